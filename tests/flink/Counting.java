@@ -4,16 +4,20 @@ import java.nio.file.StandardCopyOption;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.functions.RichMapFunction;
+import org.apache.flink.api.common.serialization.SimpleStringEncoder;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.source.util.ratelimit.RateLimiterStrategy;
 import org.apache.flink.connector.datagen.source.DataGeneratorSource;
+import org.apache.flink.connector.file.sink.FileSink;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.filesystem.rollingpolicies.OnCheckpointRollingPolicy;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 
 /**
- * Counts the numbers 0, 1, 2... by their remainder of 4. Arguments: a folder, and how many numbers.
+ * Counts the numbers 0, 1, 2... by their remainder of 4. Arguments: a folder, how many numbers and,
+ * if a FileSink is to write them, its URL.
  *
  * <p>The file `count-KEY` in the folder holds the key's count, the count with which the task began,
  * and the parallelism. A file named `throw` is taken away and answered with an exception. One
@@ -63,10 +67,15 @@ public class Counting extends RichMapFunction<Long, Long> {
         var numbers = new DataGeneratorSource<Long>(
                 number -> number, Long.parseLong(args[1]), RateLimiterStrategy.perSecond(20), Types.LONG);
         var env = StreamExecutionEnvironment.getExecutionEnvironment();
-        env.fromSource(numbers, WatermarkStrategy.noWatermarks(), "numbers").uid("numbers").setParallelism(1)
+        var counted = env.fromSource(numbers, WatermarkStrategy.noWatermarks(), "numbers").uid("numbers").setParallelism(1)
                 .keyBy(number -> number % KEYS, Types.LONG)
-                .map(new Counting(args[0])).uid("count")
-                .sinkTo(new DiscardingSink<>());
+                .map(new Counting(args[0])).uid("count");
+        if (args.length > 2) {
+            var files = FileSink.forRowFormat(new org.apache.flink.core.fs.Path(args[2]), new SimpleStringEncoder<Long>());
+            counted.sinkTo(files.withRollingPolicy(OnCheckpointRollingPolicy.build()).build()).uid("files");
+        } else {
+            counted.sinkTo(new DiscardingSink<>());
+        }
         env.execute("counting");
     }
 }
