@@ -24,6 +24,19 @@ const SLOW_START: Duration = Duration::from_secs(90);
 const GAVE_UP: &str = "org.apache.flink.runtime.JobException";
 /// How Flink says that a snapshot does not fit the job.
 const MISFITS: [&str; 2] = ["Cannot map checkpoint/savepoint state", "Max parallelism mismatch"];
+/// How Flink says that no enabled plugin can serve an S3 path, and the way out. No restart would help.
+const UNSERVED: [(&str, &str); 2] = [
+    (
+        "s3 file system implementation does not support recoverable writers",
+        "a FileSink cannot write through Flink's Presto plugin, which serves s3://. Write to s3a://, which \
+         flink-s3-fs-hadoop serves, or enable that plugin alone with ENABLE_BUILT_IN_PLUGINS in spec.podTemplate.",
+    ),
+    (
+        "Could not find a file system implementation for scheme 's3",
+        "the job has an S3 path whose scheme no enabled plugin serves. Enable flink-s3-fs-hadoop, for s3:// and \
+         s3a://, or flink-s3-fs-presto, for s3p://, with ENABLE_BUILT_IN_PLUGINS in spec.podTemplate.",
+    ),
+];
 
 /// Returns how the job ended.
 pub async fn follow(board: &Board, rest: &Rest, order: &StartOrder) -> Ending {
@@ -79,6 +92,10 @@ pub struct Follower {
 
 impl Follower {
     pub fn see(&mut self, report: &mut Report, job: &Job, mut exceptions: Vec<Exception>) -> Option<Ending> {
+        let unserved = UNSERVED.iter().find(|(words, _)| exceptions.iter().any(|it| it.stacktrace.contains(words)));
+        if let Some((_, message)) = unserved {
+            return Some(Ending::Failed(Failure::new(Reason::InvalidSpec, *message)));
+        }
         let last = (job.state == "FAILED" && !exceptions.is_empty()).then(|| exceptions.remove(0));
         if !matches!(&*job.state, "INITIALIZING" | "FAILING") {
             exceptions.retain(|exception| exception.exception_name != GAVE_UP);

@@ -27,7 +27,7 @@ use self::{rest::Rest, search::Start, snapshot::Place};
 use super::{attempt::Attempt, board::Board, crashed, host::WorkerHost, outage::Waiting, random};
 use crate::{
     api::{
-        Failure, Flink, Hold, RestoredFrom, Strategy, Timestamp,
+        Failure, Flink, Hold, Reason, RestoredFrom, Strategy, Timestamp,
         protocol::{Ending, Report, StartOrder},
     },
     checkpoint::Error,
@@ -40,6 +40,8 @@ pub const HOST: &str = "STREAMJOB_FLINK_HOST";
 pub const OPTIONS_FILE: &str = "flink-options";
 /// In the scratch folder. The JobManager's container creates it when the pod is being deleted.
 pub const LEAVING_FILE: &str = "flink-leaving";
+/// In the scratch folder. The JobManager's container writes there why its image cannot run the job.
+pub const REFUSAL_FILE: &str = "flink-refusal";
 
 /// How long the last savepoint may take. The plan waits for 60 s, and a pod's deletion for 30 s.
 const ON_ORDER: Duration = Duration::from_secs(50);
@@ -51,6 +53,18 @@ pub(super) async fn work(attempt: &Attempt, flink: &Flink) -> Result<Ending, Fai
     tokio::select! {
         ending = run_job(attempt, flink) => ending,
         () = leave(&attempt.board, &attempt.order.site.scratch_dir) => Ok(Ending::Terminated),
+        failure = refusal(&attempt.order.site.scratch_dir) => Err(failure),
+    }
+}
+
+async fn refusal(scratch: &Path) -> Failure {
+    loop {
+        match std::fs::read_to_string(scratch.join(REFUSAL_FILE)) {
+            Ok(why) if why.ends_with('\n') => {
+                return Failure::new(Reason::InvalidSpec, format!("spec.flink.image: {}", why.trim_end()));
+            }
+            _ => sleep(Duration::from_millis(200)).await,
+        }
     }
 }
 

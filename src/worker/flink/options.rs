@@ -8,7 +8,9 @@ const IGNORE_UNCLAIMED: [&str; 2] =
     ["execution.state-recovery.ignore-unclaimed-state", "execution.savepoint.ignore-unclaimed-state"];
 
 pub fn checkpointing(flink: &Flink, prefix: &Place, start: &Start) -> Vec<String> {
-    let mut options = vec![format!("-Dexecution.checkpointing.dir={}", prefix.for_flink())];
+    // Flink 1.19 knows only the second name.
+    let names = ["execution.checkpointing.dir", "state.checkpoints.dir"];
+    let mut options = Vec::from(names.map(|name| format!("-D{name}={}", prefix.for_flink())));
     options.extend(start.from.iter().flat_map(|from| ["--fromSavepoint".into(), from.place.for_flink()]));
     let configured = flink.options().iter().any(|(key, value)| {
         IGNORE_UNCLAIMED.contains(&&**key) && value.to_string().trim_matches('"').eq_ignore_ascii_case("true")

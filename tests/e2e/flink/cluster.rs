@@ -6,7 +6,7 @@ mod alone {
     use serde_json::{Value, json};
     use streamjob::api::{Phase, Reason};
 
-    use crate::flink::counting::{Counting, PATIENCE, until};
+    use crate::flink::counting::{Counting, PATIENCE, fetch, until, url, version};
     use crate::support::cluster::{merged, nodes, ready};
     use crate::support::wait;
 
@@ -15,6 +15,11 @@ mod alone {
     fn checkpointing() -> Value {
         let storage = json!({"url": "file:///data/checkpoints"});
         json!({"checkpointing": {"interval": "1s", "retain": 2, "retainFor": "0s", "storage": storage}})
+    }
+
+    /// Under names that every version knows. All state is in files of its own.
+    fn incremental() -> Value {
+        json!({"state.backend": {"type": "rocksdb", "incremental": true}, "state.storage.fs.memory-threshold": "0"})
     }
 
     #[test]
@@ -42,10 +47,10 @@ mod alone {
     }
 
     #[test]
-    fn with_checkpoints_counts_carry_on_whatever_is_lost() {
+    fn with_a_bucket_and_a_jar_from_a_url_counts_and_files_carry_on_whatever_is_lost() {
         let Some(counting) = Counting::new("flink-losses") else { return };
-        let config = json!({"state.backend.type": "rocksdb", "execution.checkpointing": {"incremental": true, "data-inline-threshold": "0"}});
-        let spec = merged(checkpointing(), json!({"flink": {"config": config}}));
+        let flink = json!({"jar": counting.serve_jar(), "args": counting.with_sink("s3a"), "config": incremental()});
+        let spec = merged(checkpointing(), json!({"checkpointing": {"storage": null}, "flink": flink}));
         let job = counting.apply(spec.clone());
         let running = |attempt, restarts| {
             let what = format!("attempt {attempt} to run after {restarts} restarts");
@@ -55,7 +60,8 @@ mod alone {
         counting.carries_on(&job, || counting.throw());
         assert!(running(1, 1).failures[0].message.contains(THROWN));
 
-        counting.carries_on(&job, || counting.delete_pod(&job, "taskmanager"));
+        let task_manager = job.pods("streamjob.dev/role=taskmanager").remove(0);
+        counting.carries_on(&job, || nodes::signal(&task_manager, "worker", "SIGKILL"));
         assert_eq!(running(1, 2).restored_from, None);
 
         counting.carries_on(&job, || counting.delete_pod(&job, "worker"));
@@ -63,24 +69,56 @@ mod alone {
         assert_eq!(status.failures.last().unwrap().reason, Reason::PodDeleted);
         assert!(status.restored_from.is_some() && job.log(2, 0).contains("/savepoint-"));
 
-        // Killed, so that there is no savepoint, and then all is deleted but the folder.
+        // Killed, so that there is no savepoint, and then all is deleted but the bucket.
         counting.carries_on(&job, || {
             nodes::signal(&job.pod(2, 0), "worker", "SIGKILL");
             let status = until(&job, "the crash", |status| status.attempt == 3);
             assert_eq!(status.failures.last().unwrap().exit_code, Some(137), "{status:?}");
             job.delete();
-            let run = counting.runs().into_iter().rfind(|run| run.join("checkpointed").exists()).unwrap();
-            fs::create_dir(run.join("chk-99999")).unwrap();
-            std::os::unix::fs::chown(run.join("chk-99999"), Some(9999), Some(9999)).unwrap();
-            fs::write(run.join("chk-99999/._metadata.inprogress.1"), b"\x49\x60\x67\x2d").unwrap();
+            let bucket = &counting.namespace.bucket;
+            let mark = bucket.list(&job.checkpoint_prefix()).into_iter().rfind(|key| key.ends_with("/checkpointed"));
+            bucket.put(&mark.unwrap().replace("/checkpointed", "/chk-99999/half-written"), "state");
             counting.apply(spec);
         });
         assert!(running(1, 0).restored_from.unwrap().id < 99999);
 
         // The incremental checkpoints must do without the run that they descend from.
-        wait::until("earlier runs to be collected", PATIENCE, || (counting.runs().len() == 1).then_some(()));
+        wait::until("earlier runs to be collected", PATIENCE, || {
+            (counting.runs_in_bucket(&job).len() == 1).then_some(())
+        });
         counting.carries_on(&job, || counting.throw());
         running(1, 1);
+        counting.assert_published_once();
+    }
+
+    #[test]
+    fn a_file_sink_to_s3_is_refused_by_name_and_works_with_only_the_hadoop_plugin() {
+        let Some(counting) = Counting::new("flink-sink") else { return };
+        let (bucket, jar) = (&counting.namespace.bucket, counting.namespace.key("counting.jar"));
+        bucket.put(&jar, fetch(&counting.serve_jar()).unwrap());
+        let flink = json!({"jar": bucket.url(&jar), "args": counting.with_sink("s3a"), "config": incremental()});
+        let changes = json!({"checkpointing": {"storage": null}, "flink": flink, "rollback": false});
+        let job = counting.apply(merged(checkpointing(), changes));
+
+        counting.carries_on(&job, || {
+            // Killed, so that Hadoop's plugin starts from Presto's incremental checkpoint.
+            nodes::signal(&job.pod(1, 0), "worker", "SIGKILL");
+            job.patch(json!({"flink": {"args": counting.with_sink("s3")}}));
+            let status = until(&job, "Failed", |status| status.phase == Phase::Failed);
+            assert_eq!(ready(&status).reason, "InvalidSpec");
+            assert!(ready(&status).message.contains("Write to s3a://"), "{status:?}");
+
+            let mut template = counting.spec()["podTemplate"].take();
+            let hadoop = format!("flink-s3-fs-hadoop-{}.jar", version());
+            template["spec"]["containers"][0]["env"] = json!([{"name": "ENABLE_BUILT_IN_PLUGINS", "value": hadoop}]);
+            job.patch(json!({"podTemplate": template}));
+        });
+        let attempt = until(&job, "Running", |status| status.phase == Phase::Running).attempt;
+        assert!(job.log(attempt, 0).contains("/chk-"));
+        counting.assert_published_once();
+        wait::until("earlier runs to be collected", PATIENCE, || {
+            (counting.runs_in_bucket(&job).len() == 1).then_some(())
+        });
     }
 
     #[test]
@@ -152,5 +190,43 @@ mod alone {
         fs::remove_file(counting.path("count-0")).unwrap();
         until(&counting.apply(spec), "Completed", |status| status.phase == Phase::Completed);
         assert_eq!((counting.runs().len(), counting.path("count-0").exists()), (1, false));
+    }
+
+    #[test]
+    fn the_jobs_options_are_laid_over_a_flat_or_a_legacy_configuration() {
+        let Some(counting) = Counting::new("flink-conf") else { return };
+        let opens = ["lang", "util"].map(|package| format!("--add-opens=java.base/java.{package}=ALL-UNNAMED"));
+        let text = format!(
+            "jobmanager.rpc.address: localhost\nparallelism.default: 7\nstate.backend: hashmap # the default\n\
+             state.backend.incremental: false\nenv.java.opts.all: \"{}\"\n",
+            opens.join(" ")
+        );
+        for file in ["config.yaml", "flink-conf.yaml"] {
+            let job = counting.apply(counting.with_folder("/opt/flink/conf", json!({file: text})));
+            let status = until(&job, "an outcome", |it| it.phase == Phase::Running || !it.failures.is_empty());
+            assert_eq!(status.failures, [], "{file}");
+            let options = fetch(&url(&job.pod(1, 0), "8081/jobmanager/config").unwrap()).unwrap();
+            let options: Vec<Value> = serde_json::from_slice(&options).unwrap();
+            for (key, value) in [("parallelism.default", "1"), ("state.backend", "hashmap")] {
+                assert!(options.contains(&json!({"key": key, "value": value})), "{file}: {options:?}");
+            }
+            job.delete();
+        }
+    }
+
+    #[test]
+    fn an_image_that_cannot_run_the_job_is_refused_by_name() {
+        let Some(counting) = Counting::new("flink-refused") else { return };
+        for (folder, file, words) in [
+            ("/opt/flink/lib", "flink-dist-1.18.1.jar", "has Flink 1.18.1. Use Flink 1.19 or later."),
+            ("/opt/flink/opt", "README", "has no S3 plugin"),
+        ] {
+            let job =
+                counting.apply(merged(counting.with_folder(folder, json!({file: ""})), json!({"checkpointing": {}})));
+            let status = until(&job, "a failure", |status| !status.failures.is_empty());
+            assert_eq!((status.phase, &*ready(&status).reason), (Phase::Failed, "InvalidSpec"), "{status:?}");
+            assert!(ready(&status).message.contains(words), "{status:?}");
+            job.delete();
+        }
     }
 }

@@ -3,18 +3,21 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use streamjob::api::Status;
 use tempfile::TempDir;
 
-use crate::support::cluster::{Job, Namespace, merged, try_kubectl};
+use crate::support::cluster::{Job, Namespace, busybox, merged, try_kubectl};
 use crate::support::wait;
 
 /// Two JVMs take their time to start on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(150);
+const IMAGE: &str = "localhost/flink:test";
 pub const ENDLESS: &str = "1000000000";
 
 pub struct Counting {
@@ -38,7 +41,9 @@ impl Counting {
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
         let (name, size) = (&namespace.name, json!({"storage": "1Gi"}));
         let common = json!({"accessModes": ["ReadWriteMany"], "storageClassName": ""});
-        let volume = json!({"capacity": size, "hostPath": {"path": folder.path()}});
+        // Each names the other, or binding would wait for the controller's next round.
+        let owner = json!({"namespace": name, "name": name});
+        let volume = json!({"capacity": size, "hostPath": {"path": folder.path()}, "claimRef": owner});
         let claim = json!({"resources": {"requests": size}, "volumeName": name});
         for (kind, spec) in [("PersistentVolume", volume), ("PersistentVolumeClaim", claim)] {
             let spec = merged(common.clone(), spec);
@@ -48,10 +53,14 @@ impl Counting {
     }
 
     pub fn apply(&self, changes: Value) -> Job<'_> {
+        self.namespace.job("counting", merged(self.spec(), changes))
+    }
+
+    pub fn spec(&self) -> Value {
         let mounts = json!([{"name": "data", "mountPath": "/data"}]);
-        let spec = json!({
+        json!({
             "flink": {
-                "image": "localhost/flink:test",
+                "image": IMAGE,
                 "jar": "/opt/flink/opt/counting.jar",
                 "entryClass": "Counting",
                 "args": ["/data", ENDLESS],
@@ -63,8 +72,50 @@ impl Counting {
                 "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": self.namespace.name}}],
                 "containers": [{"name": "worker", "volumeMounts": mounts}, {"name": "streamjob", "volumeMounts": mounts}],
             }},
+        })
+    }
+
+    /// A change to the spec that replaces a folder of the image with `files`, which are read-only.
+    pub fn with_folder(&self, folder: &str, files: Value) -> Value {
+        let name = format!("files-{}", fastrand::u32(..));
+        self.namespace
+            .apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": files}));
+        let mut pod = self.spec()["podTemplate"]["spec"].take();
+        pod["volumes"].as_array_mut().unwrap().push(json!({"name": name, "configMap": {"name": name}}));
+        pod["containers"][0]["volumeMounts"].as_array_mut().unwrap().push(json!({"name": name, "mountPath": folder}));
+        json!({"podTemplate": {"spec": pod}})
+    }
+
+    /// Serves the image's jar from a pod, and returns its URL.
+    pub fn serve_jar(&self) -> String {
+        let server = merged(busybox("jars", "exec httpd -f -p 8080 -h /opt/flink/opt"), json!({"image": IMAGE}));
+        let user = json!({"runAsNonRoot": true, "runAsUser": 9999, "seccompProfile": {"type": "RuntimeDefault"}});
+        let spec = json!({"containers": [server], "securityContext": user, "terminationGracePeriodSeconds": 0});
+        let metadata = json!({"name": "jars", "labels": {"app": "jars"}});
+        self.namespace.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}));
+        wait::until("the jar to be served", PATIENCE, || {
+            let url = url(&self.namespace.pods("app=jars").pop()?, "8080/counting.jar")?;
+            fetch(&url).map(|_| url)
+        })
+    }
+
+    /// The job's arguments for a FileSink that reaches the bucket under `scheme`.
+    pub fn with_sink(&self, scheme: &str) -> Value {
+        json!(["/data", ENDLESS, self.namespace.bucket.url(&self.namespace.key("out")).replacen("s3", scheme, 1)])
+    }
+
+    /// Waits for that sink to publish what has been counted by now, and shows that each number is there once.
+    #[track_caller]
+    pub fn assert_published_once(&self) {
+        let (counted, bucket) = (self.until_count("counting", |_| true).now * 4, &self.namespace.bucket);
+        let numbers = wait::until("the sink to catch up", PATIENCE, || {
+            let files = bucket.list(&self.namespace.key("out")).into_iter().filter(|key| key.contains("/part-"));
+            let text = String::from_utf8(files.flat_map(|key| bucket.get(&key).unwrap()).collect()).unwrap();
+            let mut numbers: Vec<u64> = text.lines().map(|line| line.parse().unwrap()).collect();
+            numbers.sort();
+            (numbers.last() >= Some(&counted)).then_some(numbers)
         });
-        self.namespace.job("counting", merged(spec, changes))
+        assert_eq!(numbers, Vec::from_iter(0..numbers.len() as u64));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -76,6 +127,14 @@ impl Counting {
         let prefix = self.path(&format!("checkpoints/{}/counting", self.namespace.name));
         let mut runs: Vec<_> = fs::read_dir(prefix).unwrap().map(|run| run.unwrap().path()).collect();
         runs.sort();
+        runs
+    }
+
+    /// The names of the runs that have files in the bucket, oldest first.
+    pub fn runs_in_bucket(&self, job: &Job) -> Vec<String> {
+        let keys = self.namespace.bucket.list(&job.checkpoint_prefix());
+        let mut runs: Vec<_> = keys.iter().map(|key| key.split('/').nth(3).unwrap().to_owned()).collect();
+        runs.dedup();
         runs
     }
 
@@ -122,6 +181,21 @@ impl Drop for Counting {
     fn drop(&mut self) {
         let _ = try_kubectl(&["delete", "persistentvolume", &self.namespace.name, "--wait=false"], "");
     }
+}
+
+/// The version of Flink in the image, as in `tests/flink/root`.
+pub fn version() -> String {
+    std::env::var("STREAMJOB_TEST_FLINK").unwrap_or("2.3.0".into())
+}
+
+/// The URL of a port and a path in a pod, once that has an address.
+pub fn url(pod: &Pod, port_and_path: &str) -> Option<String> {
+    Some(format!("http://{}:{port_and_path}", pod.status.as_ref()?.pod_ip.as_ref()?))
+}
+
+pub fn fetch(url: &str) -> Option<Vec<u8>> {
+    let output = Command::new("curl").args(["--silent", "--fail", "--max-time", "10", url]).output().unwrap();
+    output.status.success().then_some(output.stdout)
 }
 
 #[track_caller]

@@ -9,17 +9,19 @@ use crate::{
     worker::flink::REST_PORT,
 };
 
-/// What `config` may change.
+const HUNDRED_DAYS: &str = "8640000000";
+
+/// What `config` may change. Flink 1.19 reads most of these times only as bare milliseconds.
 const DEFAULTS: [(&str, &str); 5] = [
     // A TaskManager that is slow to come, or to be replaced, is waited for and spends no budget.
-    ("resourcemanager.standalone.start-up-time", "0 ms"),
-    ("slot.request.timeout", "100 d"),
+    ("resourcemanager.standalone.start-up-time", "0"),
+    ("slot.request.timeout", HUNDRED_DAYS),
     // TaskManagers start before their JobManager listens, and would try again only every 10 s.
-    ("cluster.registration.error-delay", "1 s"),
+    ("cluster.registration.error-delay", "1000"),
     // Or a TaskManager would exit, and so spend a restart, while the JobManager waits out an outage.
-    ("taskmanager.registration.timeout", "100 d"),
+    ("taskmanager.registration.timeout", HUNDRED_DAYS),
     // The REST API answers from a cache of this age.
-    ("web.refresh-interval", "1 s"),
+    ("web.refresh-interval", "1000"),
 ];
 
 const FIXED: [(&str, &str); 13] = [
@@ -39,6 +41,14 @@ const FIXED: [(&str, &str); 13] = [
     ("execution.submit-failed-job-on-application-error", "true"),
 ];
 
+/// Options that Flink 1.20 renamed, with the names that 1.19 knows. Both are set.
+const RENAMED: [(&str, &str); 4] = [
+    ("execution.checkpointing.num-retained", "state.checkpoints.num-retained"),
+    ("execution.checkpointing.storage", "state.checkpoint-storage"),
+    ("execution.checkpointing.create-subdir", "state.checkpoints.create-subdir"),
+    ("execution.state-recovery.claim-mode", "execution.savepoint-restore-mode"),
+];
+
 /// The JobManager's and a TaskManager's memory, in MiB. The defaults are Flink's.
 pub fn memory(flink: &Flink) -> (u32, u32) {
     let (job_manager, task_manager) = (flink.job_manager.as_ref(), flink.task_manager.as_ref());
@@ -48,9 +58,12 @@ pub fn memory(flink: &Flink) -> (u32, u32) {
     )
 }
 
-/// Lines to append to the image's `config.yaml`.
+/// Lines to lay over the image's configuration. `start.sh` finds each key in double quotes at the start of one.
 pub fn lines(spec: &Spec, flink: &Flink, job_manager: &str) -> String {
     let mut options: BTreeMap<String, Value> = DEFAULTS.map(|(key, value)| (key.into(), value.into())).into();
+    if flink.jar.as_ref().is_some_and(|jar| jar.starts_with("http://")) {
+        options.insert("user.artifacts.raw-http-enabled".into(), "true".into());
+    }
     options.extend(flink.options());
     let mut set = |key: &str, value: &dyn ToString| options.insert(key.into(), value.to_string().into());
     for (key, value) in FIXED {
@@ -80,6 +93,9 @@ pub fn lines(spec: &Spec, flink: &Flink, job_manager: &str) -> String {
         if let Some(region) = &storage.region {
             set("s3.endpoint.region", region);
         }
+    }
+    for (name, former) in RENAMED {
+        options.extend(options.get(name).map(|value| (former.into(), value.clone())));
     }
     // JSON is YAML, and keeps any text on one line.
     options.iter().map(|(key, value)| format!("{}: {value}\n", json!(key))).collect()

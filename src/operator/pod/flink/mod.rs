@@ -19,7 +19,7 @@ use crate::{
     api::{Flink, FlinkProcess, Program, Storage},
     recovery::Slot,
     worker::{
-        flink::{HOST, LEAVING_FILE, OPTIONS_FILE, REST_PORT},
+        flink::{HOST, LEAVING_FILE, OPTIONS_FILE, REFUSAL_FILE, REST_PORT},
         sidecar::LOCK,
     },
 };
@@ -51,7 +51,11 @@ pub fn job_manager(blueprint: &Blueprint, flink: &Flink, mut ours: Value, slot: 
     // The kubelet tells a sidecar only once the JobManager is gone, too late for a savepoint.
     let stop_first = format!("touch {SCRATCH_DIR}/{LEAVING_FILE}; flock -s {lock} true");
     let rest = json!({
-        "env": [variable(LOCK, &lock), variable("STREAMJOB_FLINK_OPTIONS", format!("{SCRATCH_DIR}/{OPTIONS_FILE}"))],
+        "env": [
+            variable(LOCK, &lock),
+            variable("STREAMJOB_FLINK_OPTIONS", format!("{SCRATCH_DIR}/{OPTIONS_FILE}")),
+            variable("STREAMJOB_FLINK_REFUSAL", format!("{SCRATCH_DIR}/{REFUSAL_FILE}")),
+        ],
         "ports": [{"name": "rest", "containerPort": REST_PORT}],
         "volumeMounts": [{"name": SCRATCH_VOLUME, "mountPath": SCRATCH_DIR}],
         "lifecycle": {"preStop": {"exec": {"command": ["bash", "-c", stop_first]}}},
@@ -117,7 +121,12 @@ fn address(blueprint: &Blueprint, slot: &Slot) -> String {
 fn process(blueprint: &Blueprint, flink: &Flink, slot: &Slot, arguments: Vec<String>) -> Value {
     let spec = &blueprint.revision.spec;
     let mut variables = vec![variable("STREAMJOB_FLINK_CONFIG", config::lines(spec, flink, &address(blueprint, slot)))];
-    variables.extend(spec.storage().filter(|storage| storage.url.starts_with("s3://")).into_iter().flat_map(bucket));
+    let storage = spec.storage().filter(|storage| storage.url.starts_with("s3://"));
+    variables.extend(storage.into_iter().flat_map(bucket));
+    let jar_scheme = flink.jar.as_ref().and_then(|jar| Some(jar.split_once("://")?.0));
+    if storage.is_some() || matches!(jar_scheme, Some("s3" | "s3a" | "s3p")) {
+        variables.push(variable("STREAMJOB_FLINK_S3", true));
+    }
     let args = ["bash", "-c", START, "start.sh"].map(String::from).into_iter().chain(arguments).collect();
     let program = Program { image: Some(flink.image.clone()), args: Some(args), ..Program::default() };
     container::program(MAIN, &program, &variables)
@@ -133,7 +142,7 @@ fn bucket(storage: &Storage) -> Vec<Value> {
         })
     });
     let region = storage.region.iter().map(|region| variable("AWS_REGION", region));
-    keys.chain(region).chain([variable("STREAMJOB_FLINK_S3", true)]).collect()
+    keys.chain(region).collect()
 }
 
 fn resources(process: Option<&FlinkProcess>, mebibytes: u32) -> Value {

@@ -53,6 +53,20 @@ fn a_job_that_cannot_start_is_ours_to_restart_unless_its_state_does_not_fit() {
 }
 
 #[test]
+fn an_s3_path_that_no_plugin_serves_fails_the_job_without_a_restart() {
+    for (cause, way_out) in [
+        ("This s3 file system implementation does not support recoverable writers.", "Write to s3a://"),
+        ("Could not find a file system implementation for scheme 's3a'.", "Enable flink-s3-fs-hadoop"),
+    ] {
+        let (mut report, exceptions) = (Report::default(), json!([exception("Wrapper", cause, 1)]));
+        let ending = see(&mut Follower::default(), &mut report, "RESTARTING", "FAILED", exceptions);
+        let Some(Ending::Failed(failure)) = ending else { panic!("{ending:?}") };
+        assert_eq!((failure.reason, report.inner_restarts), (Reason::InvalidSpec, 0));
+        assert!(failure.message.contains(way_out), "{failure}");
+    }
+}
+
+#[test]
 fn strategies_become_flinks_options() {
     let translated = |strategy: Value| {
         let strategy: RestartStrategy = serde_json::from_value(strategy).unwrap();

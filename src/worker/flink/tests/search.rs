@@ -112,7 +112,7 @@ async fn a_savepoint_from_elsewhere_serves_until_the_first_checkpoint() {
     prefix.run(&wish(format!("file:{folder}")), &[]).await;
     let start = prefix.start(&plain()).await.unwrap();
     assert_eq!(
-        options::checkpointing(&Flink::default(), &prefix.search.prefix, &start)[1..],
+        options::checkpointing(&Flink::default(), &prefix.search.prefix, &start)[2..],
         ["--fromSavepoint", &format!("file://{folder}"), "--allowNonRestoredState"]
     );
 }
