@@ -118,6 +118,13 @@ impl Spec {
         self.restore.iter().try_for_each(Restore::validate)?;
         self.program.iter().try_for_each(Program::validate)?;
         self.flink.iter().try_for_each(|flink| flink.validate(self))?;
-        self.pipeline.iter().try_for_each(Pipeline::validate)
+        self.pipeline.iter().try_for_each(Pipeline::validate)?;
+        self.pipeline.iter().flat_map(Pipeline::all_sinks).try_for_each(|(field, sink)| {
+            require(
+                self.checkpointing.is_some() || sink.kafka.is_none() || !sink.asks_exactly_once(),
+                format!("{field}.delivery"),
+                "ExactlyOnce into Kafka needs spec.checkpointing",
+            )
+        })
     }
 }

@@ -21,13 +21,14 @@ pub enum NoticeKind {
     NoEffect,
     SourceHeld,
     RowsMayBeMissed,
+    OffsetsNotCommitted,
     /// A kind that a later release has added.
     #[serde(other)]
     Other,
 }
 
 impl NoticeKind {
-    pub const CONDITIONS: [Self; 7] = [
+    pub const CONDITIONS: [Self; 8] = [
         Self::DataGivenUp,
         Self::FilesLeftOut,
         Self::MostRowsLate,
@@ -35,6 +36,7 @@ impl NoticeKind {
         Self::NoEffect,
         Self::SourceHeld,
         Self::RowsMayBeMissed,
+        Self::OffsetsNotCommitted,
     ];
 }
 

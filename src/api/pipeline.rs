@@ -112,6 +112,13 @@ impl Pipeline {
             self.input(sink.from.as_deref(), self.steps.len(), &field)?;
         }
         self.all_sinks().try_for_each(|(field, sink)| sink.validate(&field))?;
+        for (index, source) in self.sources.iter().enumerate() {
+            for (_, sink) in self.all_sinks() {
+                let Some((read, written)) = source.kafka.as_ref().zip(sink.kafka.as_ref()) else { continue };
+                let field = format!("spec.pipeline.sources[{index}].kafka");
+                read.refuse_feedback(written, sink.asks_exactly_once(), &field)?;
+            }
+        }
         self.refuse_feedback(|path| path.into())
     }
 

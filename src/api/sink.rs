@@ -14,8 +14,8 @@ use super::{FileSink, Invalid, KafkaSink, PostgresSink, is_bucket, require};
         "message": "set exactly one of file, postgres, kafka and `stdout: {}`",
     },
     {
-        "rule": "!has(self.delivery) || self.delivery == 'AtLeastOnce' || has(self.file) || has(self.postgres)",
-        "message": "kafka and stdout deliver AtLeastOnce; only file and postgres can be ExactlyOnce",
+        "rule": "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)",
+        "message": "stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce",
     },
 ]))]
 pub struct Sink {
@@ -31,7 +31,7 @@ pub struct Sink {
     pub file: Option<FileSink>,
     /// Appends to a PostgreSQL table, or upserts by a key.
     pub postgres: Option<PostgresSink>,
-    /// Writes JSON to a Kafka topic, at least once.
+    /// Writes JSON to a Kafka topic.
     pub kafka: Option<KafkaSink>,
     /// Prints JSON Lines, at least once. Write `stdout: {}`.
     pub stdout: Option<StdoutSink>,
@@ -60,6 +60,11 @@ impl Sink {
         self.file.as_ref().map(|file| file.path.as_str()).filter(|path| !is_bucket(path))
     }
 
+    /// Whether `delivery: ExactlyOnce` is written out, as a Kafka sink needs it to be.
+    pub(crate) fn asks_exactly_once(&self) -> bool {
+        self.delivery == Some(Delivery::ExactlyOnce)
+    }
+
     pub(super) fn validate(&self, field: &str) -> Result<(), Invalid> {
         let kinds = [self.file.is_some(), self.postgres.is_some(), self.kafka.is_some(), self.stdout.is_some()];
         require(
@@ -68,12 +73,12 @@ impl Sink {
             "set exactly one of file, postgres, kafka and `stdout: {}`",
         )?;
         require(
-            self.delivery != Some(Delivery::ExactlyOnce) || self.file.is_some() || self.postgres.is_some(),
+            !self.asks_exactly_once() || self.stdout.is_none(),
             format!("{field}.delivery"),
-            "kafka and stdout deliver AtLeastOnce; only file and postgres can be ExactlyOnce",
+            "stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce",
         )?;
         self.file.iter().try_for_each(|file| file.validate(&format!("{field}.file")))?;
-        self.kafka.iter().try_for_each(|kafka| kafka.validate(&format!("{field}.kafka")))?;
+        self.kafka.iter().try_for_each(|kafka| kafka.validate(self.asks_exactly_once(), &format!("{field}.kafka")))?;
         self.postgres.iter().try_for_each(|postgres| postgres.validate(&format!("{field}.postgres")))
     }
 }

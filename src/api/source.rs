@@ -21,7 +21,7 @@ pub struct Source {
     pub event_time: Option<EventTime>,
     /// Reads CSV or JSON Lines files.
     pub file: Option<FileSource>,
-    /// Reads JSON from a Kafka topic.
+    /// Reads JSON from Kafka topics.
     pub kafka: Option<KafkaSource>,
     /// Reads a PostgreSQL table in the order of one column.
     pub postgres: Option<PostgresSource>,
@@ -42,6 +42,9 @@ pub struct EventTime {
     pub max_ahead: Option<Duration>,
 }
 
+const ONE_TOPIC: &str = "the topic ";
+const SEVERAL_TOPICS: &str = "several topics";
+
 impl Source {
     pub fn secret_name(&self) -> Option<&str> {
         let file = self.file.as_ref().and_then(|file| file.secret_name.as_deref());
@@ -51,9 +54,21 @@ impl Source {
 
     /// What its saved positions are positions in. Checkpoints hold this text, so it never changes.
     pub fn origin(&self) -> Option<String> {
-        let topic = self.kafka.as_ref().map(|kafka| format!("the topic {}", kafka.topic));
+        let topic = self.kafka.as_ref().map(|kafka| match kafka.topic.as_str() {
+            "" => SEVERAL_TOPICS.into(),
+            topic => format!("{ONE_TOPIC}{topic}"),
+        });
         let table = self.postgres.as_ref();
         topic.or(table.map(|it| format!("the table {} by {}", it.table, it.cursor_column.to_ascii_lowercase())))
+    }
+
+    /// Whether positions that were saved under one [`Source::origin`] hold under another. Offsets are
+    /// saved by topic and none is ever dropped, so they hold whichever topics a list or pattern names.
+    pub(crate) fn is_same_origin(old: Option<&str>, new: Option<&str>) -> bool {
+        let is_one_topic = |origin: Option<&str>| origin.is_some_and(|origin| origin.starts_with(ONE_TOPIC));
+        old == new
+            || old == Some(SEVERAL_TOPICS) && is_one_topic(new)
+            || new == Some(SEVERAL_TOPICS) && is_one_topic(old)
     }
 
     /// A Kafka source's `startFrom`, as written.

@@ -57,7 +57,10 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
 fn source_warnings<'a>(old: &'a Spec, new: &'a Spec) -> impl Iterator<Item = String> {
     let sources = |spec: &'a Spec| spec.pipeline.iter().flat_map(|pipeline| &pipeline.sources);
     sources(new).filter_map(move |new| {
-        let old = sources(old).find(|old| old.name.eq_ignore_ascii_case(&new.name) && old.origin() == new.origin())?;
+        let old = sources(old).find(|old| {
+            old.name.eq_ignore_ascii_case(&new.name)
+                && crate::api::Source::is_same_origin(old.origin().as_deref(), new.origin().as_deref())
+        })?;
         match old.file.as_ref().zip(new.file.as_ref()) {
             Some((before, now)) => (Path::new(&before.path) != Path::new(&now.path)).then(|| {
                 format!("source `{}` has a new path, so a file whose name below it has changed is read again", new.name)

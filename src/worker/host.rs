@@ -157,16 +157,20 @@ impl Host for WorkerHost {
     }
 
     async fn confirm_claim(&self) -> Result<(), Failure> {
-        // Without a log, the next attempt starts only once this one's workers are gone.
-        let Some((log, claim)) = self.log.as_ref().zip(self.claim) else { return Ok(()) };
         loop {
             let pauses = self.attempt.board.pauses.count();
             if pauses <= self.confirmed.load(Ordering::SeqCst) {
                 return Ok(());
             }
-            self.patiently(|| log.confirm_claim(&self.attempt.order.job.uid, claim)).await?;
+            self.verify_claim().await?;
             self.confirmed.fetch_max(pauses, Ordering::SeqCst);
         }
+    }
+
+    async fn verify_claim(&self) -> Result<(), Failure> {
+        // Without a log, the next attempt starts only once this one's workers are gone.
+        let Some((log, claim)) = self.log.as_ref().zip(self.claim) else { return Ok(()) };
+        self.patiently(|| log.confirm_claim(&self.attempt.order.job.uid, claim)).await
     }
 
     fn notice(&self, kind: NoticeKind, subject: &str, message: Option<String>) {

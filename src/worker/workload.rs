@@ -63,6 +63,11 @@ pub trait Host: Send + Sync {
         Ok(())
     }
 
+    /// Like [`Host::confirm_claim`], but always reads the log. Call this before fencing others out.
+    async fn verify_claim(&self) -> Result<(), Failure> {
+        self.confirm_claim().await
+    }
+
     /// Says what `allowDataLoss` has given up, in words that the job's status repeats.
     fn give_up(&self, what: String) {
         self.notice(NoticeKind::DataGivenUp, &what.clone(), Some(what));

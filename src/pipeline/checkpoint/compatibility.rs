@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Saved;
 use crate::{
-    api::{Failure, Reason},
+    api::{Failure, Reason, Source},
     pipeline::{
         plan::{Definitions, Plan},
         policy::shorten,
@@ -89,7 +89,7 @@ impl Layout {
                 "the source `{name}` has saved positions, and is gone or renamed (under a new name, its records are \
                  counted and written again)"
             )),
-            Some(new) if new != old => {
+            Some(new) if !Source::is_same_origin(old.as_deref(), new.as_deref()) => {
                 let [old, new] = [old, new].map(|origin| origin.as_deref().unwrap_or("files"));
                 Some(format!("the source `{name}` has saved positions in {old}, and now reads {new}"))
             }

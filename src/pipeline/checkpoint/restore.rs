@@ -114,7 +114,7 @@ impl<'a> Checkpoint<'a> {
     pub fn source(&self, spec: &Source) -> SavedSource {
         let mut all = SavedSource::default();
         let shares = self.parts.iter().filter_map(|(_, saved)| saved.sources.get(&spec.name.to_ascii_lowercase()));
-        for share in shares.filter(|share| share.origin == spec.origin()) {
+        for share in shares.filter(|share| Source::is_same_origin(share.origin.as_deref(), spec.origin().as_deref())) {
             all.positions.extend(share.positions.clone());
             all.start_from.clone_from(&share.start_from);
             all.event_times.extend(share.event_times.clone());

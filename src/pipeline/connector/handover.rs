@@ -11,7 +11,7 @@ use datafusion::arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{BadRecord, CARRY_ON, SharedPolicy, Staged, Writer, allows_data_loss, file, postgres};
+use super::{BadRecord, CARRY_ON, SharedPolicy, Staged, Writer, allows_data_loss, file, kafka, postgres};
 use crate::{
     api::{self, Failure, Reason, Sink},
     checkpoint::StateFile,
@@ -25,7 +25,7 @@ const LAST_CHANCE: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
     Never,
-    /// If its table is gone or cannot take it. The spec still names the server, so that is waited for.
+    /// If its table or topic is gone or cannot take it. The spec still names the server, so that is waited for.
     IfUnfit,
     /// Also if its server cannot be reached, or is read-only.
     IfGone,
@@ -49,6 +49,7 @@ impl LastChance {
 pub enum Descriptor {
     FilesV1(file::StagedFiles),
     PostgresV1(postgres::StagedRows),
+    KafkaV1(Box<kafka::StagedMessages>),
 }
 
 impl Descriptor {
@@ -70,14 +71,22 @@ impl Descriptor {
         match self {
             Self::FilesV1(files) => (files.storage.url.clone(), files.storage.secret_name.as_deref()),
             Self::PostgresV1(rows) => (rows.destination(), rows.secret_name.as_deref()),
+            Self::KafkaV1(messages) => (messages.destination(), messages.spec.secret_name.as_deref()),
         }
     }
 
-    /// The Secret, if any, of a sink that writes to the same database or folder.
+    /// The Secret, if any, of a sink that writes to the same folder, database or brokers.
     fn secret_of<'a>(&self, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
-        match (self, &sink.file, &sink.postgres) {
-            (Self::FilesV1(files), Some(spec), _) if files.are_for(spec, context) => Some(spec.secret_name.as_deref()),
-            (Self::PostgresV1(rows), _, Some(spec)) if rows.url == spec.url => Some(spec.secret_name.as_deref()),
+        match (self, sink) {
+            (Self::FilesV1(files), Sink { file: Some(spec), .. }) if files.are_for(spec, context) => {
+                Some(spec.secret_name.as_deref())
+            }
+            (Self::PostgresV1(rows), Sink { postgres: Some(spec), .. }) if rows.url == spec.url => {
+                Some(spec.secret_name.as_deref())
+            }
+            (Self::KafkaV1(messages), Sink { kafka: Some(spec), .. }) if messages.spec.brokers == spec.brokers => {
+                Some(spec.secret_name.as_deref())
+            }
             _ => None,
         }
     }
@@ -190,6 +199,9 @@ async fn publish_elsewhere(
         Descriptor::FilesV1(files) => file::publish_elsewhere(files, secret, loss, context).await.map(|()| Vec::new()),
         Descriptor::PostgresV1(rows) => {
             postgres::publish_elsewhere(rows, &staged.files, secret, loss, context, policy).await
+        }
+        Descriptor::KafkaV1(messages) => {
+            kafka::publish_elsewhere(messages, &staged.files, secret, loss, context, policy).await
         }
     }
 }

@@ -12,6 +12,7 @@ mod handover;
 mod kafka;
 mod postgres;
 mod secret;
+mod staging;
 mod stdout;
 
 pub use contract::*;
@@ -112,14 +113,15 @@ fn is_exactly_once(sink: &Sink, context: &Context) -> bool {
 
 /// The indexes of a sink's `key` among the columns of its rows.
 fn key_columns(key: &[String], shape: &Shape, field: &str) -> Result<Vec<usize>, Invalid> {
+    key.iter().map(|name| find_column(name, shape, &format!("{field}.key"))).collect()
+}
+
+fn find_column(name: &str, shape: &Shape, field: &str) -> Result<usize, Invalid> {
     let names = shape.schema.fields().iter().map(|column| column.name().as_str());
-    let find = |name: &String| {
-        format::find_name(names.clone(), name).ok_or_else(|| {
-            let names = names.clone().collect::<Vec<_>>().join(", ");
-            Invalid::new(format!("{field}.key"), format!("the rows have no column `{name}`; choose from {names}"))
-        })
-    };
-    key.iter().map(find).collect()
+    format::find_name(names.clone(), name).ok_or_else(|| {
+        let names = names.collect::<Vec<_>>().join(", ");
+        Invalid::new(field, format!("the rows have no column `{name}`; choose from {names}"))
+    })
 }
 
 fn allows_data_loss(context: &Context) -> bool {

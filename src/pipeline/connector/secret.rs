@@ -8,6 +8,9 @@ use crate::api::protocol::Site;
 pub struct Credentials {
     pub username: Option<String>,
     pub password: Option<String>,
+    /// For an OAuth server.
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
     /// PEM, as are the client's certificate and key.
     pub ca: Option<String>,
     pub certificate: Option<String>,
@@ -28,12 +31,17 @@ impl Credentials {
         let found = Self {
             username: read("username")?,
             password: read("password")?,
+            client_id: read("clientId")?,
+            client_secret: read("clientSecret")?,
             ca: read("ca.crt")?,
             certificate: read("tls.crt")?,
             key: read("tls.key")?,
         };
         if found == Self::default() {
-            return Err(format!("the Secret {secret} has none of username, password, ca.crt, tls.crt and tls.key"));
+            return Err(format!(
+                "the Secret {secret} has none of username, password, ca.crt, tls.crt and tls.key, nor clientId and \
+                 clientSecret for Kafka's oauth"
+            ));
         }
         Ok(found)
     }

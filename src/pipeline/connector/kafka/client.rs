@@ -1,42 +1,103 @@
-//! Settings for librdkafka, and the reasons that it gives only to its log.
+//! Makes librdkafka's clients, and keeps the reasons that they give only as events.
 
-use std::{collections::BTreeMap, fmt::Display, sync::Mutex, time::Duration};
+use std::{
+    collections::BTreeMap,
+    mem::ManuallyDrop,
+    ops::Deref,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use rdkafka::{
     ClientConfig, ClientContext,
+    admin::AdminClient,
     client::Client,
-    config::RDKafkaLogLevel,
-    consumer::ConsumerContext,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    consumer::{BaseConsumer, Consumer as _, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode},
+    producer::{BaseProducer, DeliveryResult, Producer as _, ProducerContext},
 };
+use tokio::runtime::Handle;
 
+use super::{
+    error::{Outage, describe, without_timings},
+    token::Tokens,
+};
 use crate::{
-    api::{Invalid, Names, protocol::Site},
+    api::{Invalid, KafkaSink, KafkaSource, Names},
     lock,
     pipeline::connector::secret::Credentials,
+    worker::workload::Context,
 };
 
 /// How long the brokers may take to answer before it counts as an outage.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
-/// How to reach a topic.
+pub type Properties = BTreeMap<String, String>;
+pub type Consumer = Connection<BaseConsumer<Events>>;
+pub type Producer = Connection<BaseProducer<Events>>;
+pub type Admin = Connection<AdminClient<Events>>;
+
+/// How to reach the brokers.
 #[derive(Clone)]
 pub struct Access {
     pub brokers: Names,
-    pub topic: String,
-    pub secret: Option<String>,
-    /// Ours, and over them the user's.
-    pub properties: BTreeMap<String, String>,
+    pub context: Context,
+    pub runtime: Handle,
+    secret: Option<String>,
+    tokens: Option<Arc<Tokens>>,
+    /// The user's.
+    properties: Properties,
 }
 
 impl Access {
-    /// The settings with the Secret as it is now. An error is an outage.
-    pub fn config(&self, site: &Site) -> Result<ClientConfig, String> {
-        let Credentials { username, password, ca, certificate, key } = Credentials::read(self.secret.as_deref(), site)?;
-        let sasl = password.is_some();
-        let protocol = if sasl { Some("SASL_SSL") } else { ca.as_ref().or(certificate.as_ref()).map(|_| "SSL") };
+    pub fn for_source(spec: &KafkaSource, context: &Context) -> Self {
+        let KafkaSource { brokers, secret_name, oauth, msk_iam, properties, .. } = spec.clone();
+        Self::for_sink(&KafkaSink { brokers, secret_name, oauth, msk_iam, properties, ..Default::default() }, context)
+    }
+
+    pub fn for_sink(spec: &KafkaSink, context: &Context) -> Self {
+        let KafkaSink { brokers, secret_name: secret, oauth, msk_iam, properties, .. } = spec.clone();
+        let (tokens, properties) = (Tokens::new(oauth, msk_iam).map(Arc::new), properties.unwrap_or_default());
+        Self { brokers, context: context.clone(), runtime: Handle::current(), secret, tokens, properties }
+    }
+
+    /// The Secret as it is now.
+    pub fn credentials(&self) -> Result<Credentials, Outage> {
+        Credentials::read(self.secret.as_deref(), &self.context.order.site).map_err(Outage::Unreachable)
+    }
+
+    /// A number among the user's properties.
+    pub fn number(&self, name: &str) -> Option<usize> {
+        self.properties.get(name)?.trim().parse().ok()
+    }
+
+    /// A new client. The user's properties go over `defaults`, and `fixed` over those.
+    pub fn connect<T: AnyClient>(
+        &self,
+        defaults: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+    ) -> Result<Arc<Connection<T>>, Outage> {
+        let credentials = self.credentials()?;
+        let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
+        let ours = self.security(credentials.clone()).into_iter().chain(defaults.iter().map(owned));
+        let config: ClientConfig = ours.chain(self.properties.clone()).chain(fixed.iter().map(owned)).collect();
+        let client = ManuallyDrop::new(config.create_with_context(Events::default())?);
+        let connection = Arc::new(Connection { client, credentials });
+        if let Some(tokens) = &self.tokens {
+            tokens.supply(&connection, self)?;
+        }
+        Ok(connection)
+    }
+
+    fn security(&self, credentials: Credentials) -> Properties {
+        let Credentials { username, password, ca, certificate, key, .. } = credentials;
+        let mechanism = if self.tokens.is_some() { Some("OAUTHBEARER") } else { password.as_ref().map(|_| "PLAIN") };
+        let protocol = mechanism.map(|_| "SASL_SSL").or(ca.as_ref().or(certificate.as_ref()).map(|_| "SSL"));
         // `sasl.mechanism` is another name for it, and which of two would win is not defined.
-        let mechanism = (sasl && !self.properties.contains_key("sasl.mechanism")).then_some("PLAIN");
+        let mechanism = mechanism.filter(|_| !self.properties.contains_key("sasl.mechanism"));
+        // The OpenSSL that is built in follows these variables, but otherwise looks in its build folder.
+        let knows_roots = ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| std::env::var_os(name).is_some());
         let settings = [
             ("bootstrap.servers", Some(self.brokers.join(","))),
             ("client.id", Some("streamjob".into())),
@@ -45,96 +106,146 @@ impl Access {
             ("sasl.mechanisms", mechanism.map(Into::into)),
             ("sasl.username", username),
             ("sasl.password", password),
+            ("ssl.ca.location", (ca.is_none() && !knows_roots).then(|| "probe".into())),
             ("ssl.ca.pem", ca),
             ("ssl.certificate.pem", certificate),
             ("ssl.key.pem", key),
         ];
-        let settings = settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        Ok(settings.chain(self.properties.clone()).collect())
+        settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 
-    /// The numbers of the topic's partitions. It blocks.
-    pub fn partitions<C: ClientContext>(&self, client: &Client<C>) -> Result<Vec<i32>, String> {
-        let metadata = client.fetch_metadata(Some(&self.topic), PATIENCE).map_err(describe)?;
-        let topic = metadata.topics().first().ok_or("the brokers do not know the topic")?;
-        match topic.error().map(RDKafkaErrorCode::from) {
-            None => Ok(topic.partitions().iter().map(|partition| partition.id()).collect()),
-            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
-                Err("there is no such topic. Create it, or correct `topic`".into())
-            }
-            Some(code) => Err(code.to_string()),
-        }
+    /// `topics` is what the connector reads or writes: `topic orders`.
+    pub fn explain(&self, topics: &str, outage: &Outage) -> String {
+        format!("{topics} at {}: {outage}", self.brokers.join(","))
     }
-
-    pub fn outage(&self, cause: impl Display) -> String {
-        format!("topic {} at {}: {cause}", self.topic, self.brokers.join(","))
-    }
-}
-
-/// `defaults` with the user's `properties` over them.
-pub fn with_defaults(
-    defaults: &[(&str, &str)],
-    properties: Option<&BTreeMap<String, String>>,
-) -> BTreeMap<String, String> {
-    let defaults = defaults.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-    defaults.chain(properties.cloned().unwrap_or_default()).collect()
 }
 
 /// Refuses a name or a value that librdkafka does not know.
-pub fn check_properties(properties: Option<&BTreeMap<String, String>>, field: &str) -> Result<(), Invalid> {
+pub fn check_properties(properties: Option<&Properties>, field: &str) -> Result<(), Invalid> {
     properties.into_iter().flatten().try_for_each(|(name, value)| {
         let config = ClientConfig::new().set(name, value).create_native_config();
         config.map(drop).map_err(|error| {
-            let problem = format!("{}; properties are librdkafka's, not the Java client's", describe(error));
-            Invalid::new(format!("{field}.properties[{name}]"), problem)
+            let way_out = match name.starts_with("sasl.oauthbearer.") {
+                true => "set oauth instead",
+                false => "properties are librdkafka's, not the Java client's",
+            };
+            Invalid::new(format!("{field}.properties[{name}]"), format!("{}; {way_out}", describe(error)))
         })
     })
 }
 
-/// An error in words, without the setting's value that some carry.
-pub fn describe(error: KafkaError) -> String {
-    match error {
-        KafkaError::ClientConfig(_, problem, _, _) => problem,
-        error => error.to_string(),
+pub trait AnyClient: FromClientConfigAndContext<Events> + Send + Sync + 'static {
+    fn base(&self) -> &Client<Events>;
+
+    /// Hands the events that wait to [`Events`]. A consumer loses the messages among them.
+    fn drain_events(&self) {}
+}
+
+impl AnyClient for BaseConsumer<Events> {
+    fn base(&self) -> &Client<Events> {
+        self.client()
+    }
+
+    fn drain_events(&self) {
+        (0..100).map_while(|_| self.poll(Duration::from_millis(1))).for_each(drop);
     }
 }
 
-/// Keeps the last reason why a connection failed: a request only ever says that it timed out.
+impl AnyClient for BaseProducer<Events> {
+    fn base(&self) -> &Client<Events> {
+        self.client()
+    }
+
+    fn drain_events(&self) {
+        self.poll(Duration::from_millis(5));
+    }
+}
+
+impl AnyClient for AdminClient<Events> {
+    fn base(&self) -> &Client<Events> {
+        self.inner()
+    }
+}
+
+/// A client that closes in the background, since closing waits up to 45 s for a broker that does not answer.
+pub struct Connection<T: AnyClient> {
+    client: ManuallyDrop<T>,
+    /// The Secret when the client was made.
+    pub credentials: Credentials,
+}
+
+impl<T: AnyClient> Connection<T> {
+    pub fn events(&self) -> &Events {
+        self.base().context()
+    }
+
+    /// `outage` with its cause: a request that reaches no broker only ever says that it timed out.
+    pub fn diagnose(&self, outage: Outage) -> Outage {
+        let Outage::Unreachable(symptom) = outage else { return outage };
+        self.drain_events();
+        Outage::Unreachable(self.events().take_cause().unwrap_or(symptom))
+    }
+}
+
+impl<T: AnyClient> Deref for Connection<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.client
+    }
+}
+
+impl<T: AnyClient> Drop for Connection<T> {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let client = unsafe { ManuallyDrop::take(&mut self.client) };
+        std::thread::Builder::new().spawn(move || drop(client)).ok();
+    }
+}
+
+/// What a client reported while it was polled.
 #[derive(Default)]
-pub struct Witness(Mutex<Option<String>>);
+pub struct Events {
+    /// The last reason why a connection failed.
+    cause: Mutex<Option<String>>,
+    /// The messages that were not delivered, by their index among those sent.
+    pub undelivered: Mutex<Vec<(usize, KafkaError)>>,
+}
 
-impl Witness {
-    /// The reason that was seen since the last call, or else `fallback`.
-    pub fn cause(&self, fallback: String) -> String {
-        lock(&self.0).take().unwrap_or(fallback)
+impl Events {
+    pub fn take_cause(&self) -> Option<String> {
+        lock(&self.cause).take()
     }
 
-    /// The brokers answer, so what went wrong before explains nothing that comes next.
-    pub fn forget(&self) {
-        self.cause(String::new());
-    }
-
-    fn note(&self, reason: &str) {
-        // Timings, and which connection noticed first, would change the job's status with every try.
-        let reason = reason.split(" (after ").next().unwrap_or(reason).trim_start_matches("GroupCoordinator: ");
-        *lock(&self.0) = Some(reason.into());
+    pub fn set_cause(&self, cause: &str) {
+        *lock(&self.cause) = Some(cause.into());
     }
 }
 
-impl ClientContext for Witness {
+impl ClientContext for Events {
     fn log(&self, _level: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!("librdkafka: {facility} {message}");
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::{AllBrokersDown, GroupAuthorizationFailed, PartitionEOF};
         tracing::debug!("librdkafka: {error}: {reason}");
-        if !matches!(
-            error.rdkafka_error_code(),
-            Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)
-        ) {
-            self.note(reason);
+        if !matches!(error.rdkafka_error_code(), Some(AllBrokersDown | GroupAuthorizationFailed | PartitionEOF)) {
+            // Which connection noticed first would change the job's status with every try.
+            let reason = without_timings(reason);
+            self.set_cause(reason.split_once("Coordinator: ").map_or(reason, |(_, reason)| reason));
         }
     }
 }
 
-impl ConsumerContext for Witness {}
+impl ConsumerContext for Events {}
+
+impl ProducerContext for Events {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, index: usize) {
+        if let Err((error, _)) = result {
+            lock(&self.undelivered).push((index, error.clone()));
+        }
+    }
+}

@@ -7,13 +7,12 @@ use bytes::Bytes;
 use datafusion::arrow::{
     array::{Array, ArrayRef, AsArray, RecordBatch, StringArray},
     datatypes::{DataType, Float32Type, Float64Type},
-    ipc::reader::StreamReader,
     util::display::{ArrayFormatter, FormatOptions},
 };
 
 use crate::{
     api::Failure,
-    pipeline::connector::{BadRecord, crashed, format},
+    pipeline::connector::{BadRecord, crashed, format, staging::read_rows},
 };
 
 /// How a value is written, where its column's type would not read the usual text.
@@ -48,7 +47,7 @@ pub struct Piece {
 
 impl Piece {
     pub fn from_ipc(bytes: &[u8], spellings: &[Spelling]) -> Result<Self, Failure> {
-        Self::new(StreamReader::try_new(bytes, None).and_then(Iterator::collect).map_err(crashed)?, spellings)
+        Self::new(read_rows(bytes)?, spellings)
     }
 
     /// `batches` have their position columns. A column without a spelling is left out.

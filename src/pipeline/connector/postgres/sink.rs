@@ -1,11 +1,9 @@
 //! The PostgreSQL sink. Rows wait in the checkpoint's own files and not in an open transaction, so
 //! a stock server will do, and a row that the table refuses is still there after the job has failed.
 
-use std::mem::take;
-
 use async_trait::async_trait;
 use bytes::Bytes;
-use datafusion::arrow::{array::RecordBatch, ipc::writer::StreamWriter};
+use datafusion::arrow::array::RecordBatch;
 use futures::FutureExt;
 
 use super::{
@@ -24,15 +22,13 @@ use crate::{
     api::{Failure, Invalid, PostgresSink, Sink, require},
     checkpoint::StateFile,
     pipeline::connector::{
-        BadRecord, Shape, SharedPolicy, Staged, crashed,
+        BadRecord, Shape, SharedPolicy, Staged,
         handover::{Descriptor, Loss, Output},
         is_exactly_once, key_columns,
+        staging::RowFiles,
     },
     worker::workload::{Context, Round},
 };
-
-/// A state file is stored once it has this many bytes, or else at the checkpoint.
-const PIECE_BYTES: usize = 4 << 20;
 
 pub fn check_sink(spec: &PostgresSink, shape: &Shape, field: &str) -> Result<(), Invalid> {
     parse_url(&spec.url, field)?;
@@ -128,9 +124,7 @@ pub async fn open_sink(
         exactly_once: is_exactly_once(sink, context),
         context: context.clone(),
         policy,
-        open: None,
-        files: Vec::new(),
-        pieces: 0,
+        rows: RowFiles::new(&sink.name, context),
     }))
 }
 
@@ -143,26 +137,7 @@ struct TableSink {
     exactly_once: bool,
     context: Context,
     policy: SharedPolicy,
-    open: Option<StreamWriter<Vec<u8>>>,
-    /// The files stored since the last round.
-    files: Vec<StateFile>,
-    /// Numbers this attempt's pieces.
-    pieces: u64,
-}
-
-impl TableSink {
-    fn next_piece(&mut self) -> String {
-        self.pieces += 1;
-        let sink = xxhash_rust::xxh3::xxh3_64(self.last.owner.sink.as_bytes());
-        format!("rows-{sink:016x}-{}-{}-{}", self.context.claim, self.context.worker, self.pieces)
-    }
-
-    async fn store(&mut self) -> Result<(), Failure> {
-        let Some(writer) = self.open.take() else { return Ok(()) };
-        let name = self.next_piece();
-        self.files.push(self.context.host.write_state(&name, writer.into_inner().map_err(crashed)?.into()).await?);
-        Ok(())
-    }
+    rows: RowFiles,
 }
 
 /// One batch that is written at once, with no marker: a lost reply makes it arrive twice.
@@ -210,30 +185,23 @@ impl Direct<'_> {
 impl Output for TableSink {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         if !self.exactly_once {
-            let id = self.next_piece();
+            let id = self.rows.next_name();
             let Self { database, fence, last, context, policy, .. } = self;
             let (fence, retries) = (fence.as_ref(), Retries::default());
             let mut direct = Direct { rows, id, place: last, fence, context, policy, retries };
             return database.patiently(&mut direct, |session, direct| direct.run(session).boxed()).await;
         }
-        let writer = match &mut self.open {
-            Some(writer) => writer,
-            none => none.insert(StreamWriter::try_new(Vec::new(), rows.schema_ref()).map_err(crashed)?),
-        };
-        writer.write(&rows).map_err(crashed)?;
-        if writer.get_ref().len() >= PIECE_BYTES {
-            self.store().await?;
-        }
+        self.rows.write(&rows).await?;
         Ok(Vec::new())
     }
 
     async fn stage(&mut self, round: Round) -> Result<Option<Staged>, Failure> {
-        self.store().await?;
-        if self.files.is_empty() {
+        let files = self.rows.finish().await?;
+        if files.is_empty() {
             return Ok(None);
         }
         (self.last.previous, self.last.checkpoint) = (self.last.checkpoint, round.id);
-        Ok(Some(Descriptor::PostgresV1(self.last.clone()).staged(take(&mut self.files))))
+        Ok(Some(Descriptor::PostgresV1(self.last.clone()).staged(files)))
     }
 
     async fn publish(
