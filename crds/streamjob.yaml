@@ -256,15 +256,63 @@ spec:
                             nullable: true
                             type: string
                           kafka:
-                            description: Writes JSON to a Kafka topic, at least once.
+                            description: Writes JSON to a Kafka topic.
                             nullable: true
                             properties:
                               brokers:
                                 description: "`host:9092`, or a list of them."
                                 x-kubernetes-preserve-unknown-fields: true
+                              headers:
+                                additionalProperties:
+                                  type: string
+                                description: "Columns by the name of the header that gets their text: `{trace-id: trace}`. A null gives no header."
+                                nullable: true
+                                type: object
                               key:
                                 description: "The column whose text is the message's key, or a list of columns that make a JSON object. Default: the GROUP BY key of an updating result, else no key."
                                 x-kubernetes-preserve-unknown-fields: true
+                              markerTopic:
+                                description: "With `delivery: ExactlyOnce`, the compacted topic that records what was published. Jobs may share it. Default: `streamjob-markers`."
+                                maxLength: 249
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              mskIam:
+                                description: Logs in to Amazon MSK with the pod's AWS identity.
+                                nullable: true
+                                properties:
+                                  region:
+                                    description: The cluster's region, such as `eu-west-1`.
+                                    type: string
+                                required:
+                                - region
+                                type: object
+                              oauth:
+                                description: >-
+                                  Logs in with a token from an OAuth server. The Secret has `clientId` and
+                                  `clientSecret`.
+                                nullable: true
+                                properties:
+                                  audience:
+                                    description: The audience to ask for.
+                                    nullable: true
+                                    type: string
+                                  extensions:
+                                    additionalProperties:
+                                      type: string
+                                    description: SASL extensions for the broker, such as `logicalCluster`.
+                                    nullable: true
+                                    type: object
+                                  scope:
+                                    description: The scopes to ask for, with spaces between them.
+                                    nullable: true
+                                    type: string
+                                  tokenUrl:
+                                    description: The OAuth server's token endpoint.
+                                    type: string
+                                required:
+                                - tokenUrl
+                                type: object
                               properties:
                                 additionalProperties:
                                   type: string
@@ -281,6 +329,12 @@ spec:
                                 description: The topic's name.
                                 maxLength: 249
                                 minLength: 1
+                                type: string
+                              transactionalIdPrefix:
+                                description: "With `delivery: ExactlyOnce`, what the transactional ids start with. Default: `streamjob`."
+                                maxLength: 249
+                                minLength: 1
+                                nullable: true
                                 type: string
                             required:
                             - brokers
@@ -327,8 +381,8 @@ spec:
                         x-kubernetes-validations:
                         - message: "set exactly one of file, postgres, kafka and `stdout: {}`"
                           rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.stdout)].exists_one(given, given)"
-                        - message: kafka and stdout deliver AtLeastOnce; only file and postgres can be ExactlyOnce
-                          rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || has(self.file) || has(self.postgres)"
+                        - message: stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce
+                          rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)"
                       retryDelay:
                         description: "The wait before each retry. Default: 100ms."
                         maxLength: 40
@@ -431,15 +485,63 @@ spec:
                           nullable: true
                           type: string
                         kafka:
-                          description: Writes JSON to a Kafka topic, at least once.
+                          description: Writes JSON to a Kafka topic.
                           nullable: true
                           properties:
                             brokers:
                               description: "`host:9092`, or a list of them."
                               x-kubernetes-preserve-unknown-fields: true
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: "Columns by the name of the header that gets their text: `{trace-id: trace}`. A null gives no header."
+                              nullable: true
+                              type: object
                             key:
                               description: "The column whose text is the message's key, or a list of columns that make a JSON object. Default: the GROUP BY key of an updating result, else no key."
                               x-kubernetes-preserve-unknown-fields: true
+                            markerTopic:
+                              description: "With `delivery: ExactlyOnce`, the compacted topic that records what was published. Jobs may share it. Default: `streamjob-markers`."
+                              maxLength: 249
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            mskIam:
+                              description: Logs in to Amazon MSK with the pod's AWS identity.
+                              nullable: true
+                              properties:
+                                region:
+                                  description: The cluster's region, such as `eu-west-1`.
+                                  type: string
+                              required:
+                              - region
+                              type: object
+                            oauth:
+                              description: >-
+                                Logs in with a token from an OAuth server. The Secret has `clientId` and
+                                `clientSecret`.
+                              nullable: true
+                              properties:
+                                audience:
+                                  description: The audience to ask for.
+                                  nullable: true
+                                  type: string
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: SASL extensions for the broker, such as `logicalCluster`.
+                                  nullable: true
+                                  type: object
+                                scope:
+                                  description: The scopes to ask for, with spaces between them.
+                                  nullable: true
+                                  type: string
+                                tokenUrl:
+                                  description: The OAuth server's token endpoint.
+                                  type: string
+                              required:
+                              - tokenUrl
+                              type: object
                             properties:
                               additionalProperties:
                                 type: string
@@ -456,6 +558,12 @@ spec:
                               description: The topic's name.
                               maxLength: 249
                               minLength: 1
+                              type: string
+                            transactionalIdPrefix:
+                              description: "With `delivery: ExactlyOnce`, what the transactional ids start with. Default: `streamjob`."
+                              maxLength: 249
+                              minLength: 1
+                              nullable: true
                               type: string
                           required:
                           - brokers
@@ -502,8 +610,8 @@ spec:
                       x-kubernetes-validations:
                       - message: "set exactly one of file, postgres, kafka and `stdout: {}`"
                         rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.stdout)].exists_one(given, given)"
-                      - message: kafka and stdout deliver AtLeastOnce; only file and postgres can be ExactlyOnce
-                        rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || has(self.file) || has(self.postgres)"
+                      - message: stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce
+                        rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)"
                     maxItems: 32
                     minItems: 1
                     type: array
@@ -624,7 +732,7 @@ spec:
                           - message: "delimiter goes with format: Csv"
                             rule: "!has(self.delimiter) || !has(self.format) || self.format == 'Csv'"
                         kafka:
-                          description: Reads JSON from a Kafka topic.
+                          description: Reads JSON from Kafka topics.
                           nullable: true
                           properties:
                             brokers:
@@ -636,8 +744,14 @@ spec:
                                 value.
                               nullable: true
                               properties:
+                                headers:
+                                  additionalProperties:
+                                    type: string
+                                  description: "Columns by the name of a header: `{trace-id: trace}`. They are read as the key is."
+                                  nullable: true
+                                  type: object
                                 key:
-                                  description: A column for the key, which is read as text.
+                                  description: A column for the key, which is read as text unless the column is BYTEA.
                                   nullable: true
                                   type: string
                                 offset:
@@ -652,11 +766,51 @@ spec:
                                   description: A TIMESTAMP column for the message's time.
                                   nullable: true
                                   type: string
+                                topic:
+                                  description: A TEXT column for the topic's name.
+                                  nullable: true
+                                  type: string
                               type: object
                             groupId:
                               description: "The group that offsets are committed to after each checkpoint, for lag dashboards. A local run commits none. Default: `streamjob.<namespace>.<job>.<source>`."
                               nullable: true
                               type: string
+                            mskIam:
+                              description: Logs in to Amazon MSK with the pod's AWS identity.
+                              nullable: true
+                              properties:
+                                region:
+                                  description: The cluster's region, such as `eu-west-1`.
+                                  type: string
+                              required:
+                              - region
+                              type: object
+                            oauth:
+                              description: >-
+                                Logs in with a token from an OAuth server. The Secret has `clientId` and
+                                `clientSecret`.
+                              nullable: true
+                              properties:
+                                audience:
+                                  description: The audience to ask for.
+                                  nullable: true
+                                  type: string
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: SASL extensions for the broker, such as `logicalCluster`.
+                                  nullable: true
+                                  type: object
+                                scope:
+                                  description: The scopes to ask for, with spaces between them.
+                                  nullable: true
+                                  type: string
+                                tokenUrl:
+                                  description: The OAuth server's token endpoint.
+                                  type: string
+                              required:
+                              - tokenUrl
+                              type: object
                             properties:
                               additionalProperties:
                                 type: string
@@ -678,13 +832,23 @@ spec:
                               - message: must be Earliest, Latest, Group or a time such as 2025-01-31T00:00:00Z
                                 rule: self.matches('^(?i)(earliest|latest|group|[0-9]{4}-.*)$')
                             topic:
-                              description: The topic's name.
+                              description: The topic's name. Set this, `topics` or `topicPattern`.
                               maxLength: 249
                               minLength: 1
                               type: string
+                            topicPattern:
+                              description: >-
+                                A regular expression. Every topic whose whole name matches is read, also one
+                                that is created later.
+                              maxLength: 1024
+                              minLength: 1
+                              nullable: true
+                              type: string
+                            topics:
+                              description: A list of topics, read as one stream.
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - brokers
-                          - topic
                           type: object
                         name:
                           description: The name by which SQL reads it, and under which its positions are kept.
@@ -1151,7 +1315,7 @@ spec:
                 description: >-
                   Ready, Reconciling, Stalled, Complete, Failed and CheckpointHealthy; and once
                   they have been true, MemoryPressure, DataGivenUp, FilesLeftOut, MostRowsLate,
-                  WatermarkHeld, SourceHeld, RowsMayBeMissed and NoEffect.
+                  WatermarkHeld, SourceHeld, RowsMayBeMissed, OffsetsNotCommitted and NoEffect.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -44,8 +44,8 @@ pub struct Status {
     /// The generation of the spec that this status answers.
     pub observed_generation: Option<i64>,
     /// Ready, Reconciling, Stalled, Complete, Failed and CheckpointHealthy; and once they have been true,
-    /// MemoryPressure, DataGivenUp, FilesLeftOut, MostRowsLate, WatermarkHeld, SourceHeld, RowsMayBeMissed
-    /// and NoEffect.
+    /// MemoryPressure, DataGivenUp, FilesLeftOut, MostRowsLate, WatermarkHeld, SourceHeld, RowsMayBeMissed,
+    /// OffsetsNotCommitted and NoEffect.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// The controller's own memory. It may change in any release.

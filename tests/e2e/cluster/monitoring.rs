@@ -23,7 +23,7 @@ fn metric_names(text: &str) -> BTreeSet<&str> {
 fn every_query_names_a_metric_that_has_samples() {
     let Some(ns) = Namespace::new("metrics") else { return };
     // Kafka, since a file source knows no lag.
-    let kafka = Kafka::mock_on(&host(), 1);
+    let Some(kafka) = Kafka::behind_proxy(&host(), 1) else { return };
     kafka.send_all([r#"{"k": 1, "at": "2024-01-01T00:00:00Z"}"#, "malformed"]);
     let topic = json!({"brokers": kafka.brokers, "topic": kafka.topic, "startFrom": "Earliest"});
     let source =

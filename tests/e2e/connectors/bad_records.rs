@@ -17,7 +17,7 @@ const UNPARSABLE: &[u8] = b"{\"id\": \0\xff";
 
 impl Job {
     fn new(unparsable: &[u64], check: &str) -> Option<Self> {
-        let (database, kafka) = (Postgres::start()?, Kafka::start(1));
+        let (database, kafka) = (Postgres::start()?, Kafka::start(1)?);
         database.sql(&format!(
             "CREATE TABLE t (id int CHECK ({check}));
              CREATE TABLE dead (stage text, origin text, position text, error text, record text, raw bytea)"

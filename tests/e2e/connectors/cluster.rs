@@ -27,7 +27,7 @@ impl Driver for Job<'_> {
 }
 
 #[test]
-fn every_row_arrives_once_in_both_sinks_under_kills_and_outages() {
+fn every_row_arrives_once_in_every_sink_under_kills_and_outages() {
     let Some(namespace) = Namespace::with_nodes("kafka-to-postgres") else { return };
     let ordeal = Ordeal::new(&cluster::host(), cluster::s3_address(), &namespace.bucket, namespace.key("job"));
     let Some(mut ordeal) = ordeal else { return };

@@ -1,4 +1,4 @@
-//! Kafka, a filter, and two sinks with no key to hide a repeat, under every fault in turn.
+//! Kafka, a filter, and three sinks with no key to hide a repeat, under every fault in turn.
 
 use std::{fs, net::SocketAddr};
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::support::{
     bucket::Bucket,
-    kafka::Kafka,
+    kafka::{Api, Fault, Kafka},
     minio::Minio,
     postgres::{self, Postgres},
     proxy::Proxy,
@@ -30,6 +30,7 @@ pub trait Driver {
 pub struct Ordeal<'a> {
     pub database: Postgres,
     kafka: Kafka,
+    topic: Kafka,
     bucket: &'a Bucket,
     prefix: String,
     to_bucket: Tripwire,
@@ -45,7 +46,8 @@ impl<'a> Ordeal<'a> {
         database.sql("CREATE TABLE t (id int)");
         let lossy = Proxy::start("127.0.0.1:0", database.address());
         let (to_bucket, to_database) = (Tripwire::start(ip, s3), Tripwire::start(ip, lossy.address()));
-        Some(Self { database, kafka: Kafka::mock_on(ip, 3), bucket, prefix, to_bucket, to_database, lossy, sent: 0 })
+        let (kafka, topic) = (Kafka::behind_proxy(ip, 3)?, Kafka::behind_proxy(ip, 2)?);
+        Some(Self { database, kafka, topic, bucket, prefix, to_bucket, to_database, lossy, sent: 0 })
     }
 
     pub fn spec(&self) -> Value {
@@ -60,6 +62,7 @@ impl<'a> Ordeal<'a> {
                 "steps": [{"name": "kept", "sql": "SELECT id FROM events WHERE id % 5 <> 0"}],
                 "sinks": [
                     {"name": "table", "postgres": {"url": postgres::url_at(self.to_database.address), "secretName": "db", "table": "t"}},
+                    {"name": "topic", "delivery": "ExactlyOnce", "kafka": {"brokers": self.topic.brokers, "topic": self.topic.topic}},
                     {"name": "files", "file": {"path": url("out"), "endpoint": endpoint, "secretName": "s3"}},
                 ],
             },
@@ -71,13 +74,13 @@ impl<'a> Ordeal<'a> {
         self.sent += 30;
     }
 
-    /// Waits until both sinks have as many rows as they should, which must be the right ones.
+    /// Waits until all sinks have as many rows as they should, which must be the right ones.
     #[track_caller]
     fn settle(&self, after: &str) {
         let wanted = Vec::from_iter((0..self.sent).filter(|id| id % 5 != 0));
         let table = || self.database.rows("SELECT id FROM t");
         let files = || self.bucket.published(&format!("{}/out", self.prefix));
-        for rows in [&table as &dyn Fn() -> Vec<Value>, &files] {
+        for rows in [&table as &dyn Fn() -> Vec<Value>, &files, &|| self.topic.rows()] {
             let enough = || Some(ids_of(&rows())).filter(|ids| ids.len() >= wanted.len());
             let mut ids = wait::until(&format!("every row after {after}"), wait::PATIENCE, enough);
             ids.sort();
@@ -101,11 +104,6 @@ impl<'a> Ordeal<'a> {
             ("moving the marker", false, &[&["RELEASE piece"], MARK], Moment::After),
             ("COMMIT", false, &[&["RELEASE piece"], &["COMMIT\0"]], Moment::After),
         ];
-        let running = |job: &mut dyn Driver, attempt: u32| {
-            job.until(&format!("attempt {attempt}"), &|status| {
-                status["attempt"] == attempt && status["phase"] == "Running"
-            })
-        };
         running(job, 1);
         for ((step, in_bucket, requests, moment), attempt) in steps.into_iter().zip(1..) {
             if in_bucket { &self.to_bucket } else { &self.to_database }.set(requests, moment);
@@ -115,9 +113,41 @@ impl<'a> Ordeal<'a> {
             running(job, attempt + 1);
             self.settle(&format!("a kill at {step}"));
         }
+        let attempt = self.kills_in_transactions(job, 10);
         self.outages(job);
-        let status = running(job, 10);
-        assert_eq!(status["restarts"], 9, "an outage is no failure");
+        assert_eq!(running(job, attempt)["restarts"], attempt - 1, "an outage is no failure");
+    }
+
+    /// Takes the attempt that runs before, and returns the one that runs afterwards.
+    fn kills_in_transactions(&mut self, job: &mut dyn Driver, mut attempt: u32) -> u32 {
+        let (row, marker) = ("{\"id\":", "\"checkpoint\":");
+        // Each is a kill at each of its requests in turn. A second one comes while the next attempt recovers.
+        let steps: [&[(Api, &str, Fault)]; 6] = [
+            &[(Api::AddPartitionsToTxn, "", Fault::HoldReply)],
+            &[(Api::Produce, row, Fault::HoldRequest)],
+            &[(Api::Produce, row, Fault::HoldReply)],
+            &[(Api::Produce, marker, Fault::HoldReply), (Api::InitProducerId, "", Fault::HoldReply)],
+            &[(Api::EndTxn, "", Fault::HoldRequest)],
+            &[(Api::EndTxn, "", Fault::HoldReply), (Api::Fetch, "", Fault::HoldReply)],
+        ];
+        for requests in steps {
+            let trap =
+                |ordeal: &Self, (api, text, fault): (Api, &str, Fault)| ordeal.topic.proxy().trap(api, text, fault);
+            trap(self, requests[0]);
+            self.feed();
+            for next in 1..=requests.len() {
+                self.topic.proxy().until_sprung(&format!("{requests:?}"));
+                job.until(&format!("attempt {attempt}"), &|status| status["attempt"] == attempt);
+                requests.get(next).inspect(|request| trap(self, **request));
+                job.kill(attempt % 2);
+                attempt += 1;
+            }
+            running(job, attempt);
+            self.settle(&format!("kills at {requests:?}"));
+            // A request of the dead worker reaches the broker late.
+            self.topic.proxy().release();
+        }
+        attempt
     }
 
     fn outages(&mut self, job: &mut dyn Driver) {
@@ -132,15 +162,20 @@ impl<'a> Ordeal<'a> {
         self.settle("a lost COMMIT reply");
         wait::until("the reply to be lost", wait::PATIENCE, || (self.lossy.dropped_replies() == 1).then_some(()));
 
+        self.topic.proxy().trap(Api::EndTxn, "", Fault::LoseReply);
+        self.feed();
+        self.topic.proxy().until_sprung("a commit");
+        self.settle("a lost reply to a transaction's commit");
+
         self.database.stop();
         self.feed();
         held(job, "SinkUnavailable", "sink table");
         self.database.resume();
         self.settle("a restart of the database");
 
-        self.kafka.proxy().unwrap().refuse();
+        self.kafka.proxy().refuse();
         held(job, "SourceUnavailable", "Connection refused");
-        self.kafka.proxy().unwrap().forward();
+        self.kafka.proxy().forward();
         self.feed();
         self.settle("an outage of the broker");
 
@@ -162,6 +197,10 @@ impl<'a> Ordeal<'a> {
     }
 }
 
+fn running(job: &mut dyn Driver, attempt: u32) -> Value {
+    job.until(&format!("attempt {attempt}"), &|status| status["attempt"] == attempt && status["phase"] == "Running")
+}
+
 struct Local<'a>(Run<'a>, std::path::PathBuf);
 
 impl Driver for Local<'_> {
@@ -179,7 +218,7 @@ impl Driver for Local<'_> {
 }
 
 #[test]
-fn every_row_arrives_once_in_both_sinks_under_kills_and_outages() {
+fn every_row_arrives_once_in_every_sink_under_kills_and_outages() {
     let Some(minio) = Minio::start() else { return };
     let Some(mut ordeal) = Ordeal::new("127.0.0.1", minio.address(), &minio, "job".into()) else { return };
     let project = Project::new(&ordeal.spec().to_string());

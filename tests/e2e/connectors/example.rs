@@ -6,8 +6,8 @@ use crate::support::{kafka::Kafka, postgres::Postgres, run::Project, wait};
 
 #[test]
 fn kafka_to_postgres_stores_paid_orders_their_revenue_and_the_bad_record() {
-    let Some(database) = Postgres::start() else { return };
-    let (kafka, project) = (Kafka::start(2), Project::example("kafka-to-postgres/job.yaml"));
+    let Some((database, kafka)) = Postgres::start().zip(Kafka::start(2)) else { return };
+    let project = Project::example("kafka-to-postgres/job.yaml");
     database.sql(&project.read("tables.sql"));
     kafka.send_all(project.read("orders.jsonl").lines());
     let manifest = project

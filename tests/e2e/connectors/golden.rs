@@ -36,7 +36,7 @@ fn old_file_positions_and_staged_files_still_open() {
 
 #[test]
 fn old_offsets_still_open() {
-    let kafka = Kafka::start(2);
+    let Some(kafka) = Kafka::start(2) else { return };
     kafka.send_all((0..4).map(|id| json!({"id": id}).to_string()));
     let spec = json!({"kafka": {"brokers": kafka.brokers, "topic": kafka.topic}});
     let mut ids = ids_of(&Rig::new().source(spec, "id INT", &saved("kafkaPositions", &kafka.topic)).until_rows(3).rows);

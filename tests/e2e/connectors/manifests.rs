@@ -11,6 +11,7 @@ pub const REFUSED_BY_THE_SERVER: usize = 8;
 /// Whether it is a source or a sink, what it says, the field that is named, and a part of the message.
 pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
     let kafka = |name: &str, value: Value| json!({"kafka": {"brokers": "127.0.0.1:1", "topic": "t", name: value}});
+    let several = |name: &str, value: Value| json!({"kafka": {"brokers": "127.0.0.1:1", name: value}});
     let table =
         |name: &str, value: Value| json!({"postgres": {"url": "postgres://127.0.0.1:1/d", "table": "t", name: value}});
     vec![
@@ -33,7 +34,7 @@ pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
             "sinks",
             json!({"stdout": {}, "delivery": "ExactlyOnce"}),
             ".delivery",
-            "only file and postgres can be ExactlyOnce",
+            "only file, postgres and kafka can be ExactlyOnce",
         ),
         (
             "sinks",
@@ -64,6 +65,34 @@ pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
             ".kafka.properties[ssl.truststore.password]",
             "librdkafka's",
         ),
+        ("sources", kafka("topicPattern", json!("t.*")), ".kafka", "exactly one of topic, topics and topicPattern"),
+        ("sources", kafka("topic", json!("a,b")), ".kafka.topic", "for several, set topics or topicPattern"),
+        ("sources", several("topics", json!("a, b, a")), ".kafka.topics[2]", "a is listed twice"),
+        ("sources", several("topicPattern", json!("a)|(b")), ".kafka.topicPattern", "must be a regular expression"),
+        ("sources", kafka("columns", json!({"topic": "id"})), ".kafka.columns.topic", "must be TEXT"),
+        ("sources", kafka("columns", json!({"headers": {"h": "x"}})), ".kafka.columns.headers[h]", "no column `x`"),
+        ("sinks", kafka("headers", json!({"h": "x"})), ".kafka.headers[h]", "no column `x`; choose from id, n"),
+        ("sinks", kafka("markerTopic", json!("m")), ".kafka.markerTopic", "goes with delivery: ExactlyOnce"),
+        (
+            "sinks",
+            json!({"kafka": {"brokers": "127.0.0.1:1", "topic": "t"}, "delivery": "ExactlyOnce"}),
+            ".delivery",
+            "needs spec.checkpointing",
+        ),
+        ("sinks", kafka("oauth", json!({"tokenUrl": "http://127.0.0.1:1"})), ".kafka.secretName", "clientId"),
+        (
+            "sinks",
+            kafka("oauth", json!({"tokenUrl": "http://me:hunter2@127.0.0.1:1"})),
+            ".kafka.oauth.tokenUrl",
+            "go in the Secret",
+        ),
+        (
+            "sinks",
+            kafka("properties", json!({"sasl.oauthbearer.client.secret": "hunter2"})),
+            ".kafka.properties[sasl.oauthbearer.client.secret]",
+            "set oauth instead",
+        ),
+        ("sinks", kafka("mskIam", json!({"region": "example.com/"})), ".kafka.mskIam.region", "such as eu-west-1"),
         ("sinks", table("url", json!("postgres://127.0.0.1/d?sslrootcert=a")), ".postgres.url", "unknown option"),
         ("sinks", table("key", json!("nope")), ".postgres.key", "no column `nope`; choose from id, n"),
         ("sinks", table("key", json!("n")), ".postgres.key", "groups would overwrite each other"),
@@ -93,4 +122,12 @@ fn check_names_the_field_and_the_fix_and_never_a_password() {
         assert_has(&printed, message);
         assert!(output.status.code() == Some(2) && !printed.contains("hunter2"), "{printed}");
     }
+}
+
+#[test]
+fn a_pattern_that_matches_what_the_job_writes_is_refused() {
+    let mut job = spec("sources", &json!({"kafka": {"brokers": "127.0.0.1:1", "topicPattern": "orders.*"}}));
+    job["pipeline"]["sinks"][0] = json!({"name": "b", "kafka": {"brokers": "127.0.0.1:1", "topic": "orders-paid"}});
+    let output = Project::new(&job.to_string()).command(&["check", "job.yaml"]);
+    assert_has(String::from_utf8_lossy(&output.stderr), "topicPattern: matches orders-paid, which the job writes");
 }

@@ -1,4 +1,4 @@
-//! Sources, sinks and formats against real files, buckets and databases, and a mock broker.
+//! Sources, sinks and formats against real files, buckets, databases and brokers.
 #![cfg(feature = "pipeline")]
 
 mod bad_records;

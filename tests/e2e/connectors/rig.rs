@@ -167,6 +167,7 @@ pub struct Rig {
     /// The spec's `pipeline`, where it matters which sinks it names.
     pub pipeline: Value,
     pub allow_data_loss: bool,
+    pub is_local: bool,
     pub secrets: BTreeMap<String, PathBuf>,
 }
 
@@ -184,6 +185,7 @@ impl Rig {
             attempt: 1,
             pipeline: Value::Null,
             allow_data_loss: false,
+            is_local: true,
             secrets,
         }
     }
@@ -210,7 +212,7 @@ impl Rig {
             "notBefore": "2025-01-01T00:00:00Z",
             "strategy": "",
             "silence": "1m",
-            "site": {"baseDir": self.project.dir(), "scratchDir": "", "secrets": self.secrets, "local": true},
+            "site": {"baseDir": self.project.dir(), "scratchDir": "", "secrets": self.secrets, "local": self.is_local},
             "checkOnly": false,
         });
         Context {
@@ -258,6 +260,11 @@ impl Rig {
         assert_has(holds(), text);
     }
 
+    #[track_caller]
+    pub fn until_no_hold(&self) {
+        wait::until("the hold to go", wait::PATIENCE, || self.around.holds.lock().unwrap().is_empty().then_some(()));
+    }
+
     /// Runs `work`, which must come to hold with `text`. Then `mend` ends the outage, and the hold must go.
     #[track_caller]
     pub fn through_outage<T: Send>(&self, work: impl FnOnce() -> T + Send, text: &str, mend: impl FnOnce()) -> T {
@@ -269,7 +276,7 @@ impl Rig {
             assert!(held.flatten().is_some(), "no hold with {text:?}, but {:?}", holds());
             mend();
             let value = work.join().unwrap();
-            wait::until("the hold to go", wait::PATIENCE, || holds().is_empty().then_some(()));
+            self.until_no_hold();
             value
         })
     }
@@ -286,6 +293,7 @@ pub struct Seen {
     pub lag: Option<u64>,
     pub positions: Positions,
     pub announced: bool,
+    pub ended_partitions: Vec<String>,
     pub ended: bool,
 }
 
@@ -326,7 +334,7 @@ impl Input {
                     seen.tombstones += chunk.tombstones;
                     seen.lag = chunk.lag;
                 }
-                Read::PartitionEnded(_) => {}
+                Read::PartitionEnded(name) => seen.ended_partitions.push(name),
                 Read::Ended => seen.ended = true,
             }
         }

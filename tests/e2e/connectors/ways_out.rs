@@ -31,8 +31,8 @@ fn count(project: &Project, read: u64) -> Value {
 
 #[test]
 fn a_job_carries_on_past_an_expired_offset_with_its_state() {
-    let kafka = Kafka::mock_on("127.0.0.1", 1);
-    let project = Project::new(&counting(&kafka, "events", ""));
+    let Some(kafka) = Kafka::start(1) else { return };
+    let project = Project::new(&counting(&kafka, &kafka.topic, ""));
     send(&kafka, 0..2);
     count(&project, 2);
     send(&kafka, 2..5);
@@ -41,24 +41,24 @@ fn a_job_carries_on_past_an_expired_offset_with_its_state() {
     let failed = project.run(&[], 1).condition("Failed");
     assert_eq!(failed["reason"], "DataLost");
     assert_has(&failed["message"], "allowDataLoss: true");
-    project.set_spec(&counting(&kafka, "events", CARRY_ON));
+    project.set_spec(&counting(&kafka, &kafka.topic, CARRY_ON));
     assert_eq!(count(&project, 4), json!({"n": 4, "last": 6}));
 }
 
 #[test]
 fn another_topic_is_refused_and_undoing_the_edit_doubles_nothing() {
-    let kafka = Kafka::mock_on("127.0.0.1", 1);
-    let project = Project::new(&counting(&kafka, "events", ""));
+    let Some(kafka) = Kafka::start(1) else { return };
+    let project = Project::new(&counting(&kafka, &kafka.topic, ""));
     send(&kafka, 0..2);
     count(&project, 2);
     project.write("old.yaml", project.read("job.yaml").replace("{name: test}", "{name: test, namespace: default}"));
     project.set_spec(&counting(&kafka, "others", ""));
-    let problem = "has saved positions in the topic events, and now reads the topic others";
+    let problem = &format!("has saved positions in the topic {}, and now reads the topic others", kafka.topic);
     let checked = project.command(&["check", "job.yaml", "--against", "old.yaml"]);
     assert_has(String::from_utf8_lossy(&checked.stderr), problem);
     assert_has(&project.run(&[], 1).condition("Failed")["message"], problem);
 
-    project.set_spec(&counting(&kafka, "events", ""));
+    project.set_spec(&counting(&kafka, &kafka.topic, ""));
     send(&kafka, 2..3);
     assert_eq!(count(&project, 3), json!({"n": 3, "last": 2}));
 }

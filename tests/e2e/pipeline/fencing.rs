@@ -9,7 +9,8 @@ use crate::support::{kafka::Kafka, run::Project, wait};
 
 #[test]
 fn a_thawed_worker_sends_nothing_to_kafka_once_it_has_been_replaced_and_goes_on_if_it_has_not() {
-    let (kafka, old, new) = (Kafka::start(1), Project::new(""), Project::new(""));
+    let Some(kafka) = Kafka::start(1) else { return };
+    let (old, new) = (Project::new(""), Project::new(""));
     let job = |interval: &str| {
         let sink = json!({"file": null, "kafka": {"brokers": kafka.brokers, "topic": kafka.topic}});
         let pipeline = json!({"sources": [{"file": {"path": old.path("in"), "watch": true}}], "sinks": [sink]});

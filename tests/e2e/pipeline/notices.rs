@@ -30,7 +30,7 @@ fn checked(project: &Project, arguments: &[&str]) -> String {
 
 #[test]
 fn an_edit_of_start_from_is_said_to_have_no_effect_until_it_is_undone() {
-    let kafka = Kafka::start(1);
+    let Some(kafka) = Kafka::start(1) else { return };
     let project = Project::new(&from_kafka(&kafka, json!({"startFrom": "Latest"})));
     let mut run = project.start(&[]);
     run.until_checkpointed(1);
@@ -51,7 +51,7 @@ fn an_edit_of_start_from_is_said_to_have_no_effect_until_it_is_undone() {
 
 #[test]
 fn a_local_run_leaves_the_consumer_group_alone() {
-    let kafka = Kafka::start(1);
+    let Some(kafka) = Kafka::start(1) else { return };
     let group = format!("{}-deployed", kafka.topic);
     kafka.send_all([r#"{"n": 1}"#]);
     let project = Project::new(&from_kafka(&kafka, json!({"groupId": group})));
@@ -63,7 +63,7 @@ fn a_local_run_leaves_the_consumer_group_alone() {
 
 #[test]
 fn a_job_that_fails_on_a_kafka_message_asks_for_no_fix_of_it_and_claims_no_lag() {
-    let kafka = Kafka::start(1);
+    let Some(kafka) = Kafka::start(1) else { return };
     let project = Project::new(&from_kafka(&kafka, json!({})));
     let mut run = project.start(&[]);
     run.until("no lag", |status| status["lag"] == 0);

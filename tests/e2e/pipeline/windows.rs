@@ -108,7 +108,7 @@ fn send(kafka: &Kafka, partition: i32, time: &str) {
 
 #[test]
 fn a_silent_partitions_watermark_outlasts_a_crash() {
-    let kafka = Kafka::start(2);
+    let Some(kafka) = Kafka::start(2) else { return };
     let project = from_kafka(&kafka, json!({"column": "seen"}));
     [(0, "00:10"), (1, "05:00")].into_iter().for_each(|(partition, time)| send(&kafka, partition, time));
     let mut run = project.start(&[]);
@@ -123,7 +123,7 @@ fn a_silent_partitions_watermark_outlasts_a_crash() {
 
 #[test]
 fn an_empty_partition_holds_windows_back_only_until_it_is_idle() {
-    let kafka = Kafka::start(3);
+    let Some(kafka) = Kafka::start(3) else { return };
     let project = from_kafka(&kafka, json!({"column": "seen", "idleAfter": "300ms"}));
     ["00:10", "01:00"].into_iter().for_each(|time| send(&kafka, 0, time));
     let _run = project.start(&[]);
@@ -243,7 +243,7 @@ fn under_max_ahead_small_files_move_time_and_a_file_from_a_fast_clock_does_not()
 
 #[test]
 fn a_partition_or_source_that_holds_windows_open_is_named_until_it_has_caught_up() {
-    let kafka = Kafka::start(3);
+    let Some(kafka) = Kafka::start(3) else { return };
     let project = from_kafka(&kafka, json!({"column": "seen"}));
     [(0, "05:00"), (1, "00:10")].into_iter().for_each(|(partition, time)| send(&kafka, partition, time));
     let mut run = project.start(&[]);

@@ -5,6 +5,7 @@
 
 pub mod api_server;
 pub mod bucket;
+pub mod certificate;
 pub mod cluster;
 #[cfg(feature = "pipeline")]
 pub mod kafka;

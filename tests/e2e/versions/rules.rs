@@ -45,7 +45,7 @@ fn mistakes() -> Vec<(Value, &'static str)> {
         (steps(json!([{"name": "1", "sql": "SELECT 1"}])), "must start with a letter"),
         (steps(json!([{"name": "f", "sql": "SELECT 1"}, {"name": "f", "sql": "SELECT 2"}])), "a name of its own"),
         (sink(json!({})), "exactly one of file, postgres, kafka"),
-        (sink(json!({"stdout": {}, "delivery": "ExactlyOnce"})), "deliver AtLeastOnce"),
+        (sink(json!({"stdout": {}, "delivery": "ExactlyOnce"})), "delivers AtLeastOnce"),
         (sink(json!({"postgres": database})), "the password goes in the Secret"),
         (on_error(json!({"skipWindow": "1m"})), "skipWindow needs"),
         (on_error(json!({"skipLimit": -1})), "a number from 0, or Unlimited"),

@@ -31,13 +31,15 @@ pub struct Batching {
     pub batch_bytes: usize,
     window: usize,
     largest_accepted: usize,
+    /// Whether the window ends just before a message that was refused.
+    is_suspect_next: bool,
 }
 
 impl Batching {
     pub fn new(access: &Access) -> Self {
         let most = access.number("message.max.bytes").unwrap_or(usize::MAX);
         let batch_bytes = access.number("batch.size").unwrap_or(BATCH_BYTES).min(most);
-        Self { batch_bytes, window: MOST_MESSAGES, largest_accepted: 0 }
+        Self { batch_bytes, window: MOST_MESSAGES, largest_accepted: 0, is_suspect_next: false }
     }
 
     /// How many of `messages` to send next. One that may be too large goes alone, so that no other is sent twice.
@@ -48,7 +50,8 @@ impl Batching {
 
     pub fn accepted(&mut self, sent: &[Message]) {
         self.largest_accepted = sent.iter().map(|message| message.bytes).fold(self.largest_accepted, usize::max);
-        self.window = (self.window * GROWTH).min(MOST_MESSAGES);
+        let is_suspect_next = std::mem::take(&mut self.is_suspect_next);
+        self.window = if is_suspect_next { 1 } else { (self.window * GROWTH).min(MOST_MESSAGES) };
     }
 
     /// Brokers that are slow or throttle us may never take this many within the timeout.
@@ -69,7 +72,7 @@ impl Batching {
             self.batch_bytes = (self.batch_bytes.min(batched) / 2).max(1);
             return Some(Remedy::Reconnect);
         }
-        self.window = (suspect - kept).max(1);
+        (self.window, self.is_suspect_next) = ((suspect - kept).max(1), *suspect > kept);
         Some(Remedy::Resend)
     }
 }

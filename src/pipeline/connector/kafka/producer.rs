@@ -93,9 +93,13 @@ fn serve_events(producer: &Producer) {
 
 /// Why a message did not reach `topic`.
 pub fn explain(producer: &Producer, topic: &str, error: KafkaError) -> Outage {
-    match error.rdkafka_error_code() {
-        Some(RDKafkaErrorCode::TopicAuthorizationFailed) => Outage::denied("Write", &format!("Topic {topic}")),
-        Some(RDKafkaErrorCode::ClusterAuthorizationFailed) => Outage::denied("IdempotentWrite", "the Cluster"),
+    use RDKafkaErrorCode::{ClusterAuthorizationFailed, TopicAuthorizationFailed};
+    // After a fatal error, messages say only that they were purged.
+    match producer.base().fatal_error().map(|(code, _)| code).or(error.rdkafka_error_code()) {
+        // A client that may write no topic at all is already refused a producer id.
+        Some(TopicAuthorizationFailed | ClusterAuthorizationFailed) => {
+            Outage::denied("Write", &format!("Topic {topic}"))
+        }
         Some(RDKafkaErrorCode::MessageTimedOut | RDKafkaErrorCode::OperationTimedOut) => {
             Outage::Other(producer.diagnose(Outage::Unreachable(describe(error))).to_string())
         }

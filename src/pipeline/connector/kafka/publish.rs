@@ -112,13 +112,11 @@ impl Publisher {
         let (mut waiting, mut last_chance) = (Waiting::new(&*host, &who), LastChance::default());
         loop {
             let outage = match self.try_publish(staged, files, loss, policy).await {
-                Ok(Some(skipped)) => return Ok(skipped),
-                Ok(None) => None,
+                Ok(skipped) => return Ok(skipped),
                 Err(Error::Fatal(failure)) => return Err(failure),
-                Err(Error::Outage(outage)) => Some(outage),
+                Err(Error::Outage(outage)) => outage,
             };
             (self.session, self.marker) = (None, None);
-            let Some(outage) = outage else { continue };
             let may_give_up = match outage {
                 Outage::NoTopic(_) => loss != Loss::Never,
                 Outage::Unreachable(_) => loss == Loss::IfGone,
@@ -152,9 +150,10 @@ impl Publisher {
             return Ok(session.clone());
         }
         let (access, route, batch_bytes) = (self.access.clone(), self.route.clone(), self.batching.batch_bytes);
+        let prepared = self.marker_topic_id.clone();
         let (session, marker_topic_id) = blocking(move || {
             let session = Session::connect(&access, &route, batch_bytes)?;
-            let marker_topic_id = session.prepare_marker_topic(dry_run)?;
+            let marker_topic_id = session.prepare_marker_topic(prepared, dry_run)?;
             // A worker that was replaced must not go on fencing its successor. One that gets past this
             // does no harm: the successor fences it in turn, and both go by the marker.
             access.runtime.block_on(access.context.host.verify_claim())?;
@@ -166,26 +165,28 @@ impl Publisher {
         Ok(self.session.insert(session).clone())
     }
 
-    /// `None` asks for another try with a new session.
+    /// The last committed marker.
+    async fn marker(&mut self) -> Result<Marker, Error> {
+        if let Some(marker) = &self.marker {
+            return Ok(marker.clone());
+        }
+        let session = self.session(false).await?;
+        let marker = blocking(move || Ok(session.read_marker()?)).await?;
+        Ok(self.marker.insert(marker.unwrap_or_default()).clone())
+    }
+
     async fn try_publish(
         &mut self,
         staged: &StagedMessages,
         files: &[StateFile],
         loss: Loss,
         policy: &SharedPolicy,
-    ) -> Result<Option<Vec<BadRecord>>, Error> {
-        let session = self.session(false).await?;
-        let mut marker = match self.marker.clone() {
-            Some(marker) => marker,
-            None => {
-                let session = session.clone();
-                self.marker.insert(blocking(move || Ok(session.read_marker()?)).await?.unwrap_or_default()).clone()
-            }
-        };
+    ) -> Result<Vec<BadRecord>, Error> {
+        let mut marker = self.marker().await?;
         match marker.checkpoint.cmp(&staged.checkpoint) {
             // A later checkpoint commits only after this one's skipped rows were accounted for.
-            Ordering::Greater => return Ok(Some(Vec::new())),
-            Ordering::Equal if marker.complete && marker.rejected.is_empty() => return Ok(Some(Vec::new())),
+            Ordering::Greater => return Ok(Vec::new()),
+            Ordering::Equal if marker.complete && marker.rejected.is_empty() => return Ok(Vec::new()),
             Ordering::Equal => {}
             Ordering::Less => {
                 self.refuse_lost_marker(staged, &marker, loss)?;
@@ -201,10 +202,9 @@ impl Publisher {
                 let piece = from..from + self.batching.take(&messages[from..]);
                 let complete = index + 1 == files.len() && piece.end == messages.len();
                 let next = Marker { rows: first + piece.end, complete, ..marker.clone() };
-                match self.transact(&session, &messages, piece, &next).await? {
+                match self.transact(&messages, piece, &next).await? {
                     None => marker = next,
-                    Some(Remedy::Resend) => {}
-                    Some(Remedy::Reconnect) => return Ok(None),
+                    Some(Remedy::Resend | Remedy::Reconnect) => {}
                     Some(Remedy::Reject(error)) => {
                         let id = format!("{}/{}/{}", staged.transactional_id, staged.checkpoint, marker.rows);
                         policy.skip(id.into(), &format::bad_row(&rows, from, &staged.sink, error.clone())?).await?;
@@ -224,9 +224,9 @@ impl Publisher {
         }
         // The last row was rejected, so no transaction has said so yet.
         if !marker.complete {
-            self.transact(&session, &Arc::default(), 0..0, &Marker { complete: true, ..marker }).await?;
+            self.transact(&Arc::default(), 0..0, &Marker { complete: true, ..marker }).await?;
         }
-        Ok(Some(skipped))
+        Ok(skipped)
     }
 
     /// `marker` is of an earlier checkpoint than `staged`.
@@ -266,12 +266,11 @@ impl Publisher {
     /// Commits `piece` of `messages` with `marker`, or else says what to do about a refusal.
     async fn transact(
         &mut self,
-        session: &Session,
         messages: &Arc<[Message]>,
         piece: Range<usize>,
         marker: &Marker,
     ) -> Result<Option<Remedy>, Error> {
-        let sent = &messages[piece.clone()];
+        let (session, sent) = (self.session(false).await?, &messages[piece.clone()]);
         let undelivered = {
             let (session, messages, marker) = (session.clone(), messages.clone(), marker.clone());
             blocking(move || session.transact(&messages[piece], &marker)).await?
@@ -281,15 +280,17 @@ impl Publisher {
             self.marker = Some(marker.clone());
             return Ok(None);
         };
-        let (session, topic) = (session.clone(), self.route.topic.clone());
-        let remedy = self.batching.refused(sent, &undelivered, 0);
-        if remedy.is_none() {
+        let Some(remedy) = self.batching.refused(sent, &undelivered, 0) else {
             self.batching.timed_out(sent.len());
+            let topic = self.route.topic.clone();
+            return blocking(move || Err(session.explain_undelivered(&topic, error).into())).await;
+        };
+        // After a refused batch, librdkafka's sequence numbers are ahead of the broker's, even past an abort.
+        blocking(move || Ok(session.abort()?)).await?;
+        self.session = None;
+        if self.marker.take() != Some(self.marker().await?) {
+            return Err(Outage::Other("another worker has published under the same transactional id".into()).into());
         }
-        blocking(move || match remedy {
-            Some(remedy) => Ok(session.abort().map(|()| Some(remedy))?),
-            None => Err(session.explain_undelivered(&topic, error).into()),
-        })
-        .await
+        Ok(Some(remedy))
     }
 }

@@ -10,10 +10,11 @@ use rdkafka::{
 
 use super::{
     batching::Undelivered,
-    client::{Access, Producer},
+    client::{Access, AnyClient, Producer},
     encoder::Message,
     error::{Error, Outage, describe},
     marker::{self, Marker},
+    metadata,
     producer::{self, MESSAGE_TIMEOUT_MS},
 };
 
@@ -53,9 +54,13 @@ impl Session {
         Ok(Self { access: access.clone(), route: route.clone(), producer })
     }
 
-    /// See [`marker::prepare_topic`].
-    pub fn prepare_marker_topic(&self, dry_run: bool) -> Result<Option<String>, Outage> {
-        marker::prepare_topic(&self.access, &self.producer, &self.route.marker_topic, dry_run)
+    /// See [`marker::prepare_topic`]. Nothing is done if the topic still has the id that was `prepared` before.
+    pub fn prepare_marker_topic(&self, prepared: Option<String>, dry_run: bool) -> Result<Option<String>, Outage> {
+        let topic = &self.route.marker_topic;
+        if prepared.is_some() && metadata::topic(self.producer.base(), topic).is_ok_and(|topic| topic.id == prepared) {
+            return Ok(prepared);
+        }
+        marker::prepare_topic(&self.access, &self.producer, topic, dry_run)
     }
 
     /// Shuts out every earlier producer with this id, and waits until its last transaction has ended.

@@ -1,0 +1,93 @@
+//! Each missing ACL is named, and those that are named are enough.
+
+use serde_json::{Value, json};
+use streamjob::{api::NoticeKind, pipeline::connector::Positions};
+
+use super::{exactly_once, open, send, spec, with_secret};
+use crate::{
+    connectors::rig::{Input, Rig, ids, ids_of},
+    support::{
+        kafka::{Brokers, Kafka, Listener, PASSWORD},
+        wait,
+    },
+};
+
+fn log_in(user: &str) -> Option<(&'static Brokers, Rig, Value)> {
+    let brokers = Brokers::shared("127.0.0.1")?;
+    let (address, properties) = (brokers.address(Listener::Sasl), json!({"security.protocol": "SASL_PLAINTEXT"}));
+    let more = json!({"brokers": address.to_string(), "secretName": "keys", "properties": properties});
+    Some((brokers, with_secret(&[("username", user), ("password", PASSWORD)]), more))
+}
+
+#[test]
+fn a_source_names_what_it_lacks_on_its_topics_and_reads_without_an_acl_on_its_group() {
+    let Some((brokers, rig, mut more)) = log_in("reader") else { return };
+    let first = Kafka::start(1).unwrap();
+    let (second, group) = (first.sibling("-b", 1).created(&[]), format!("{}-group", first.topic));
+    send(&second, 0..2);
+    (more["topic"], more["topics"], more["groupId"]) = (Value::Null, json!([first.topic, second.topic]), json!(group));
+    let rig = Rig { is_local: false, ..rig };
+    let mut input = open(&rig, &first, more.clone(), &Positions::new());
+    rig.until_hold(&format!("deny Describe on Topic {}.", first.topic));
+    brokers.allow("reader", "Read", &format!("--topic {}", first.topic));
+    brokers.allow("reader", "Describe", &format!("--topic {}", second.topic));
+    input.until(|seen| seen.announced).unwrap();
+    while_reading(&mut input, || {
+        rig.until_hold(&format!("deny Read on Topic {}.", second.topic));
+        brokers.allow("reader", "Read", &format!("--topic {}", second.topic));
+    });
+    assert_eq!(ids_of(&input.seen.rows), [0, 1]);
+    rig.until_no_hold();
+
+    let from_group = Rig { around: Default::default(), ..rig.clone() };
+    more["startFrom"] = json!("Group");
+    let mut waiting = open(&from_group, &first, more, &Positions::new());
+    from_group.until_hold(&format!("deny Describe on Group {group}."));
+    let notice = || rig.notices(NoticeKind::OffsetsNotCommitted);
+    wait::until("the notice", wait::PATIENCE, || notice().contains(&format!("Read on Group {group}.")).then_some(()));
+    brokers.allow("reader", "Read", &format!("--group {group}"));
+    waiting.until(|seen| seen.announced).unwrap();
+    input.reader.on_commit().unwrap()(&input.seen.positions);
+    wait::until("the notice to go", wait::PATIENCE, || notice().is_empty().then_some(()));
+    assert_eq!(second.committed(&group), [Some(2)]);
+}
+
+/// Runs `work` while the first two rows are waited for, since a source that nobody listens to stops.
+fn while_reading(input: &mut Input, work: impl FnOnce()) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| input.until_rows(2).rows.len());
+        work();
+    });
+}
+
+#[test]
+fn a_sink_names_what_it_lacks_one_acl_after_the_other() {
+    let Some((brokers, rig, more)) = log_in("writer") else { return };
+    let (kafka, plain) = (Kafka::start(1).unwrap(), Kafka::start(1).unwrap());
+    let grant = |operation: &str, kind: &str, name: &str| {
+        rig.until_hold(&format!("deny {operation} on {kind} {name}"));
+        let resource = match kind {
+            "Topic" => format!("--topic {name}"),
+            _ => format!("--transactional-id {name} --resource-pattern-type prefixed"),
+        };
+        brokers.allow("writer", operation, &resource);
+    };
+    let markers = format!("{}-markers", kafka.topic);
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.sink(spec(&plain, more.clone()), "id INT").write(ids(0..2)));
+        ["Describe", "Write"].into_iter().for_each(|operation| grant(operation, "Topic", &plain.topic));
+    });
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.sink(exactly_once(&kafka, more.clone()), "id INT").commit(2, ids(0..2)));
+        grant("Describe", "Topic", &kafka.topic);
+        ["Describe", "Create", "DescribeConfigs"].into_iter().for_each(|operation| grant(operation, "Topic", &markers));
+        grant("Write", "TransactionalId", &format!("{}.", kafka.topic));
+        [&kafka.topic, &markers].into_iter().for_each(|topic| grant("Write", "Topic", topic));
+    });
+    // There is now a marker to read.
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.next_attempt().sink(exactly_once(&kafka, more.clone()), "id INT").commit(3, ids(2..4)));
+        grant("Read", "Topic", &markers);
+    });
+    assert_eq!((ids_of(&plain.rows()), ids_of(&kafka.rows())), (vec![0, 1], vec![0, 1, 2, 3]));
+}

@@ -1,0 +1,59 @@
+//! Kafka sources and sinks, against Apache Kafka.
+
+mod acls;
+mod exactly_once;
+mod failover;
+mod kills;
+mod logins;
+mod sink;
+mod source;
+mod topics;
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+use streamjob::pipeline::connector::Positions;
+
+use super::rig::{Input, Rig, ids_of};
+use crate::support::kafka::Kafka;
+
+/// A source or a sink on the topic. `more` are its other fields, and may name other brokers.
+fn spec(kafka: &Kafka, more: Value) -> Value {
+    let mut fields = json!({"brokers": kafka.brokers, "topic": kafka.topic});
+    fields.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    fields.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    json!({"kafka": fields})
+}
+
+/// An exactly-once sink whose ids and marker topic no other test shares.
+fn exactly_once(kafka: &Kafka, more: Value) -> Value {
+    let mut sink = spec(kafka, more);
+    sink["kafka"]["markerTopic"] = json!(format!("{}-markers", kafka.topic));
+    (sink["kafka"]["transactionalIdPrefix"], sink["delivery"]) = (json!(kafka.topic), json!("ExactlyOnce"));
+    sink
+}
+
+fn open(rig: &Rig, kafka: &Kafka, more: Value, positions: &Positions) -> Input {
+    rig.source(spec(kafka, more), "id INT", positions)
+}
+
+fn values(ids: Range<u64>) -> impl Iterator<Item = String> {
+    ids.map(|id| json!({"id": id}).to_string())
+}
+
+fn send(kafka: &Kafka, ids: Range<u64>) {
+    kafka.send_all(values(ids));
+}
+
+fn sorted(rows: &[Value]) -> Vec<u64> {
+    let mut ids = ids_of(rows);
+    ids.sort();
+    ids
+}
+
+/// A rig whose Secret `keys` holds these files.
+fn with_secret(files: &[(&str, &str)]) -> Rig {
+    let rig = Rig::new();
+    files.iter().for_each(|(name, text)| rig.project.write(&format!("secret/{name}"), text));
+    Rig { secrets: [("keys".into(), rig.project.path("secret"))].into(), ..rig }
+}
