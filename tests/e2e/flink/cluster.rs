@@ -83,11 +83,10 @@ mod alone {
         assert!(running(1, 0).restored_from.unwrap().id < 99999);
 
         // The incremental checkpoints must do without the run that they descend from.
-        wait::until("earlier runs to be collected", PATIENCE, || {
-            (counting.runs_in_bucket(&job).len() == 1).then_some(())
-        });
-        counting.carries_on(&job, || counting.throw());
+        counting.until_collected(&job);
+        counting.carries_on(&job, || counting.delete_pod(&job, "taskmanager"));
         running(1, 1);
+        assert!(counting.savepoint().starts_with("s3://"));
         counting.assert_published_once();
     }
 
@@ -115,10 +114,10 @@ mod alone {
         });
         let attempt = until(&job, "Running", |status| status.phase == Phase::Running).attempt;
         assert!(job.log(attempt, 0).contains("/chk-"));
+
+        counting.carries_on(&job, || job.restart());
+        counting.until_collected(&job);
         counting.assert_published_once();
-        wait::until("earlier runs to be collected", PATIENCE, || {
-            (counting.runs_in_bucket(&job).len() == 1).then_some(())
-        });
     }
 
     #[test]
@@ -138,13 +137,7 @@ mod alone {
         let status = until(&job, "the restore", |status| status.phase == Phase::Running && status.attempt == 3);
         assert_eq!(status.restored_from.unwrap().id, earlier);
 
-        let kind = json!({"apiVersion": "streamjob.dev/v1alpha1", "kind": "Savepoint"});
-        counting.namespace.apply(merged(kind, json!({"metadata": {"name": "kept"}, "spec": {"job": "counting"}})));
-        let url = wait::until("the savepoint", PATIENCE, || {
-            let url = counting.namespace.kubectl(&["get", "savepoint", "kept", "-o", "jsonpath={.status.url}"]);
-            (!url.is_empty()).then_some(url)
-        });
-        assert!(!url.ends_with("savepoint-copy"), "Flink did not take {url}");
+        let url = counting.savepoint();
         job.patch(json!({"suspend": true}));
         let status = until(&job, "Suspended", |status| status.phase == Phase::Suspended);
         assert_eq!(status.checkpoints, [status.last_checkpoint.unwrap()]);

@@ -1,5 +1,6 @@
 //! The job in `tests/flink/Counting.java`, with a folder that the test and all pods share.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -130,12 +131,28 @@ impl Counting {
         runs
     }
 
-    /// The names of the runs that have files in the bucket, oldest first.
-    pub fn runs_in_bucket(&self, job: &Job) -> Vec<String> {
-        let keys = self.namespace.bucket.list(&job.checkpoint_prefix());
-        let mut runs: Vec<_> = keys.iter().map(|key| key.split('/').nth(3).unwrap().to_owned()).collect();
-        runs.dedup();
-        runs
+    /// Waits for the bucket to hold files of one run only. Hadoop's plugin leaves marks for its empty folders.
+    #[track_caller]
+    pub fn until_collected(&self, job: &Job) {
+        wait::until("earlier runs to be collected", PATIENCE, || {
+            let keys = self.namespace.bucket.list(&job.checkpoint_prefix());
+            let files = keys.iter().filter(|key| !key.ends_with("/shared") && !key.ends_with("/taskowned"));
+            let runs: BTreeSet<_> = files.map(|key| key.split('/').nth(3)).collect();
+            (runs.len() == 1).then_some(())
+        });
+    }
+
+    /// Has Flink take a Savepoint, and returns its URL.
+    #[track_caller]
+    pub fn savepoint(&self) -> String {
+        let kind = json!({"apiVersion": "streamjob.dev/v1alpha1", "kind": "Savepoint"});
+        self.namespace.apply(merged(kind, json!({"metadata": {"name": "kept"}, "spec": {"job": "counting"}})));
+        let url = wait::until("the savepoint", PATIENCE, || {
+            let url = self.namespace.kubectl(&["get", "savepoint", "kept", "-o", "jsonpath={.status.url}"]);
+            (!url.is_empty()).then_some(url)
+        });
+        assert!(!url.ends_with("savepoint-copy"), "Flink did not take {url}");
+        url
     }
 
     #[track_caller]
