@@ -92,9 +92,11 @@ pub struct Follower {
 
 impl Follower {
     pub fn see(&mut self, report: &mut Report, job: &Job, mut exceptions: Vec<Exception>) -> Option<Ending> {
-        let unserved = UNSERVED.iter().find(|(words, _)| exceptions.iter().any(|it| it.stacktrace.contains(words)));
-        if let Some((_, message)) = unserved {
-            return Some(Ending::Failed(Failure::new(Reason::InvalidSpec, *message)));
+        for (words, problem) in UNSERVED {
+            if let Some(exception) = exceptions.iter().find(|it| it.stacktrace.contains(words)) {
+                let message = format!("{problem} Flink says: {}", root_cause(&exception.stacktrace));
+                return Some(Ending::Failed(Failure::new(Reason::InvalidSpec, message)));
+            }
         }
         let last = (job.state == "FAILED" && !exceptions.is_empty()).then(|| exceptions.remove(0));
         if !matches!(&*job.state, "INITIALIZING" | "FAILING") {

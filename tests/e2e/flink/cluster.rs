@@ -194,8 +194,12 @@ mod alone {
              state.backend.incremental: false\nenv.java.opts.all: \"{}\"\n",
             opens.join(" ")
         );
-        for file in ["config.yaml", "flink-conf.yaml"] {
-            let job = counting.apply(counting.with_folder("/opt/flink/conf", json!({file: text})));
+        // The entry point rewrites a folder that it may write, and so would lose one of the flat file's options.
+        for (file, spec) in [
+            ("config.yaml", counting.with_folder("/opt/flink/conf", json!({"config.yaml": text}))),
+            ("flink-conf.yaml", counting.with_writable_conf(json!({"flink-conf.yaml": text}))),
+        ] {
+            let job = counting.apply(spec);
             let status = until(&job, "an outcome", |it| it.phase == Phase::Running || !it.failures.is_empty());
             assert_eq!(status.failures, [], "{file}");
             let options = fetch(&url(&job.pod(1, 0), "8081/jobmanager/config").unwrap()).unwrap();

@@ -87,6 +87,18 @@ impl Counting {
         json!({"podTemplate": {"spec": pod}})
     }
 
+    /// A change to the spec that gives Flink `files` for its configuration, as if they were in the image.
+    pub fn with_writable_conf(&self, files: Value) -> Value {
+        let mut changes = self.with_folder("/files", files);
+        let pod = &mut changes["podTemplate"]["spec"];
+        pod["volumes"].as_array_mut().unwrap().push(json!({"name": "conf", "emptyDir": {}}));
+        let mounts = &mut pod["containers"][0]["volumeMounts"];
+        mounts.as_array_mut().unwrap().push(json!({"name": "conf", "mountPath": "/opt/flink/conf"}));
+        let copy = busybox("copy", "cp -L /files/* /opt/flink/conf && chmod a+w /opt/flink/conf/*");
+        pod["initContainers"] = json!([merged(copy, json!({"volumeMounts": mounts}))]);
+        changes
+    }
+
     /// Serves the image's jar from a pod, and returns its URL.
     pub fn serve_jar(&self) -> String {
         let server = merged(busybox("jars", "exec httpd -f -p 8080 -h /opt/flink/opt"), json!({"image": IMAGE}));

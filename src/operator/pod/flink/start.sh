@@ -7,10 +7,11 @@ trap 'exit 143' TERM
 script=$1 options=()
 shift
 
-# The JobManager's sidecar fails the job with these words. An exit before that would count as a crash.
+# The JobManager's sidecar fails the job with these words. An exit before that would count as a crash,
+# so a TaskManager waits until it is stopped.
 refuse() {
-    echo "the image $1" | tee "${STREAMJOB_FLINK_REFUSAL:-/dev/null}" >&2
-    until [[ -s ${STREAMJOB_SIDECAR_LOCK:-} ]] || ((SECONDS > 60)); do sleep 0.2; done
+    echo "the image $*" | tee "${STREAMJOB_FLINK_REFUSAL:-/dev/null}" >&2
+    until [[ ${STREAMJOB_SIDECAR_LOCK:-} && (-s $STREAMJOB_SIDECAR_LOCK || $SECONDS -gt 60) ]]; do sleep 0.2; done
     exit 1
 }
 
@@ -20,21 +21,24 @@ legacy_as_yaml() {
     local line key value quote=\' pair='^[[:space:]]*([^[:space:]]+) *: [[:space:]]*(.*[^[:space:]])'
     local -A values=()
     while IFS= read -r line || [[ $line ]]; do
+        line=${line#$'\xef\xbb\xbf'}
         [[ ! ${line%%#*} =~ $pair ]] || values[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
     done
     for key in "${!values[@]}"; do
         value=${values[$key]}
         # Flink's scripts take double quotes off the JVM's options.
         [[ $key != env.* || $value != \"*\" ]] || value=${value:1:-1}
-        echo "'$key': '${value//$quote/$quote$quote}'"
+        # They find Java by a pattern that allows for no quotes.
+        if [[ $key == env.java.home ]]; then echo "$key: $value"; else echo "'$key': '${value//$quote/$quote$quote}'"; fi
     done
 }
 
 # Prints YAML with our options after it. Those win over nested keys, but a flat key may not appear twice.
 with_our_options() {
-    local line entry key entries=() map='^[^:]*:[[:space:]]+[^-[:space:]]+:[[:space:]]'
+    local line entry key entries=() comments=$'([[:blank:]\r]*(#[^\n]*)?\n)'
+    local map="^[^:]*:([[:space:]]*\{|$comments+ +[^-#[:space:]][^[:space:]]* *:[[:space:]])"
     while IFS= read -r line; do
-        if [[ $line == ---* || $line == ...* ]]; then
+        if [[ $line == %* || $line == ---* || $line == ...* ]]; then
             continue
         elif [[ $line =~ ^[[:alnum:]_\"\'] ]]; then
             entries+=("$line"$'\n')
@@ -62,6 +66,12 @@ version=$(echo "$FLINK_HOME"/lib/flink-dist*.jar) version=${version##*/flink-dis
 conf=$(mktemp -d)
 cp -RL "${FLINK_CONF_DIR:-$FLINK_HOME/conf}"/* "$conf"
 export FLINK_CONF_DIR=$conf
+# Where the entry point fails to rewrite the configuration, it leaves its error in the place of config.yaml.
+if grep -qs '^\[ERROR\]' "$conf/config.yaml"; then
+    rm -f "$conf/config.yaml"
+    [[ -e $conf/flink-conf.yaml ]] || refuse "has a config.yaml that Flink's entry point fails to rewrite, as when" \
+        "one flat key begins another. Mount it read-only, or move such options to spec.flink.config."
+fi
 # Of the two files, Flink 1 reads only the legacy one, and Flink 2 only the other.
 if [[ -e $conf/flink-conf.yaml && ($version == 1.* || ! -e $conf/config.yaml) ]]; then
     theirs=$(legacy_as_yaml <"$conf/flink-conf.yaml")
@@ -69,7 +79,7 @@ else
     theirs=$([[ ! -e $conf/config.yaml ]] || cat "$conf/config.yaml")
 fi
 rm -f "$conf"/{flink-conf,config}.yaml
-with_our_options <<<"$theirs" >"$conf/config.yaml"
+with_our_options <<<"${theirs#$'\xef\xbb\xbf'}" >"$conf/config.yaml"
 
 # Presto's plugin is the better one for checkpoints, and only Hadoop's can serve a FileSink, as s3a://.
 # Both claim s3://. Flink gives that to the folder that is listed last, and does not sort the list.

@@ -53,6 +53,8 @@ fn plain_http_is_allowed_only_for_a_jar_that_asks_for_it() {
     assert_eq!(["http://host/job.jar", "https://host/job.jar", "/job.jar"].map(allowed), [true, false, false]);
 }
 
+const REWRITE_ERROR: &str = "[ERROR] Could not parse configurations properly.\n[ERROR] Raw output from BashJavaUtils:";
+
 /// The folder of a Flink whose script prints the configuration that it would read.
 struct Home(tempfile::TempDir);
 
@@ -95,6 +97,8 @@ fn our_options_replace_the_images_however_its_yaml_is_written() {
         ("", json!({})),
         ("a.b: theirs\na.bc: 1\nz: 2", json!({"a.bc": 1})),
         ("# a.b: 1\n\n---\n'a.b' : 1\r\nc: 'a.b: 1'\r\n\"z\": 2\r\n...\n", json!({"c": "a.b: 1"})),
+        ("\u{feff}# one\na.b: \"orders: eu\"\nc: 1", json!({"c": 1})),
+        ("%YAML 1.2\n---\na.b: # one: 1\n  two\nc: 1", json!({"c": 1})),
         ("a.b: >\n  one\n\n  two\nc: |\n  z: 1\n\n  # three\n", json!({"c": "z: 1\n\n# three\n"})),
         ("a.b:\n- one\n# two\n- three: 3\nz: [\n  1,\n]\nc: 1\n", json!({"c": 1})),
         ("a:\n  b: nested\n  z: 2\na.b: flat\nc.d:\n  e: 1\n", json!({"a": {"b": "nested", "z": 2}, "c.d": {"e": 1}})),
@@ -102,7 +106,14 @@ fn our_options_replace_the_images_however_its_yaml_is_written() {
         merge(&mut kept, &json!({"a.b": "ours", "z": 1}));
         assert_eq!(start(text), Ok(kept), "{text}");
     }
-    for (text, words) in [("{c: 1}", "without braces"), ("  c: 1", "an indent"), ("a.b:\n  c: 1", "below a.b")] {
+    for (text, words) in [
+        ("{c: 1}", "without braces"),
+        ("  c: 1", "an indent"),
+        ("a.b:\n  c: 1", "below a.b"),
+        ("a.b: # one\r\n\r\n  # two\r\n  local-recovery:\r\n    c: 1", "below a.b"),
+        ("a.b: {c: 1}", "below a.b"),
+        (REWRITE_ERROR, "Mount it read-only"),
+    ] {
         assert!(start(text).unwrap_err().contains(words), "{text}");
     }
 }
@@ -114,7 +125,8 @@ fn a_legacy_configuration_is_read_by_its_own_rules_unless_flink_2_has_the_new_on
     let (legacy, new) = (("conf/flink-conf.yaml", text), ("conf/config.yaml", "new: 1"));
     let read = json!({"a.b": "ours", "z": 1, "c": "it's: *\\n", "c.d": "\"x\"", "env.java.opts": "-Da -Db", "i": "["});
     assert_eq!(Home::new("-1.20.0", &[legacy, new]).start(&[]), Ok(read.clone()));
-    assert_eq!(Home::new("-2.3.0", &[legacy]).start(&[]), Ok(read));
+    assert_eq!(Home::new("-2.3.0", &[legacy]).start(&[]), Ok(read.clone()));
+    assert_eq!(Home::new("-2.3.0", &[legacy, ("conf/config.yaml", REWRITE_ERROR)]).start(&[]), Ok(read));
     assert_eq!(Home::new("-2.3.0", &[legacy, new]).start(&[]), Ok(json!({"a.b": "ours", "z": 1, "new": 1})));
 }
 
