@@ -122,11 +122,14 @@ impl Host for WorkerHost {
     }
 
     async fn read_state(&self, file: &StateFile) -> Result<Bytes, Failure> {
-        let (log, board) = (self.log()?, &self.attempt.board);
-        let bytes = self.patiently(|| log.read_state(file)).await?;
+        let log = self.log()?;
+        self.patiently(|| log.read_state(file)).await.inspect(|_| self.progress())
+    }
+
+    fn progress(&self) {
+        let board = &self.attempt.board;
         board.watchdog.renew(board.identity.worker);
         board.mention(|pulse| pulse.progress += 1);
-        Ok(bytes)
     }
 
     async fn connect(&self, channel: &str) -> Result<Vec<Option<TcpStream>>, Halt> {

@@ -50,6 +50,9 @@ pub trait Host: Send + Sync {
         false
     }
 
+    /// Says that a long publish has got further, and so is no stall.
+    fn progress(&self) {}
+
     /// Says that a snapshot is waiting only for other workers. One that is stuck holds up all the
     /// others' too, and this tells them apart. Call it a few times a second while it is true.
     fn awaits_peers(&self) {}

@@ -49,13 +49,17 @@ impl Batching {
     }
 
     pub fn accepted(&mut self, sent: &[Message]) {
+        if sent.is_empty() {
+            return;
+        }
         self.largest_accepted = sent.iter().map(|message| message.bytes).fold(self.largest_accepted, usize::max);
         let is_suspect_next = std::mem::take(&mut self.is_suspect_next);
         self.window = if is_suspect_next { 1 } else { (self.window * GROWTH).min(MOST_MESSAGES) };
     }
 
-    /// Brokers that are slow or throttle us may never take this many within the timeout.
-    pub fn timed_out(&mut self, sent: usize) {
+    /// Brokers that are slow or throttle us may never take this many within the timeout. And each
+    /// transaction that fails leaves its messages in the topic, aborted.
+    pub fn failed(&mut self, sent: usize) {
         self.window = sent.div_ceil(GROWTH).max(1);
     }
 

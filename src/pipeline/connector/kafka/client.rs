@@ -79,6 +79,10 @@ impl Access {
         fixed: &[(&str, &str)],
     ) -> Result<Arc<Connection<T>>, Outage> {
         let credentials = self.credentials()?;
+        let rest = Credentials { client_id: None, client_secret: None, ..credentials.clone() };
+        if self.tokens.is_none() && self.secret.is_some() && rest == Credentials::default() {
+            return Err(Outage::Unreachable("the Secret has only an OAuth client. Set oauth.tokenUrl".into()));
+        }
         let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
         let ours = self.security(credentials.clone()).into_iter().chain(defaults.iter().map(owned));
         let config: ClientConfig = ours.chain(self.properties.clone()).chain(fixed.iter().map(owned)).collect();

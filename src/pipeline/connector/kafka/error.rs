@@ -1,6 +1,6 @@
 //! Why a request to the brokers failed.
 
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::{
     api::Failure,
@@ -15,6 +15,9 @@ pub enum Outage {
     Unreachable(String),
     #[error("there is no such topic as {0}. Create it, or correct its name")]
     NoTopic(String),
+    /// An ACL is missing.
+    #[error("{0}")]
+    Denied(String),
     #[error("{0}")]
     Other(String),
 }
@@ -22,7 +25,7 @@ pub enum Outage {
 impl Outage {
     /// `resource` is spelled as in an ACL: `Topic orders`.
     pub fn denied(operation: &str, resource: &str) -> Self {
-        Self::Other(format!("the brokers deny {operation} on {resource}. Add that ACL"))
+        Self::Denied(format!("the brokers deny {operation} on {resource}. Add that ACL"))
     }
 }
 
@@ -60,6 +63,12 @@ impl From<Stop> for Error<Stop> {
     fn from(stop: Stop) -> Self {
         Self::Fatal(stop)
     }
+}
+
+/// Whether a consumer says only that one broker's connection broke. librdkafka then dials again.
+pub fn is_redialled(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, Resolve};
+    matches!(error, KafkaError::MessageConsumption(BrokerTransportFailure | AllBrokersDown | Resolve))
 }
 
 /// An error in words, without the setting's value that some carry.

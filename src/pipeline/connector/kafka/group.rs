@@ -71,7 +71,8 @@ impl Group {
         let (positions, assigned) = (Position::all(positions), consumer.assignment().unwrap_or_default());
         let read = positions.iter().filter(|((topic, number), _)| assigned.find_partition(topic, *number).is_some());
         let list = offsets::list(read.filter_map(|(id, position)| Some((id, Offset::Offset(position.offset?)))));
-        let Some(list) = list.ok().filter(|list| list.count() > 0) else { return };
+        // A worker without partitions leaves it to the others to say whether the group can be reached.
+        let Some(list) = list.ok().filter(|list| list.count() > 0) else { return self.notice(None) };
         match consumer.commit(&list, CommitMode::Sync) {
             Ok(()) => self.notice(None),
             Err(error) if is_denied(&error) => self.report_denial(),

@@ -21,9 +21,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     client::{Access, Admin, AnyClient, Consumer, PATIENCE, Producer},
-    error::{Outage, describe},
+    error::{Outage, describe, is_redialled},
     group::is_denied,
     metadata, offsets,
+    transaction::Route,
 };
 
 pub const PARTITION: i32 = 0;
@@ -55,12 +56,12 @@ impl Marker {
     }
 }
 
-/// Makes sure that `topic` exists and is compacted, and returns its id. A `dry_run` only asks whether
+/// Makes sure that the marker topic exists and is compacted, and returns its id. A `dry_run` only asks whether
 /// it could be created.
 pub fn prepare_topic(
     access: &Access,
     producer: &Producer,
-    topic: &str,
+    Route { topic: output, marker_topic: topic, .. }: &Route,
     dry_run: bool,
 ) -> Result<Option<String>, Outage> {
     let admin: Arc<Admin> = access.connect(&[], &[])?;
@@ -68,8 +69,9 @@ pub fn prepare_topic(
     let resource = format!("Topic {topic}");
     let mut found = metadata::topic(producer.base(), topic);
     if let Err(Outage::NoTopic(_)) = found {
+        let replicas = metadata::replicas_to_outlive(producer.base(), output)?;
+        let new = NewTopic::new(topic, 1, TopicReplication::Fixed(replicas));
         // The newest segment is never compacted. Some hosted services allow none smaller than this.
-        let new = NewTopic::new(topic, 1, TopicReplication::Fixed(-1));
         let new = new.set("cleanup.policy", "compact").set("segment.bytes", "52428800");
         let options = AdminOptions::new().request_timeout(Some(PATIENCE)).validate_only(dry_run);
         match block_on(admin.create_topics([&new], &options))?.pop().and_then(Result::err) {
@@ -90,7 +92,12 @@ pub fn prepare_topic(
             found = metadata::topic(producer.base(), topic);
         }
     }
-    let id = found.map_err(|outage| Outage::Other(producer.diagnose(outage).to_string()))?.id;
+    let id = match found {
+        Ok(topic) => topic.id,
+        Err(denial @ Outage::Denied(_)) => return Err(denial),
+        // The rows' own topic has just been found, so this is no reason to give them up.
+        Err(outage) => return Err(Outage::Other(producer.diagnose(outage).to_string())),
+    };
     let settings = block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options))?.pop();
     let policy = settings.and_then(|settings| settings.ok()?.get("cleanup.policy")?.value.clone());
     match policy.as_deref() {
@@ -116,27 +123,32 @@ pub fn read(access: &Access, producer: &Producer, topic: &str, key: &str) -> Res
         ("fetch.wait.max.ms", "20"),
         ("enable.partition.eof", "true"),
     ];
-    let (mut from, mut span) = (end, FIRST_SEARCH);
-    while from > first {
-        (from, span) = ((end - span).max(first), span.saturating_mul(16));
+    let mut span = FIRST_SEARCH;
+    // Even an empty topic is read, or a missing ACL would show only when the job has to recover.
+    loop {
+        let from = (end - span).max(first);
         // A new one each time, since a consumer's position outlasts its assignment.
         let consumer: Arc<Consumer> = access.connect(&[], &fixed)?;
         if let Some(value) = search(&consumer, topic, key, from, end)? {
             let unreadable = || Outage::Other(format!("this release cannot read the marker {key} in {topic}"));
             return value.map(|value| Marker::parse(&value).ok_or_else(unreadable)).transpose();
         }
+        if from == first {
+            return Ok(None);
+        }
+        span = span.saturating_mul(16);
     }
-    Ok(None)
 }
 
 /// The last value of `key` from `from` on, having read at least up to `end`. A tombstone is `Some(None)`.
 fn search(consumer: &Consumer, topic: &str, key: &str, from: i64, end: i64) -> Result<Option<Option<Vec<u8>>>, Outage> {
     let partition = (topic.to_owned(), PARTITION);
     consumer.assign(&offsets::list([(&partition, Offset::Offset(from))])?)?;
-    let (mut last, mut reached, mut progressed) = (None, from, Instant::now());
-    while reached < end {
-        let before = reached;
-        match consumer.poll(Duration::from_millis(20)) {
+    let (mut last, mut reached, mut has_fetched, mut progressed) = (None, from, false, Instant::now());
+    while reached < end || !has_fetched {
+        let (before, polled) = (reached, consumer.poll(Duration::from_millis(20)));
+        has_fetched |= matches!(polled, Some(Ok(_) | Err(KafkaError::PartitionEOF(_))));
+        match polled {
             Some(Ok(message)) => {
                 if message.key() == Some(key.as_bytes()) {
                     last = Some(message.payload().map(Vec::from));
@@ -147,7 +159,7 @@ fn search(consumer: &Consumer, topic: &str, key: &str, from: i64, end: i64) -> R
             None | Some(Err(KafkaError::PartitionEOF(_))) => {
                 reached = offsets::read(consumer.position()?)?.into_values().fold(reached, i64::max);
             }
-            Some(Err(error)) if is_denied(&error) => {}
+            Some(Err(error)) if is_denied(&error) || is_redialled(&error) => {}
             Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::TopicAuthorizationFailed))) => {
                 return Err(Outage::denied("Read", &format!("Topic {topic}")));
             }
@@ -156,7 +168,9 @@ fn search(consumer: &Consumer, topic: &str, key: &str, from: i64, end: i64) -> R
         if reached > before {
             progressed = Instant::now();
         } else if progressed.elapsed() > PATIENCE {
-            return Err(Outage::Other(format!("another producer's open transaction holds up the markers in {topic}")));
+            return Err(Outage::Other(format!(
+                "another producer's open transaction holds up the markers in {topic}, or their leader does not answer"
+            )));
         }
     }
     Ok(last)

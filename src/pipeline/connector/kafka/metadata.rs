@@ -34,6 +34,14 @@ pub fn matching(client: &Client<Events>, pattern: &Regex) -> Result<Vec<Topic>, 
     fetch(client, None, |name| pattern.is_match(name) && !name.starts_with("__"))
 }
 
+/// How many replicas a topic needs that must outlive what is written to `name`: as many as that has,
+/// and three where there are brokers for it. The brokers' own default is one.
+pub fn replicas_to_outlive(client: &Client<Events>, name: &str) -> Result<i32, Outage> {
+    let metadata = client.fetch_metadata(Some(name), PATIENCE)?;
+    let partitions = metadata.topics().iter().flat_map(MetadataTopic::partitions);
+    Ok(partitions.map(|it| it.replicas().len()).fold(metadata.brokers().len().clamp(1, 3), usize::max) as i32)
+}
+
 fn fetch(client: &Client<Events>, name: Option<&str>, wanted: impl Fn(&str) -> bool) -> Result<Vec<Topic>, Outage> {
     let metadata = client.fetch_metadata(name, PATIENCE).map_err(|error| Outage::Unreachable(describe(error)))?;
     let topics = metadata.topics().iter().filter(|topic| wanted(topic.name())).map(read);

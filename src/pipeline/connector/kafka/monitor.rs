@@ -44,9 +44,7 @@ impl Subscription {
     pub fn topics(&self, consumer: &Consumer) -> Result<Vec<Topic>, Outage> {
         match self {
             Self::Topics(names) => names.iter().map(|name| metadata::topic(consumer.base(), name)).collect(),
-            Self::Pattern(_, pattern) => Some(metadata::matching(consumer.base(), pattern)?)
-                .filter(|topics| !topics.is_empty())
-                .ok_or_else(|| Outage::Other("no topic matches, of those that the ACLs let us Describe".into())),
+            Self::Pattern(_, pattern) => metadata::matching(consumer.base(), pattern),
         }
     }
 }
@@ -59,6 +57,10 @@ impl fmt::Display for Subscription {
             Self::Pattern(text, _) => write!(f, "topics matching {text}"),
         }
     }
+}
+
+pub fn no_match() -> Outage {
+    Outage::Other("no topic matches, of those that the ACLs let us Describe".into())
 }
 
 /// What the brokers said of the topics, and of one worker's partitions in them.

@@ -21,6 +21,9 @@ pub struct Position {
     /// The topic that the offset belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topic_id: Option<String>,
+    /// Of the `brokers` that gave the id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brokers_hash: Option<u32>,
 }
 
 impl Position {

@@ -118,7 +118,7 @@ impl Publisher {
             };
             (self.session, self.marker) = (None, None);
             let may_give_up = match outage {
-                Outage::NoTopic(_) => loss != Loss::Never,
+                Outage::NoTopic(_) | Outage::Denied(_) => loss != Loss::Never,
                 Outage::Unreachable(_) => loss == Loss::IfGone,
                 Outage::Other(_) => false,
             };
@@ -201,15 +201,17 @@ impl Publisher {
                 let from = marker.rows - first;
                 let piece = from..from + self.batching.take(&messages[from..]);
                 let complete = index + 1 == files.len() && piece.end == messages.len();
-                let next = Marker { rows: first + piece.end, complete, ..marker.clone() };
+                let mut next = Marker { rows: first + piece.end, complete, ..marker.clone() };
                 match self.transact(&messages, piece, &next).await? {
                     None => marker = next,
                     Some(Remedy::Resend | Remedy::Reconnect) => {}
                     Some(Remedy::Reject(error)) => {
                         let id = format!("{}/{}/{}", staged.transactional_id, staged.checkpoint, marker.rows);
                         policy.skip(id.into(), &format::bad_row(&rows, from, &staged.sink, error.clone())?).await?;
-                        marker.rejected.entry(error).or_default().push(marker.rows);
-                        marker.rows += 1;
+                        next.rejected.entry(error).or_default().push(marker.rows);
+                        // A rejection is slow, so a long run of them must not start anew with each attempt.
+                        self.transact(&messages, 0..0, &next).await?;
+                        marker = next;
                     }
                 }
             }
@@ -221,10 +223,6 @@ impl Publisher {
                 skipped.push(format::bad_row(&rows, row - first, &staged.sink, error.clone())?);
             }
             first = end;
-        }
-        // The last row was rejected, so no transaction has said so yet.
-        if !marker.complete {
-            self.transact(&Arc::default(), 0..0, &Marker { complete: true, ..marker }).await?;
         }
         Ok(skipped)
     }
@@ -273,15 +271,17 @@ impl Publisher {
         let (session, sent) = (self.session(false).await?, &messages[piece.clone()]);
         let undelivered = {
             let (session, messages, marker) = (session.clone(), messages.clone(), marker.clone());
-            blocking(move || session.transact(&messages[piece], &marker)).await?
+            let outcome = blocking(move || session.transact(&messages[piece], &marker)).await;
+            outcome.inspect_err(|_| self.batching.failed(sent.len()))?
         };
         let Some((_, error)) = undelivered.first().cloned() else {
             self.batching.accepted(sent);
             self.marker = Some(marker.clone());
+            self.access.context.host.progress();
             return Ok(None);
         };
         let Some(remedy) = self.batching.refused(sent, &undelivered, 0) else {
-            self.batching.timed_out(sent.len());
+            self.batching.failed(sent.len());
             let topic = self.route.topic.clone();
             return blocking(move || Err(session.explain_undelivered(&topic, error).into())).await;
         };

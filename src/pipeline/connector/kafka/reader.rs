@@ -12,9 +12,9 @@ use rdkafka::{
 use super::{
     client::{Access, Consumer},
     decoder::MessageDecoder,
-    error::{Error, Outage},
+    error::{Error, Outage, is_redialled},
     group::{Group, is_denied},
-    monitor::{Listing, Monitor},
+    monitor::{Listing, Monitor, no_match},
     offsets::{self, Offsets, PartitionId, Position},
     partition::Partition,
 };
@@ -44,6 +44,8 @@ pub struct PartitionReader {
     pub start: Option<StartFrom>,
     /// Also those of topics that are no longer read, so that none is read twice if it comes back.
     pub partitions: BTreeMap<PartitionId, Partition>,
+    /// Why a connection failed while a leader has been silent. librdkafka does not repeat it.
+    pub cause: Option<String>,
 }
 
 impl PartitionReader {
@@ -80,7 +82,7 @@ impl PartitionReader {
                 listing = next?;
                 self.follow(&listing, consumer, feed)?;
             }
-            if has_fetched && leaderless(&listing).is_none() {
+            if has_fetched && shortfall(&listing, None).is_none() {
                 self.hold(None);
             }
         }
@@ -88,17 +90,20 @@ impl PartitionReader {
 
     /// Brings the partitions, the dataflow and `consumer` in line with `listing`.
     fn follow(&mut self, listing: &Listing, consumer: &Consumer, feed: &Feed) -> Result<(), Error<Stop>> {
-        // The brokers answer, so what went wrong before explains nothing that comes next.
-        consumer.events().take_cause();
-        if let Some(outage) = leaderless(listing) {
+        // Once all brokers answer, what went wrong before explains nothing that comes next.
+        let cause = consumer.events().take_cause().or(self.cause.take());
+        if let Some(outage) = shortfall(listing, cause.as_deref()) {
+            self.cause = cause;
             // A start that depends on the moment must be known for all partitions at once. And a
             // leader may be refusing a password that has since been changed.
-            let is_pinning = self.start.is_some_and(|start| start != StartFrom::Earliest);
-            if is_pinning || self.access.credentials()? != consumer.credentials {
+            let must_wait = self.start.is_some_and(|start| start != StartFrom::Earliest || listing.topics.is_empty());
+            if must_wait || self.access.credentials()? != consumer.credentials {
                 return Err(outage.into());
             }
             self.hold(Some(&outage));
         }
+        let brokers_hash = crc32fast::hash(self.access.brokers.join(",").as_bytes());
+        self.trust_mirrors(listing, brokers_hash);
         self.refuse_losses(listing)?;
         let starts = self.starts(listing, consumer)?;
         let mut fetched = Vec::new();
@@ -113,6 +118,7 @@ impl PartitionReader {
                 let offset = *partition.position.offset.get_or_insert(*starts.get(id).unwrap_or(&held.start));
                 let topic_id = listing.topics.get(&id.0).and_then(|topic| topic.id.clone());
                 partition.position.topic_id = topic_id.or(partition.position.topic_id.take());
+                partition.position.brokers_hash = Some(brokers_hash);
                 partition.allows_loss = false;
                 fetched.push((id, Offset::Offset(offset)));
             }
@@ -122,6 +128,22 @@ impl PartitionReader {
             consumer.incremental_assign(&offsets::list(fetched)?)?;
         }
         Ok(())
+    }
+
+    /// After an edit of `brokers`, a topic with another id is taken for a mirror that keeps offsets.
+    fn trust_mirrors(&mut self, listing: &Listing, brokers_hash: u32) {
+        for ((name, _), Partition { position, .. }) in &mut self.partitions {
+            let Some(id) = listing.topics.get(name).and_then(|topic| topic.id.as_ref()) else { continue };
+            let has_moved = position.brokers_hash.is_some_and(|hash| hash != brokers_hash);
+            if has_moved && position.topic_id.take_if(|old| old != id).is_some() {
+                let subject = format!("{}: {name}", self.who);
+                let message = format!(
+                    "{subject} has another id at the new brokers. It is read on from the saved offsets, which is \
+                     right only for a mirror that keeps offsets"
+                );
+                self.access.context.host.notice(NoticeKind::RowsMayBeMissed, &subject, Some(message));
+            }
+        }
     }
 
     /// Makes sure that the brokers still have every offset that is to be read next.
@@ -196,7 +218,7 @@ impl PartitionReader {
 
     /// Waits a little for a message, and takes those that are ready behind it. Returns whether a fetch worked.
     fn poll(&mut self, consumer: &Consumer, listing: &Listing) -> Result<bool, Outage> {
-        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, Resolve, TopicAuthorizationFailed};
+        use RDKafkaErrorCode::TopicAuthorizationFailed;
         let (mut wait, mut bytes, mut has_fetched, mut has_ended) = (IDLE_WAIT, 0, false, false);
         let mut id = PartitionId::default();
         for _ in 0..BURST_RECORDS {
@@ -214,8 +236,8 @@ impl PartitionReader {
                     (bytes, has_fetched) = (bytes + message.payload_len(), true);
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => has_ended = true,
-                // One broker's connection broke. librdkafka dials again, and the next listing tells if that fails.
-                Some(Err(KafkaError::MessageConsumption(BrokerTransportFailure | AllBrokersDown | Resolve))) => {}
+                // The next listing tells if that fails.
+                Some(Err(error)) if is_redialled(&error) => {}
                 Some(Err(error)) if is_denied(&error) => self.group.report_denial(),
                 Some(Err(KafkaError::MessageConsumption(TopicAuthorizationFailed))) => return Err(unreadable(listing)),
                 Some(Err(error)) => return Err(error.into()),
@@ -236,11 +258,16 @@ impl PartitionReader {
     }
 }
 
-fn leaderless(listing: &Listing) -> Option<Outage> {
+/// What the source should read and cannot, although brokers answer.
+fn shortfall(listing: &Listing, cause: Option<&str>) -> Option<Outage> {
+    if listing.topics.is_empty() {
+        return Some(no_match());
+    }
     let mut silent = listing.partitions.iter().filter(|(_, held)| held.is_none());
     let ((topic, number), _) = silent.next()?;
     let more = Some(silent.count()).filter(|more| *more > 0).map(|more| format!(", nor have {more} more"));
-    Some(Outage::Other(format!("{topic} partition {number} has no leader that answers{}", more.unwrap_or_default())))
+    let [more, cause] = [more, cause.map(|cause| format!(": {cause}"))].map(Option::unwrap_or_default);
+    Some(Outage::Other(format!("{topic} partition {number} has no leader that answers{more}{cause}")))
 }
 
 /// A refused fetch does not name its topic.

@@ -13,7 +13,7 @@ use super::{
     decoder::{MessageColumns, MessageDecoder},
     error::Error,
     group::Group,
-    monitor::{Monitor, Subscription},
+    monitor::{Monitor, Subscription, no_match},
     offsets::Position,
     reader::PartitionReader,
 };
@@ -53,7 +53,8 @@ pub async fn probe_source(source: &Source, spec: &KafkaSource, context: &Context
         let (access, subscription) = (access.clone(), subscription.clone());
         let look = move || {
             let found = access.connect(&DEFAULTS, &[]).and_then(|consumer: Arc<Consumer>| {
-                subscription.topics(&consumer).map_err(|outage| consumer.diagnose(outage))
+                let topics = subscription.topics(&consumer).map_err(|outage| consumer.diagnose(outage))?;
+                if topics.is_empty() { Err(no_match()) } else { Ok(()) }
             });
             found.map_err(|outage| access.explain(&subscription.to_string(), &outage))
         };
@@ -90,6 +91,7 @@ pub fn open_source(
         needed: needed.to_vec(),
         start: Some(start),
         partitions: BTreeMap::new(),
+        cause: None,
     };
     saved.into_iter().filter(|(id, _)| monitor.owns(id)).try_for_each(|(id, position)| reader.add(id, position))?;
     let fed = Fed::spawn(move |feed| run(reader, feed))?;

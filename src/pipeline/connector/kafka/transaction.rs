@@ -60,7 +60,7 @@ impl Session {
         if prepared.is_some() && metadata::topic(self.producer.base(), topic).is_ok_and(|topic| topic.id == prepared) {
             return Ok(prepared);
         }
-        marker::prepare_topic(&self.access, &self.producer, topic, dry_run)
+        marker::prepare_topic(&self.access, &self.producer, &self.route, dry_run)
     }
 
     /// Shuts out every earlier producer with this id, and waits until its last transaction has ended.
@@ -114,7 +114,7 @@ impl Session {
         match error.rdkafka_error_code() {
             Some(RDKafkaErrorCode::TransactionalIdAuthorizationFailed) => {
                 let id = &self.route.transactional_id;
-                Outage::Other(format!("{} for its prefix", Outage::denied("Write", &format!("TransactionalId {id}"))))
+                Outage::Denied(format!("{} for its prefix", Outage::denied("Write", &format!("TransactionalId {id}"))))
             }
             _ => producer::explain(&self.producer, topic, error),
         }

@@ -5,7 +5,7 @@ use streamjob::{api::NoticeKind, pipeline::connector::Positions};
 
 use super::{exactly_once, open, send, spec, with_secret};
 use crate::{
-    connectors::rig::{Input, Rig, ids, ids_of},
+    connectors::rig::{Input, Rig, assert_has, ids, ids_of},
     support::{
         kafka::{Brokers, Kafka, Listener, PASSWORD},
         wait,
@@ -82,12 +82,24 @@ fn a_sink_names_what_it_lacks_one_acl_after_the_other() {
         grant("Describe", "Topic", &kafka.topic);
         ["Describe", "Create", "DescribeConfigs"].into_iter().for_each(|operation| grant(operation, "Topic", &markers));
         grant("Write", "TransactionalId", &format!("{}.", kafka.topic));
+        grant("Read", "Topic", &markers);
         [&kafka.topic, &markers].into_iter().for_each(|topic| grant("Write", "Topic", topic));
     });
-    // There is now a marker to read.
-    std::thread::scope(|scope| {
-        scope.spawn(|| rig.next_attempt().sink(exactly_once(&kafka, more.clone()), "id INT").commit(3, ids(2..4)));
-        grant("Read", "Topic", &markers);
-    });
+    rig.next_attempt().sink(exactly_once(&kafka, more.clone()), "id INT").commit(3, ids(2..4));
     assert_eq!((ids_of(&plain.rows()), ids_of(&kafka.rows())), (vec![0, 1], vec![0, 1, 2, 3]));
+}
+
+#[test]
+fn rows_whose_marker_is_denied_do_not_fill_the_topic_and_a_restore_can_give_them_up() {
+    let Some((brokers, rig, more)) = log_in("barred") else { return };
+    let kafka = Kafka::start(1).unwrap();
+    let markers = kafka.sibling("-markers", 1).created(&[("cleanup.policy", "compact")]);
+    brokers.allow("barred", "Write", &format!("--transactional-id {} --resource-pattern-type prefixed", kafka.topic));
+    brokers.allow("barred", "Write", &format!("--topic {}", kafka.topic));
+    brokers.allow("barred", "Read", &format!("--operation DescribeConfigs --topic {}", markers.topic));
+    let staged = rig.sink(exactly_once(&kafka, more.clone()), "id INT").stage(2, ids(0..1000));
+    rig.allowing_data_loss().sink(exactly_once(&kafka, more), "id INT").publish(&staged).unwrap();
+    assert_has(rig.notices(NoticeKind::DataGivenUp), &format!("deny Write on Topic {}", markers.topic));
+    let aborted = kafka.uncommitted().len();
+    assert!(kafka.rows().is_empty() && (1000..1500).contains(&aborted), "{aborted}");
 }

@@ -14,6 +14,7 @@ use crate::{
     connectors::rig::{Output, Rig, assert_has, batch, finish, ids, ids_of},
     support::{
         kafka::{Api, Fault, Kafka},
+        port::Port,
         repository,
         wait::{self, PATIENCE},
     },
@@ -57,10 +58,10 @@ fn rows_appear_only_when_published_and_once_whoever_publishes_them() {
 fn a_publish_that_ended_halfway_goes_on_from_there_and_gives_the_same_bad_records() {
     let Some(kafka) = Kafka::start(1) else { return };
     let (rig, columns) = (Rig::new(), "id INT, name TEXT");
-    *rig.around.skip_limit.lock().unwrap() = 1;
-    let row = |id| json!({"id": id, "name": "x".repeat(if id % 3 == 2 { 2 << 20 } else { 1 })});
+    *rig.around.skip_limit.lock().unwrap() = 2;
+    let row = |id| json!({"id": id, "name": "x".repeat(if [2, 5, 6].contains(&id) { 2 << 20 } else { 1 })});
     let mut sink = rig.sink(exactly_once(&kafka, json!({})), columns);
-    let staged = sink.stage(2, batch(columns, (0..6).map(row)));
+    let staged = sink.stage(2, batch(columns, (0..7).map(row)));
     assert_eq!(sink.publish(&staged).unwrap_err().reason, Reason::BadRecord);
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 3, 4]);
     // The second time, nothing is asked of the budget.
@@ -68,7 +69,8 @@ fn a_publish_that_ended_halfway_goes_on_from_there_and_gives_the_same_bad_record
         let rig = successor(&rig);
         *rig.around.skip_limit.lock().unwrap() = skips;
         let skipped = rig.sink(exactly_once(&kafka, json!({})), columns).publish(&staged).unwrap();
-        assert_eq!(Vec::from_iter(skipped.iter().map(|record| &*record.position)), ["in line 3", "in line 6"]);
+        let positions = Vec::from_iter(skipped.iter().map(|record| &*record.position));
+        assert_eq!(positions, ["in line 3", "in line 6", "in line 7"]);
     }
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 3, 4]);
 }
@@ -159,6 +161,21 @@ fn a_marker_is_found_behind_another_producers_open_transaction_and_behind_many_o
     let end = || other.abort_transaction(PATIENCE).unwrap();
     next.through_outage(|| sink.publish(&staged).unwrap(), "open transaction holds up the markers", end);
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 2, 3]);
+}
+
+#[test]
+fn dead_brokers_among_those_named_do_not_disturb_the_search_for_a_marker() {
+    let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
+    let (mut rig, dead) = (Rig::new(), [(); 5].map(|()| Port::reserve("127.0.0.1:0")));
+    let brokers = Vec::from_iter(dead.iter().map(|port| port.address.to_string()).chain([kafka.brokers.clone()]));
+    for id in 0..3 {
+        let mut sink = rig.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
+        let fences = kafka.proxy().count(Api::InitProducerId);
+        sink.commit(2 + id, ids(id..id + 1));
+        assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
+        rig = rig.next_attempt();
+    }
+    assert_eq!(ids_of(&kafka.rows()), [0, 1, 2]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ fn a_leaders_death_loses_and_doubles_nothing_and_a_partition_without_one_stops_n
     };
     send(&from, 0..300);
     settle(300);
+    assert_eq!(to.sibling("-markers", 1).replicas(), 3);
     let mut at_least_once = Rig::new().sink(spec(&echo, json!({})), "id INT");
 
     // Its first partition has no replica on another broker.

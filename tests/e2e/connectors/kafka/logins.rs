@@ -212,3 +212,11 @@ fn the_msk_token_is_the_one_that_the_signer_of_aws_makes_of_the_pods_identity() 
         run.kill_worker(0);
     }
 }
+
+#[test]
+fn an_oauth_client_without_a_token_url_is_not_ignored() {
+    let Some(kafka) = Kafka::start(1) else { return };
+    let rig = with_secret(&[("clientId", "app"), ("clientSecret", "hunter2")]);
+    let _input = open(&rig, &kafka, json!({"secretName": "keys"}), &Positions::new());
+    rig.until_hold("Set oauth.tokenUrl");
+}

@@ -5,7 +5,10 @@ use rdkafka::{
     producer::{FutureRecord, Producer},
 };
 use serde_json::{Value, json};
-use streamjob::{api::Reason, pipeline::connector::Positions};
+use streamjob::{
+    api::{NoticeKind, Reason},
+    pipeline::connector::Positions,
+};
 
 use super::{open, send, sorted, spec, values};
 use crate::{
@@ -203,6 +206,21 @@ fn a_topic_made_anew_is_data_lost_even_if_it_has_grown_past_the_saved_offset() {
     assert_eq!(ids_of(&input.until_rows(5).rows), Vec::from_iter(10..15));
     send(&kafka, 15..16);
     assert_eq!(ids_of(&open(&rig, &kafka, json!({}), &input.seen.positions).until_rows(1).rows), [15]);
+}
+
+#[test]
+fn a_mirror_at_other_brokers_is_read_on_from_the_saved_offset_with_a_warning() {
+    let Some(mut kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
+    let rig = Rig::new();
+    send(&kafka, 0..2);
+    let saved = open(&rig, &kafka, json!({}), &Positions::new()).until_rows(2).positions.clone();
+    let moved = json!({"brokers": kafka.sibling("", 1).brokers});
+    open(&rig, &kafka, moved.clone(), &saved).until(|seen| seen.announced).unwrap();
+    assert_eq!(rig.notices(NoticeKind::RowsMayBeMissed), "");
+    kafka.recreate();
+    send(&kafka, 0..3);
+    assert_eq!(ids_of(&open(&rig, &kafka, moved, &saved).until_rows(1).rows), [2]);
+    assert_has(rig.notices(NoticeKind::RowsMayBeMissed), "a mirror that keeps offsets");
 }
 
 #[test]

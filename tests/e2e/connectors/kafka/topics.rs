@@ -46,6 +46,13 @@ fn a_pattern_matches_whole_names_finds_new_topics_and_outlives_deleted_ones() {
     assert_eq!(input.until_rows(7).rows[6]["id"], 6);
     rig.until_no_hold();
     assert_eq!(ids_of(&open(&rig, &other, more, &saved).until_rows(1).rows), [6]);
+
+    second.delete();
+    input.until(|seen| seen.ended_partitions.len() == 3).unwrap();
+    rig.until_hold("no topic matches");
+    send(&other.sibling("-3", 1).created(&[]), 7..8);
+    assert_eq!(input.until_rows(8).rows[7]["id"], 7);
+    rig.until_no_hold();
 }
 
 #[test]

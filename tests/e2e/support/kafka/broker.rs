@@ -132,7 +132,7 @@ impl Brokers {
             1 => ("broker,controller", format!(",CONTROLLER://{controller}")),
             _ => ("broker", String::new()),
         };
-        let users = ["app", "reader", "writer"].map(|user| format!("user_{user}=\"{PASSWORD}\"")).join(" ");
+        let users = ["app", "reader", "writer", "barred"].map(|user| format!("user_{user}=\"{PASSWORD}\"")).join(" ");
         let modules = [
             ("plain", format!("plain.PlainLoginModule required {users}")),
             ("scram-sha-256", "scram.ScramLoginModule required".into()),
@@ -173,7 +173,6 @@ impl Brokers {
              authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
              super.users=User:ANONYMOUS;User:app;User:CN=app
 
-             default.replication.factor={replicas}
              min.insync.replicas={in_sync}
              offsets.topic.replication.factor={replicas}
              offsets.topic.num.partitions={replicas}

@@ -123,6 +123,12 @@ impl Kafka {
         });
     }
 
+    /// Of partition 0.
+    pub fn replicas(&self) -> usize {
+        let metadata = self.producer.client().fetch_metadata(Some(&self.topic), PATIENCE).unwrap();
+        metadata.topics()[0].partitions()[0].replicas().len()
+    }
+
     /// Sends values to the partitions in turn, and waits until the broker has them.
     pub fn send_all(&self, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
         let sent = values.into_iter().zip((0..self.partitions).cycle()).map(|(value, partition)| {
