@@ -161,9 +161,16 @@ impl KafkaSource {
         )
     }
 
-    /// Refuses a pattern under which the job would read what `sink` writes.
+    /// Refuses a pattern under which the job would read what `sink` writes. A topic that is named for both
+    /// may be meant, as for retries, unless it is the one for markers.
     pub(super) fn refuse_feedback(&self, sink: &KafkaSink, is_exactly_once: bool, field: &str) -> Result<(), Invalid> {
         let shares_brokers = self.brokers.iter().any(|broker| sink.brokers.contains(broker));
+        let mut named = self.topics.iter().flat_map(|topics| topics.iter()).chain([&self.topic]);
+        require(
+            !(shares_brokers && is_exactly_once && named.any(|topic| topic == sink.marker_topic())),
+            field,
+            format!("reads {}, which is a sink's markerTopic; choose another for that", sink.marker_topic()),
+        )?;
         let Some(pattern) = self.pattern().filter(|_| shares_brokers) else { return Ok(()) };
         let mut written = is_exactly_once.then(|| sink.marker_topic()).into_iter().chain([sink.topic.as_str()]);
         written.try_for_each(|topic| {

@@ -125,9 +125,14 @@ fn check_names_the_field_and_the_fix_and_never_a_password() {
 }
 
 #[test]
-fn a_pattern_that_matches_what_the_job_writes_is_refused() {
+fn a_pattern_that_matches_what_the_job_writes_is_refused_and_so_is_reading_its_markers() {
     let mut job = spec("sources", &json!({"kafka": {"brokers": "127.0.0.1:1", "topicPattern": "orders.*"}}));
     job["pipeline"]["sinks"][0] = json!({"name": "b", "kafka": {"brokers": "127.0.0.1:1", "topic": "orders-paid"}});
     let output = Project::new(&job.to_string()).command(&["check", "job.yaml"]);
     assert_has(String::from_utf8_lossy(&output.stderr), "topicPattern: matches orders-paid, which the job writes");
+
+    job["pipeline"]["sources"][0]["kafka"] = json!({"brokers": "127.0.0.1:1", "topic": "streamjob-markers"});
+    (job["pipeline"]["sinks"][0]["delivery"], job["checkpointing"]) = (json!("ExactlyOnce"), json!({}));
+    let output = Project::new(&job.to_string()).command(&["check", "job.yaml"]);
+    assert_has(String::from_utf8_lossy(&output.stderr), "which is a sink's markerTopic");
 }

@@ -279,6 +279,7 @@ fn syntax_error(text: &str) -> String {
         Err(_) if text.contains("}\r{") => {
             "the lines end in a lone carriage return; save the file with LF or CRLF".into()
         }
+        Err(_) if text.trim().is_empty() => "the record is empty; each record must be one JSON object".into(),
         Ok(_) => "the record is not a JSON object".into(),
         Err(error) if error.is_eof() => {
             "the JSON is cut off; each record must be one whole object, in a file on one line".into()

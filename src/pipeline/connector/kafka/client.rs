@@ -20,6 +20,7 @@ use rdkafka::{
 use tokio::runtime::Handle;
 
 use super::{
+    advice::advice,
     error::{Outage, describe, without_timings},
     token::Tokens,
 };
@@ -120,7 +121,8 @@ impl Access {
 
     /// `topics` is what the connector reads or writes: `topic orders`.
     pub fn explain(&self, topics: &str, outage: &Outage) -> String {
-        format!("{topics} at {}: {outage}", self.brokers.join(","))
+        let advice = advice(&outage.to_string(), &self.brokers).map(|advice| format!(". {advice}"));
+        format!("{topics} at {}: {outage}{}", self.brokers.join(","), advice.unwrap_or_default())
     }
 }
 

@@ -15,6 +15,8 @@ pub enum Outage {
     Unreachable(String),
     #[error("there is no such topic as {0}. Create it, or correct its name")]
     NoTopic(String),
+    #[error("no topic matches. The pattern is a regular expression such as orders-.*, and ACLs can hide topics")]
+    NoMatch,
     /// An ACL is missing.
     #[error("{0}")]
     Denied(String),

@@ -48,7 +48,10 @@ impl Group {
             let mut events = (0..100).map_while(|_| consumer.poll(PATIENCE / 1000)).filter_map(Result::err);
             match is_denied(&error) || events.any(|error| is_denied(&error)) {
                 true => Outage::denied("Describe", &format!("Group {}", self.id)),
-                false => error.into(),
+                false => Outage::Other(format!(
+                    "the group's coordinator does not answer ({error}). A cluster of fewer than three brokers needs \
+                     a lower offsets.topic.replication.factor"
+                )),
             }
         })
     }

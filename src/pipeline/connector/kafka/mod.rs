@@ -1,5 +1,6 @@
 //! Kafka topics. Calls to librdkafka block, so they run on threads of their own.
 
+mod advice;
 mod at_least_once;
 mod batching;
 mod client;

@@ -59,10 +59,6 @@ impl fmt::Display for Subscription {
     }
 }
 
-pub fn no_match() -> Outage {
-    Outage::Other("no topic matches, of those that the ACLs let us Describe".into())
-}
-
 /// What the brokers said of the topics, and of one worker's partitions in them.
 pub struct Listing {
     pub topics: BTreeMap<String, Topic>,

@@ -120,7 +120,7 @@ impl Publisher {
             let may_give_up = match outage {
                 Outage::NoTopic(_) | Outage::Denied(_) => loss != Loss::Never,
                 Outage::Unreachable(_) => loss == Loss::IfGone,
-                Outage::Other(_) => false,
+                Outage::NoMatch | Outage::Other(_) => false,
             };
             if last_chance.is_over(may_give_up) {
                 let StagedMessages { transactional_id: id, checkpoint, .. } = staged;

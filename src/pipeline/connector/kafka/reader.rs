@@ -14,7 +14,7 @@ use super::{
     decoder::MessageDecoder,
     error::{Error, Outage, is_redialled},
     group::{Group, is_denied},
-    monitor::{Listing, Monitor, no_match},
+    monitor::{Listing, Monitor},
     offsets::{self, Offsets, PartitionId, Position},
     partition::Partition,
 };
@@ -261,7 +261,7 @@ impl PartitionReader {
 /// What the source should read and cannot, although brokers answer.
 fn shortfall(listing: &Listing, cause: Option<&str>) -> Option<Outage> {
     if listing.topics.is_empty() {
-        return Some(no_match());
+        return Some(Outage::NoMatch);
     }
     let mut silent = listing.partitions.iter().filter(|(_, held)| held.is_none());
     let ((topic, number), _) = silent.next()?;

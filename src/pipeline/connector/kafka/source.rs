@@ -11,14 +11,14 @@ use datafusion::arrow::datatypes::SchemaRef;
 use super::{
     client::{Access, Consumer, check_properties},
     decoder::{MessageColumns, MessageDecoder},
-    error::Error,
+    error::{Error, Outage},
     group::Group,
-    monitor::{Monitor, Subscription, no_match},
+    monitor::{Monitor, Subscription},
     offsets::Position,
     reader::PartitionReader,
 };
 use crate::{
-    api::{Failure, Hold, Invalid, KafkaSource, Source, StartFrom},
+    api::{Failure, Hold, Invalid, KafkaSource, Source, StartFrom, Timestamp},
     pipeline::connector::{
         CommitListener, Positions, Read, Reader, crashed,
         feed::{Fed, Feed, Stop},
@@ -54,7 +54,7 @@ pub async fn probe_source(source: &Source, spec: &KafkaSource, context: &Context
         let look = move || {
             let found = access.connect(&DEFAULTS, &[]).and_then(|consumer: Arc<Consumer>| {
                 let topics = subscription.topics(&consumer).map_err(|outage| consumer.diagnose(outage))?;
-                if topics.is_empty() { Err(no_match()) } else { Ok(()) }
+                if topics.is_empty() { Err(Outage::NoMatch) } else { Ok(()) }
             });
             found.map_err(|outage| access.explain(&subscription.to_string(), &outage))
         };
@@ -99,6 +99,7 @@ pub fn open_source(
 }
 
 fn run(mut reader: PartitionReader, feed: &Feed) -> Result<(), Stop> {
+    let began = Timestamp::now();
     loop {
         let outage = match reader.access.connect(&DEFAULTS, &[("group.id", &reader.group.id)]) {
             Err(outage) => outage,
@@ -113,6 +114,10 @@ fn run(mut reader: PartitionReader, feed: &Feed) -> Result<(), Stop> {
                 }
             }
         };
+        // Or a new topic's first records would be read only if they came after the next try.
+        if reader.start == Some(StartFrom::Latest) && matches!(outage, Outage::NoTopic(_) | Outage::NoMatch) {
+            reader.start = Some(StartFrom::Time(began));
+        }
         reader.hold(Some(&outage));
         feed.sleep(PAUSE)?;
     }

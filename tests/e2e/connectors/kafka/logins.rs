@@ -214,9 +214,23 @@ fn the_msk_token_is_the_one_that_the_signer_of_aws_makes_of_the_pods_identity() 
 }
 
 #[test]
-fn an_oauth_client_without_a_token_url_is_not_ignored() {
+fn a_login_that_is_set_up_wrongly_is_told_the_way_out() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let rig = with_secret(&[("clientId", "app"), ("clientSecret", "hunter2")]);
-    let _input = open(&rig, &kafka, json!({"secretName": "keys"}), &Positions::new());
-    rig.until_hold("Set oauth.tokenUrl");
+    let login = [("username", "app"), ("password", PASSWORD)];
+    let plain = |mechanism| json!({"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": mechanism});
+    let cases: [(_, &[_], _, _); 7] = [
+        (Listener::Sasl, &[("clientId", "app"), ("clientSecret", "hunter2")], json!({}), "Set oauth.tokenUrl"),
+        (Listener::Sasl, &[], json!({"security.protocol": "SASL_PLAINTEXT"}), "Put username and password"),
+        (Listener::Sasl, &login[1..], plain("SCRAM-SHA-512"), "Put username and password"),
+        (Listener::Sasl, &login, plain("SCRAM-SHA512"), "SCRAM-SHA-256 or SCRAM-SHA-512"),
+        (Listener::Sasl, &login, json!({}), "security.protocol: SASL_PLAINTEXT"),
+        (Listener::SaslTls, &login, json!({}), "add its ca.crt"),
+        (Listener::SaslTls, &[], json!({}), "ask for TLS or a login"),
+    ];
+    let waiting = cases.map(|(listener, files, properties, advice)| {
+        let (rig, mut more) = (with_secret(files), through(listener, json!({"properties": properties})));
+        more["secretName"] = json!((!files.is_empty()).then_some("keys"));
+        (open(&rig, &kafka, more, &Positions::new()), rig, advice)
+    });
+    waiting.iter().for_each(|(_, rig, advice)| rig.until_hold(advice));
 }

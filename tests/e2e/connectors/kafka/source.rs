@@ -30,13 +30,15 @@ fn messages_become_rows_tombstones_or_bad_records() {
     let millis = 4_000_000_000_000;
     kafka.send(1, "gone", None, millis);
     kafka.send(1, "bad", Some(b"\0\xff"), millis);
+    kafka.send(1, "empty", Some(b""), millis);
     kafka.send(1, "k", Some(br#"{"ID": "7", "part": 99}"#), millis);
     let columns = json!({"columns": {"partition": "part", "offset": "n", "key": "k", "timestamp": "AT"}});
     let mut input =
         Rig::new().source(spec(&kafka, columns), "id INT, part INT, n BIGINT, k TEXT, at TIMESTAMP", &Positions::new());
     let seen = input.until_rows(1);
-    assert_eq!(seen.rows, [json!({"id": 7, "part": 1, "n": 2, "k": "k", "at": "2096-10-02T07:06:40Z"})]);
+    assert_eq!(seen.rows, [json!({"id": 7, "part": 1, "n": 3, "k": "k", "at": "2096-10-02T07:06:40Z"})]);
     assert_eq!((seen.tombstones, seen.lag, &*seen.bad[0].raw), (1, Some(0), &b"\0\xff"[..]));
+    assert_has(&seen.bad[1].error, "the record is empty");
     assert_eq!(seen.bad[0].position, format!("{} partition 1 offset 1", kafka.topic));
 }
 

@@ -33,8 +33,8 @@ fn a_pattern_matches_whole_names_finds_new_topics_and_outlives_deleted_ones() {
     let mut input = open(&rig, &other, more.clone(), &Positions::new());
     rig.until_hold("no topic matches");
     let first = other.sibling("-1", 1).created(&[]);
-    input.until(|seen| seen.announced).unwrap();
     send(&first, 0..2);
+    input.until(|seen| seen.announced).unwrap();
     let second = other.sibling("-2", 2).created(&[]);
     send(&second, 2..6);
     assert_eq!(sorted(&input.until_rows(6).rows), Vec::from_iter(0..6));
@@ -53,6 +53,19 @@ fn a_pattern_matches_whole_names_finds_new_topics_and_outlives_deleted_ones() {
     send(&other.sibling("-3", 1).created(&[]), 7..8);
     assert_eq!(input.until_rows(8).rows[7]["id"], 7);
     rig.until_no_hold();
+}
+
+#[test]
+fn latest_misses_nothing_that_is_written_while_a_topic_is_waited_for() {
+    let Some(first) = Kafka::start(1) else { return };
+    let (rig, second) = (Rig::new(), first.sibling("-b", 1));
+    send(&first, 90..91);
+    let more = json!({"topic": null, "topics": [first.topic, second.topic], "startFrom": "Latest"});
+    let mut input = open(&rig, &first, more, &Positions::new());
+    rig.until_hold("no such topic");
+    send(&first, 0..2);
+    send(&second.created(&[]), 2..4);
+    assert_eq!(sorted(&input.until_rows(4).rows), [0, 1, 2, 3]);
 }
 
 #[test]
