@@ -148,7 +148,7 @@ impl Counting {
     pub fn until_collected(&self, job: &Job) {
         wait::until("earlier runs to be collected", PATIENCE, || {
             let keys = self.namespace.bucket.list(&job.checkpoint_prefix());
-            let files = keys.iter().filter(|key| !key.ends_with("/shared") && !key.ends_with("/taskowned"));
+            let files = keys.iter().filter(|key| key.ends_with("/run.json") || key.split('/').count() > 5);
             let runs: BTreeSet<_> = files.map(|key| key.split('/').nth(3)).collect();
             (runs.len() == 1).then_some(())
         });
