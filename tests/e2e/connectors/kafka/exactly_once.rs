@@ -181,8 +181,8 @@ fn dead_brokers_among_those_named_do_not_disturb_the_search_for_a_marker() {
 #[test]
 fn a_marker_that_is_gone_is_data_lost_until_that_is_allowed() {
     let delete_marker = |kafka: &Kafka| markers(kafka).send(0, &format!("{}.a1.out.0", kafka.topic), None, 1);
-    let losses: [(&dyn Fn(&Kafka), _); 2] =
-        [(&delete_marker, "checkpoint 2 was published, but"), (&|kafka| markers(kafka).delete(), "was made anew")];
+    let losses: [(fn(&Kafka), _); 2] =
+        [(delete_marker, "checkpoint 2 was published, but"), (|kafka| markers(kafka).delete(), "was made anew")];
     for (lose, problem) in losses {
         let Some(kafka) = Kafka::start(1) else { return };
         let rig = Rig::new();

@@ -45,7 +45,7 @@ fn messages_become_rows_tombstones_or_bad_records() {
 #[test]
 fn the_last_header_of_a_name_becomes_a_column_and_a_missing_one_is_null() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let messages: [&[(&str, Option<&[u8]>)]; 4] = [
+    let messages: [&[(_, Option<&[u8]>)]; 4] = [
         &[("tries", Some(b"1")), ("Trace-Id", Some(b"\xff\0")), ("tries", Some(b"2"))],
         &[("tries", Some(b"many"))],
         &[("tries", None), ("trace-id", Some(b"other case"))],
