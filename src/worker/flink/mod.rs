@@ -43,6 +43,9 @@ pub const LEAVING_FILE: &str = "flink-leaving";
 /// In the scratch folder. The JobManager's container writes there why its image cannot run the job.
 pub const REFUSAL_FILE: &str = "flink-refusal";
 
+/// The keys of the bucket's Secret that Flink gets as variables.
+pub const BUCKET_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+
 /// How long the last savepoint may take. The plan waits for 60 s, and a pod's deletion for 30 s.
 const ON_ORDER: Duration = Duration::from_secs(50);
 const ON_DELETION: Duration = Duration::from_secs(20);
@@ -81,6 +84,7 @@ async fn leave(board: &Board, scratch: &Path) {
 async fn run_job(attempt: &Attempt, flink: &Flink) -> Result<Ending, Failure> {
     let (board, order) = (&*attempt.board, &*attempt.order);
     let search = order.spec.storage().map(|storage| Search::new(storage, &order.job, &order.site)).transpose()?;
+    let keys = bucket_keys(order);
     let start = match &search {
         Some(search) => find_start(attempt, search).await?,
         None => Start { number: order.attempt, ..Start::default() },
@@ -101,6 +105,11 @@ async fn run_job(attempt: &Attempt, flink: &Flink) -> Result<Ending, Failure> {
         let record = run::Record { host: std::env::var(HOST).unwrap_or_default(), ..start.record.clone() };
         patiently(attempt, || record.write(run)).await?;
         options.extend(options::checkpointing(flink, prefix, &start));
+    }
+    // The wait for the bucket may have ended with a corrected Secret, which only this sidecar has seen.
+    if bucket_keys(order) != keys {
+        let message = "the bucket's Secret has changed, and Flink reads it only when a pod starts";
+        return Err(Failure::new(Reason::Disrupted, message));
     }
     announce(board, order, &start);
     release(&order.site.scratch_dir, &options).map_err(|error| crashed(format!("cannot start Flink: {error}")))?;
@@ -129,6 +138,11 @@ async fn run_job(attempt: &Attempt, flink: &Flink) -> Result<Ending, Failure> {
     }
     rest.shut_down().await;
     Ok(ending)
+}
+
+fn bucket_keys(order: &StartOrder) -> Option<[Option<Vec<u8>>; 3]> {
+    let folder = order.site.secrets.get(order.spec.storage()?.secret_name.as_ref()?)?;
+    Some(BUCKET_KEYS.map(|key| std::fs::read(folder.join(key)).ok()))
 }
 
 async fn find_start(attempt: &Attempt, search: &Search) -> Result<Start, Failure> {

@@ -8,7 +8,7 @@ mod alone {
 
     use crate::flink::counting::{Counting, PATIENCE, fetch, until, url, version};
     use crate::support::cluster::{merged, nodes, ready};
-    use crate::support::wait;
+    use crate::support::{bucket::SECRET_KEY, wait};
 
     const THROWN: &str = "java.lang.IllegalStateException: asked to throw, at Counting.map(";
 
@@ -118,6 +118,17 @@ mod alone {
         counting.carries_on(&job, || job.restart());
         counting.until_collected(&job);
         counting.assert_published_once();
+    }
+
+    #[test]
+    fn a_secret_that_is_corrected_while_the_job_waits_reaches_flink_too() {
+        let Some(counting) = Counting::new("flink-secret") else { return };
+        counting.namespace.s3_secret("s3", json!({"AWS_SECRET_ACCESS_KEY": "wrong"}));
+        let job = counting.apply(json!({"checkpointing": {"interval": "1s"}}));
+        job.until_reason(&["StorageUnavailable"]);
+        counting.namespace.s3_secret("s3", json!({"AWS_SECRET_ACCESS_KEY": format!("{SECRET_KEY}\n")}));
+        let status = until(&job, "a checkpoint", |status| status.last_checkpoint.is_some());
+        assert_eq!((status.attempt, status.restarts), (2, 0));
     }
 
     #[test]

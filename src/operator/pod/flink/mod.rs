@@ -19,7 +19,7 @@ use crate::{
     api::{Flink, FlinkProcess, Program, Storage},
     recovery::Slot,
     worker::{
-        flink::{HOST, LEAVING_FILE, OPTIONS_FILE, REFUSAL_FILE, REST_PORT},
+        flink::{BUCKET_KEYS, HOST, LEAVING_FILE, OPTIONS_FILE, REFUSAL_FILE, REST_PORT},
         sidecar::LOCK,
     },
 };
@@ -136,7 +136,7 @@ fn process(blueprint: &Blueprint, flink: &Flink, slot: &Slot, arguments: Vec<Str
 /// configuration and so out of its REST API.
 fn bucket(storage: &Storage) -> Vec<Value> {
     let keys = storage.secret_name.iter().flat_map(|secret| {
-        ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"].map(|key| {
+        BUCKET_KEYS.map(|key| {
             let source = json!({"name": secret, "key": key, "optional": key == "AWS_SESSION_TOKEN"});
             json!({"name": key, "valueFrom": {"secretKeyRef": source}})
         })
