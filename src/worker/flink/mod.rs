@@ -190,7 +190,7 @@ async fn stop(board: &Board, rest: &Rest, run: &Place) -> Ending {
             board.update(|report| report.checkpoints = Some(Vec::new()));
         }
         // It finished by itself, since the savepoint did not stop it.
-        Ok(Err(_)) if rest.has_finished().await => return Ending::Completed,
+        Ok(Err(_)) if rest.is("FINISHED").await => return Ending::Completed,
         Ok(Err(cause)) => warn!("no savepoint ({cause}); the newest checkpoint serves"),
         Err(error) => warn!("no savepoint ({error}); the newest checkpoint serves"),
     }

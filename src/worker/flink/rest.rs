@@ -118,12 +118,18 @@ impl Rest {
     }
 
     pub async fn job(&self) -> reqwest::Result<Job> {
-        self.get("").await
+        let job = self.get("").await;
+        // Flink 1.20.0 cannot describe a job that failed in `main` or in its restore.
+        let is_broken = job.as_ref().is_err_and(|error| error.status().is_some_and(|status| status.is_server_error()));
+        if is_broken && self.is("FAILED").await && !self.exceptions().await?.is_empty() {
+            return Ok(Job { state: "FAILED".into(), vertices: Vec::new() });
+        }
+        job
     }
 
     /// Unlike [`Self::job`], this is never answered from a cache.
-    pub async fn has_finished(&self) -> bool {
-        self.get::<Value>("/status").await.is_ok_and(|answer| answer["status"] == "FINISHED")
+    pub async fn is(&self, state: &str) -> bool {
+        self.get::<Value>("/status").await.is_ok_and(|answer| answer["status"] == state)
     }
 
     /// The latest few, newest first.
