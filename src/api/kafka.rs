@@ -120,6 +120,15 @@ impl KafkaSource {
         self.start_from.as_deref().map_or(Some(StartFrom::Earliest), StartFrom::parse)
     }
 
+    /// `topics`, or else `topic`. A source with a pattern names none.
+    pub(crate) fn named_topics(&self) -> &[String] {
+        match &self.topics {
+            Some(topics) => topics,
+            None if self.topic.is_empty() => &[],
+            None => std::slice::from_ref(&self.topic),
+        }
+    }
+
     /// `topicPattern`, as it matches whole names. `None` also if it is no regular expression.
     pub(crate) fn pattern(&self) -> Option<Regex> {
         let pattern = self.topic_pattern.as_ref()?;
@@ -164,14 +173,15 @@ impl KafkaSource {
     /// Refuses a pattern under which the job would read what `sink` writes. A topic that is named for both
     /// may be meant, as for retries, unless it is the one for markers.
     pub(super) fn refuse_feedback(&self, sink: &KafkaSink, is_exactly_once: bool, field: &str) -> Result<(), Invalid> {
-        let shares_brokers = self.brokers.iter().any(|broker| sink.brokers.contains(broker));
-        let mut named = self.topics.iter().flat_map(|topics| topics.iter()).chain([&self.topic]);
+        if !self.brokers.iter().any(|broker| sink.brokers.contains(broker)) {
+            return Ok(());
+        }
         require(
-            !(shares_brokers && is_exactly_once && named.any(|topic| topic == sink.marker_topic())),
+            !(is_exactly_once && self.named_topics().iter().any(|topic| topic == sink.marker_topic())),
             field,
             format!("reads {}, which is a sink's markerTopic; choose another for that", sink.marker_topic()),
         )?;
-        let Some(pattern) = self.pattern().filter(|_| shares_brokers) else { return Ok(()) };
+        let Some(pattern) = self.pattern() else { return Ok(()) };
         let mut written = is_exactly_once.then(|| sink.marker_topic()).into_iter().chain([sink.topic.as_str()]);
         written.try_for_each(|topic| {
             let problem = format!("matches {topic}, which the job writes, so it would read its own output; narrow it");

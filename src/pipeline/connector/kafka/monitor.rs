@@ -37,7 +37,7 @@ impl Subscription {
     pub fn new(spec: &KafkaSource) -> Self {
         match spec.topic_pattern.clone().zip(spec.pattern()) {
             Some((text, pattern)) => Self::Pattern(text, pattern),
-            None => Self::Topics(spec.topics.clone().map_or_else(|| vec![spec.topic.clone()], |topics| topics.0)),
+            None => Self::Topics(spec.named_topics().to_vec()),
         }
     }
 
