@@ -78,11 +78,13 @@ pub fn prepare_topic(
             None if dry_run => return Ok(None),
             None | Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
             Some((_, code)) => {
-                let cause = match code {
-                    RDKafkaErrorCode::TopicAuthorizationFailed => Outage::denied("Create", &resource).to_string(),
-                    code => format!("cannot create the topic {topic}: {code}. Correct that"),
-                };
-                return Err(Outage::Other(format!("{cause}, or create the topic with cleanup.policy=compact")));
+                let way_out = "or create the topic with cleanup.policy=compact";
+                return Err(match code {
+                    RDKafkaErrorCode::TopicAuthorizationFailed => {
+                        Outage::Denied(format!("{}, {way_out}", Outage::denied("Create", &resource)))
+                    }
+                    code => Outage::Other(format!("cannot create the topic {topic}: {code}. Correct that, {way_out}")),
+                });
             }
         }
         // The brokers learn of a new topic a moment after it was created.
