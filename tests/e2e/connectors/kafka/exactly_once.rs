@@ -203,7 +203,10 @@ fn a_marker_that_is_gone_is_data_lost_until_that_is_allowed() {
 fn a_marker_topic_that_expires_is_refused() {
     let Some(kafka) = Kafka::start(1) else { return };
     let (rig, markers) = (Rig::new(), markers(&kafka).created(&[("cleanup.policy", "compact,delete")]));
-    rig.through_outage(|| open(&rig, &kafka), "so its markers would expire", || markers.delete());
+    let mut sink =
+        rig.through_outage(|| open(&rig, &kafka), "so its markers would expire", || markers.request_deletion());
+    sink.commit(2, ids(0..2));
+    assert_eq!((ids_of(&kafka.rows()), markers.messages().len()), (vec![0, 1], 1));
 }
 
 #[test]

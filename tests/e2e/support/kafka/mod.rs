@@ -90,8 +90,13 @@ impl Kafka {
     }
 
     pub fn delete(&self) {
-        block_on(self.admin().delete_topics(&[&self.topic], &options())).unwrap().remove(0).unwrap();
+        self.request_deletion();
         self.until_partitions(0);
+    }
+
+    /// Does not wait to see the topic gone, since a running sink can make it anew before anyone has looked.
+    pub fn request_deletion(&self) {
+        block_on(self.admin().delete_topics(&[&self.topic], &options())).unwrap().remove(0).unwrap();
     }
 
     /// Makes the topic anew, empty.
