@@ -84,7 +84,11 @@ fn a_lost_commit_reply_doubles_nothing_whether_or_not_the_producer_outlives_it()
     sink.commit(2, ids(0..5));
     proxy.until_sprung("the commit");
     proxy.trap(Api::EndTxn, "", Fault::CutAtReply);
-    rig.through_outage(|| sink.commit(3, ids(5..10)), "sink out", || proxy.release());
+    let mend = || {
+        proxy.until_sprung("the second commit");
+        proxy.release();
+    };
+    rig.through_outage(|| sink.commit(3, ids(5..10)), "sink out", mend);
     sink.commit(4, ids(10..15));
     assert_eq!((sorted(&kafka.rows()), kafka.uncommitted().len()), (Vec::from_iter(0..15), 15));
 }
@@ -172,7 +176,10 @@ fn dead_brokers_among_those_named_do_not_disturb_the_search_for_a_marker() {
         let mut sink = rig.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
         let fences = kafka.proxy().count(Api::InitProducerId);
         sink.commit(2 + id, ids(id..id + 1));
-        assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
+        // The first attempt makes the marker topic, and rightly starts over if its leader is not ready yet.
+        if id > 0 {
+            assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
+        }
         rig = rig.next_attempt();
     }
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 2]);

@@ -1,5 +1,7 @@
 //! What both kinds of sink make of rows, and the sink that is at least once.
 
+use std::collections::BTreeSet;
+
 use rdkafka::{Message, message::Headers};
 use serde_json::{Value, json};
 use streamjob::pipeline::connector::BadRecord;
@@ -85,13 +87,17 @@ fn a_topic_with_a_small_limit_gets_smaller_batches_and_not_single_messages() {
 
 #[test]
 fn only_the_rows_without_a_key_are_bad_records_in_a_compacted_topic() {
-    for sink in BOTH {
+    for (sink, is_exact) in BOTH.into_iter().zip([false, true]) {
         let Some(kafka) = Kafka::with_settings(1, &[("cleanup.policy", "compact")]) else { return };
         let kafka = kafka.proxied();
         let row = |id: u64| json!({"id": id, "name": (id % 1000 != 999).then(|| id.to_string())});
         let skipped = write(sink(&kafka, json!({"key": "name"})), (0..2000).map(row));
         assert_eq!(positions(&skipped), ["in line 1000", "in line 2000"]);
-        assert_eq!(ids_of(&kafka.rows()), Vec::from_iter((0..2000).filter(|id| id % 1000 != 999)));
+        // A batch behind a refused one can arrive, and is then sent again. The last copies must be in order.
+        let (mut newest_first, mut seen) = (ids_of(&kafka.rows()), BTreeSet::new());
+        newest_first.reverse();
+        newest_first.retain(|id| is_exact || seen.insert(*id));
+        assert_eq!(newest_first, Vec::from_iter((0..2000).rev().filter(|id| id % 1000 != 999)));
         assert!(kafka.proxy().count(Api::Produce) < 200, "{} requests", kafka.proxy().count(Api::Produce));
     }
 }

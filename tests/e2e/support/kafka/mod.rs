@@ -126,6 +126,17 @@ impl Kafka {
             let topic = metadata.topics().iter().find(|topic| topic.name() == self.topic);
             (topic.map_or(0, |topic| topic.partitions().len()) == count as usize).then_some(())
         });
+        // A broker lists a partition a moment before it answers for it.
+        self.until_ends("the partitions' leaders", "read_uncommitted", &vec![0; count as usize]);
+    }
+
+    /// Waits until each partition ends no earlier than `least`, for a consumer of that `isolation`. Returns the ends.
+    fn until_ends(&self, what: &str, isolation: &str, least: &[i64]) -> Vec<i64> {
+        let consumer = self.consumer("reader", isolation);
+        let end = |partition| Some(consumer.fetch_watermarks(&self.topic, partition, Duration::from_secs(5)).ok()?.1);
+        wait::until(what, PATIENCE, || {
+            (0..).zip(least).map(|(partition, least)| end(partition).filter(|end| end >= least)).collect()
+        })
     }
 
     /// Of partition 0.
@@ -169,8 +180,11 @@ impl Kafka {
         producer
     }
 
-    /// All that a `read_committed` consumer gets, in order within each partition.
+    /// All that a `read_committed` consumer gets, in order within each partition, once the transactions that are
+    /// open now have ended. A broker confirms a commit before it shows the messages.
     pub fn messages(&self) -> Vec<OwnedMessage> {
+        let ends = self.until_ends("the partitions' leaders", "read_uncommitted", &vec![0; self.partitions as usize]);
+        self.until_ends("open transactions to end", "read_committed", &ends);
         self.read("read_committed")
     }
 
