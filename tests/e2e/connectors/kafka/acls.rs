@@ -92,19 +92,20 @@ fn a_sink_names_what_it_lacks_one_acl_after_the_other() {
     assert_eq!((ids_of(&plain.rows()), ids_of(&kafka.rows())), (vec![0, 1], vec![0, 1, 2, 3]));
 }
 
-/// Gives the user `barred` all that a sink needs, except Write and Create on the marker topic.
-fn allow_staging(brokers: &Brokers, kafka: &Kafka, markers: &Kafka) {
+/// A topic and its marker topic. The user `barred` has all that a sink needs, except Write and Create on the second.
+fn topics_for_barred(brokers: &Brokers) -> (Kafka, Kafka) {
+    let kafka = Kafka::start(1).unwrap();
+    let markers = kafka.sibling("-markers", 1).created(&[("cleanup.policy", "compact")]);
     brokers.allow("barred", "Write", &format!("--transactional-id {} --resource-pattern-type prefixed", kafka.topic));
     brokers.allow("barred", "Write", &format!("--topic {}", kafka.topic));
     brokers.allow("barred", "Read", &format!("--operation DescribeConfigs --topic {}", markers.topic));
+    (kafka, markers)
 }
 
 #[test]
 fn rows_whose_marker_is_denied_do_not_fill_the_topic_and_a_restore_can_give_them_up() {
     let Some((brokers, rig, more)) = log_in("barred") else { return };
-    let kafka = Kafka::start(1).unwrap();
-    let markers = kafka.sibling("-markers", 1).created(&[("cleanup.policy", "compact")]);
-    allow_staging(brokers, &kafka, &markers);
+    let (kafka, markers) = topics_for_barred(brokers);
     let staged = rig.sink(exactly_once(&kafka, more.clone()), "id INT").stage(2, ids(0..1000));
     rig.allowing_data_loss().sink(exactly_once(&kafka, more), "id INT").publish(&staged).unwrap();
     assert_has(rig.notices(NoticeKind::DataGivenUp), &format!("deny Write on Topic {}", markers.topic));
@@ -115,9 +116,7 @@ fn rows_whose_marker_is_denied_do_not_fill_the_topic_and_a_restore_can_give_them
 #[test]
 fn a_restore_can_give_up_rows_whose_marker_topic_is_gone_and_may_not_be_created() {
     let Some((brokers, rig, more)) = log_in("barred") else { return };
-    let kafka = Kafka::start(1).unwrap();
-    let markers = kafka.sibling("-markers", 1).created(&[("cleanup.policy", "compact")]);
-    allow_staging(brokers, &kafka, &markers);
+    let (kafka, markers) = topics_for_barred(brokers);
     let staged = rig.sink(exactly_once(&kafka, more), "id INT").stage(2, ids(0..2));
     markers.delete();
     let restored = rig.allowing_data_loss();

@@ -172,14 +172,15 @@ fn dead_brokers_among_those_named_do_not_disturb_the_search_for_a_marker() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
     let (mut rig, dead) = (Rig::new(), [(); 5].map(|()| Port::reserve("127.0.0.1:0")));
     let brokers = Vec::from_iter(dead.iter().map(|port| port.address.to_string()).chain([kafka.brokers.clone()]));
+    let open = |rig: &Rig| rig.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
+    // This makes the marker topic and waits for its leader, since a sink rightly starts over if that is not ready.
+    drop(open(&rig));
+    assert!(markers(&kafka).messages().is_empty());
     for id in 0..3 {
-        let mut sink = rig.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
+        let mut sink = open(&rig);
         let fences = kafka.proxy().count(Api::InitProducerId);
         sink.commit(2 + id, ids(id..id + 1));
-        // The first attempt makes the marker topic, and rightly starts over if its leader is not ready yet.
-        if id > 0 {
-            assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
-        }
+        assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
         rig = rig.next_attempt();
     }
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 2]);
