@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use kube::ResourceExt;
+use streamjob_api::{Checkpointing, Spec, StrategyInForce};
+use streamjob_control::operator::check_for_cluster;
 
 use super::{Error, manifest, print};
-use crate::{
-    api::{Checkpointing, Spec, StrategyInForce},
-    operator::check_for_cluster,
-};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,7 +57,7 @@ fn source_warnings<'a>(old: &'a Spec, new: &'a Spec) -> impl Iterator<Item = Str
     sources(new).filter_map(move |new| {
         let old = sources(old).find(|old| {
             old.name.eq_ignore_ascii_case(&new.name)
-                && crate::api::Source::is_same_origin(old.origin().as_deref(), new.origin().as_deref())
+                && streamjob_api::Source::is_same_origin(old.origin().as_deref(), new.origin().as_deref())
         })?;
         match old.file.as_ref().zip(new.file.as_ref()) {
             Some((before, now)) => (Path::new(&before.path) != Path::new(&now.path)).then(|| {
@@ -79,7 +77,7 @@ fn compare(old: &Spec, new: &Spec) -> Result<&'static str, String> {
         (_, None) => return Err(format!("spec.checkpointing: {}", Checkpointing::REMOVED)),
         _ => {}
     }
-    if restore.is_some_and(|restore| restore.from == crate::api::RestoreFrom::Empty) {
+    if restore.is_some_and(|restore| restore.from == streamjob_api::RestoreFrom::Empty) {
         return Ok("state starts empty, as spec.restore asks");
     }
     let moved = old.storage().zip(new.storage()).is_some_and(|(old, new)| old.url != new.url);
@@ -88,7 +86,7 @@ fn compare(old: &Spec, new: &Spec) -> Result<&'static str, String> {
     }
     let fits = match (&old.pipeline, &new.pipeline) {
         #[cfg(feature = "pipeline")]
-        (Some(old), Some(new)) => crate::pipeline::compare(old, new).map_err(|failure| failure.to_string()),
+        (Some(old), Some(new)) => streamjob_sql::compare(old, new).map_err(|failure| failure.to_string()),
         (None, None) if old.flink.is_some() && new.flink.is_some() => {
             return Ok("state is kept, if Flink finds that it fits");
         }

@@ -4,14 +4,13 @@ use std::{collections::BTreeSet, env, path::PathBuf};
 
 use futures::StreamExt;
 use object_store::ObjectStore;
+use streamjob_api::{Storage, protocol::Site};
+use streamjob_checkpoint as checkpoint;
+use streamjob_checkpoint::{Inspected, Inspection, store};
 
 use super::{
     Error,
     output::{Output, moment, print, size, table},
-};
-use crate::{
-    api::{Storage, protocol::Site},
-    checkpoint::{self, Inspected, Inspection, store},
 };
 
 /// With none of these, the S3 client would ask a cloud's metadata address, and blame that.

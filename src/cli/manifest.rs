@@ -4,9 +4,9 @@ use std::{fs::File, io::Read, path::Path};
 
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
+use streamjob_api::{Invalid, StreamJob, parse, require};
 
 use super::Error;
-use crate::api::{Invalid, StreamJob, parse, require};
 
 /// The API server stores nothing much larger.
 const MOST_BYTES: u64 = 1 << 20;
@@ -59,7 +59,7 @@ fn job(document: &Value) -> Result<StreamJob, Invalid> {
     }
     job.spec.validate()?;
     #[cfg(feature = "pipeline")]
-    job.spec.pipeline.iter().try_for_each(crate::pipeline::check)?;
+    job.spec.pipeline.iter().try_for_each(streamjob_engine::check)?;
     Ok(job)
 }
 

@@ -11,10 +11,11 @@ mod words;
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
-
-use crate::{api, operator, worker};
 use output::{Format, print};
+use streamjob_api as api;
+use streamjob_control::operator;
+use streamjob_worker as worker;
+use tracing_subscriber::EnvFilter;
 
 /// Keeps streaming jobs running, on Kubernetes or on this machine.
 #[derive(Parser)]
@@ -134,7 +135,7 @@ async fn execute(command: Command) -> Result<ExitCode, Error> {
 
 fn pipelines() -> Option<Arc<dyn worker::workload::Launcher>> {
     #[cfg(feature = "pipeline")]
-    return Some(Arc::new(crate::pipeline::Pipelines));
+    return Some(Arc::new(streamjob_engine::Pipelines));
     #[cfg(not(feature = "pipeline"))]
     None
 }

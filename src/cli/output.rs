@@ -3,9 +3,9 @@
 use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
+use streamjob_api::{Duration, Timestamp, compact};
 
 use super::Error;
-use crate::api::{Duration, Timestamp, compact};
 
 #[derive(clap::Args)]
 pub struct Output {

@@ -5,11 +5,10 @@ use std::{
     process::ExitCode,
 };
 
+use streamjob_api::{Duration, Phase};
+use streamjob_control::local;
+
 use super::{Error, manifest};
-use crate::{
-    api::{Duration, Phase},
-    local,
-};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -8,6 +8,7 @@ mod cluster;
 mod connectors;
 mod flink;
 mod function;
+mod imports;
 mod lifecycle;
 mod local;
 mod pipeline;

@@ -4,16 +4,14 @@ use std::ops::ControlFlow;
 
 use kube::api::{Patch, PatchParams};
 use serde_json::Value;
+use streamjob_api::Phase;
 
 use super::{
     cluster::Cluster,
     job::{Job, Target},
     wait::Wait,
 };
-use crate::{
-    api::Phase,
-    cli::{Error, output::print},
-};
+use crate::cli::{Error, output::print};
 
 #[derive(clap::Args)]
 #[group(skip)]

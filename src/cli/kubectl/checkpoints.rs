@@ -1,14 +1,13 @@
 //! `checkpoints`: the retained ones, from the job's status, so that no way to the bucket is needed.
 
+use streamjob_api::{CheckpointSummary, Phase, Status, Timestamp};
+use streamjob_checkpoint::store;
+use streamjob_control::recovery::Revision;
+
 use super::job::{Job, Target};
-use crate::{
-    api::{CheckpointSummary, Phase, Status, Timestamp},
-    checkpoint::store,
-    cli::{
-        Error,
-        output::{moment, print, remark, size, span, table},
-    },
-    recovery::Revision,
+use crate::cli::{
+    Error,
+    output::{moment, print, remark, size, span, table},
 };
 
 pub async fn checkpoints(target: Target) -> Result<(), Error> {

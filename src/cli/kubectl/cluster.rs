@@ -7,8 +7,9 @@ use kube::{
     api::{ApiResource, DynamicObject},
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use streamjob_api::StreamJob;
 
-use crate::{api::StreamJob, cli::Error};
+use crate::cli::Error;
 
 #[derive(clap::Args)]
 pub struct Place {

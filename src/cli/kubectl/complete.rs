@@ -8,12 +8,10 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
 };
+use streamjob_api::{Savepoint, StreamJob};
 
 use super::cluster::Place;
-use crate::{
-    api::{Savepoint, StreamJob},
-    cli::{Error, output::print, words},
-};
+use crate::cli::{Error, output::print, words};
 
 /// kubectl's directives to the shell.
 const FILES: u8 = 0;

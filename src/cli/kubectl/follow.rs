@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::HashMap};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream::FuturesUnordered};
 use kube::api::LogParams;
+use streamjob_api::{Phase, Timestamp};
 
 use super::{
     cluster::Cluster,
@@ -13,10 +14,7 @@ use super::{
     wait::{PERIOD, through_outages},
     worker::Worker,
 };
-use crate::{
-    api::{Phase, Timestamp},
-    cli::{Error, output::remark},
-};
+use crate::cli::{Error, output::remark};
 
 impl Arguments {
     /// Takes up each container as it starts, and again where its connection broke.

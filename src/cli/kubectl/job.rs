@@ -2,12 +2,10 @@
 
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
+use streamjob_api::{Status, parse};
 
 use super::cluster::{Cluster, Place, name};
-use crate::{
-    api::{Status, parse},
-    cli::{Error, output::Output},
-};
+use crate::cli::{Error, output::Output};
 
 #[derive(clap::Args)]
 pub struct Target {

@@ -4,9 +4,11 @@ use futures::{AsyncBufReadExt, StreamExt, stream, stream::LocalBoxStream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::LogParams};
 use serde::Serialize;
+use streamjob_api::Timestamp;
+use streamjob_control::operator::MAIN;
 
 use super::{cluster::Cluster, worker::Worker};
-use crate::{api::Timestamp, cli::Error, operator::MAIN};
+use crate::cli::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Log {

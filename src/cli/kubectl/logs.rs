@@ -2,6 +2,8 @@
 
 use futures::{TryStreamExt, future::join_all};
 use kube::api::LogParams;
+use streamjob_api::{Phase, Timestamp, compact};
+use streamjob_control::recovery::Revision;
 
 use super::{
     cluster::Cluster,
@@ -9,13 +11,9 @@ use super::{
     log::{Line, Log},
     worker::Worker,
 };
-use crate::{
-    api::{Phase, Timestamp, compact},
-    cli::{
-        Error,
-        output::{print_more, remark},
-    },
-    recovery::Revision,
+use crate::cli::{
+    Error,
+    output::{print_more, remark},
 };
 
 #[derive(clap::Args)]

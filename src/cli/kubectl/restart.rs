@@ -1,12 +1,10 @@
 //! `restart`: gives the restart annotation a new value.
 
 use serde_json::json;
+use streamjob_api::{RESTARTED_AT, Timestamp};
 
 use super::change::{Arguments, Goal};
-use crate::{
-    api::{RESTARTED_AT, Timestamp},
-    cli::Error,
-};
+use crate::cli::Error;
 
 pub async fn restart(arguments: Arguments) -> Result<(), Error> {
     let (cluster, job) = arguments.target.open().await?;

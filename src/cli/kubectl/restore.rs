@@ -2,15 +2,13 @@
 
 use kube::Api;
 use serde_json::json;
+use streamjob_api::{Restore, RestoreFrom, Savepoint, Timestamp};
 
 use super::{
     change::{self, Goal},
     cluster::name,
 };
-use crate::{
-    api::{Restore, RestoreFrom, Savepoint, Timestamp},
-    cli::Error,
-};
+use crate::cli::Error;
 
 #[derive(clap::Args)]
 #[group(id = "from", required = true, multiple = false, args = ["checkpoint", "newest", "savepoint", "empty", "cancel"])]

@@ -1,9 +1,10 @@
 //! `resume`: clears `spec.suspend`.
 
 use serde_json::json;
+use streamjob_api::Phase;
 
 use super::change::{Arguments, Goal};
-use crate::{api::Phase, cli::Error};
+use crate::cli::Error;
 
 pub async fn resume(arguments: Arguments) -> Result<(), Error> {
     let (cluster, job) = arguments.target.open().await?;

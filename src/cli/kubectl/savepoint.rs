@@ -3,14 +3,12 @@
 use std::ops::ControlFlow;
 
 use kube::{Api, ResourceExt, api::PostParams};
+use streamjob_api::{Savepoint, SavepointSpec};
 
 use super::{cluster::name, job::Target, wait::Wait};
-use crate::{
-    api::{Savepoint, SavepointSpec},
-    cli::{
-        Error,
-        output::{print, size},
-    },
+use crate::cli::{
+    Error,
+    output::{print, size},
 };
 
 #[derive(clap::Args)]

@@ -1,13 +1,11 @@
 //! The text of `status`. Each part is cut to size, so that the whole fits a screen. Pure.
 
 use serde::Serialize;
+use streamjob_api::{FailureRecord, Phase, Status, Timestamp};
+use streamjob_control::recovery::{Budget, Revision};
 
 use super::{checkpoints::retained, job::Job, worker::Worker};
-use crate::{
-    api::{FailureRecord, Phase, Status, Timestamp},
-    cli::output::{moment, size, span, table},
-    recovery::{Budget, Revision},
-};
+use crate::cli::output::{moment, size, span, table};
 
 const MOST_WORKERS: usize = 6;
 const MOST_CHECKPOINTS: usize = 3;

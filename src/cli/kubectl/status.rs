@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use serde_json::json;
+use streamjob_api::Timestamp;
 
 use super::{
     job::{Job, Target},
@@ -10,10 +11,7 @@ use super::{
     wait::{PERIOD, through_outages},
     worker::Worker,
 };
-use crate::{
-    api::Timestamp,
-    cli::{Error, output::print_more},
-};
+use crate::cli::{Error, output::print_more};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 

@@ -1,6 +1,7 @@
 //! What the verbs make of hand-made statuses.
 
 use serde_json::{Value, json};
+use streamjob_api::Timestamp;
 
 use super::{
     change::{Goal, Outcome},
@@ -9,7 +10,6 @@ use super::{
     screen::screen,
     worker::Worker,
 };
-use crate::api::Timestamp;
 
 /// This many seconds after noon.
 fn at(seconds: i64) -> Timestamp {
@@ -118,7 +118,7 @@ fn the_budget_follows_the_strategy_and_the_clock() {
     assert_eq!(restarts(rate.clone(), recent), "0 so far; the budget has 1 of 2 left");
     let fixed = json!({"type": "FixedDelay", "attempts": 1, "delay": "1s", "source": "Spec"});
     assert_eq!(restarts(fixed, memory(json!({"count": 2}))), "0 so far; the budget has 0 of 1 left");
-    let endless = json!(crate::api::StrategyInForce::choose(None, None, true).unwrap());
+    let endless = json!(streamjob_api::StrategyInForce::choose(None, None, true).unwrap());
     assert_eq!(restarts(endless, memory(json!({"count": 9}))), "0 so far; the budget has no limit");
     assert_eq!(restarts(rate, json!({"applied": "of a later release"})), "0 so far");
 }

@@ -2,12 +2,10 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
+use streamjob_api as api;
 use tokio::time::{sleep, timeout};
 
-use crate::{
-    api,
-    cli::{Error, output::remark},
-};
+use crate::cli::{Error, output::remark};
 
 pub const PERIOD: Duration = Duration::from_secs(1);
 

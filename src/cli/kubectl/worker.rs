@@ -3,12 +3,10 @@
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
 use serde::Serialize;
+use streamjob_control::operator::{ATTEMPT_LABEL, JOB_LABEL, MAIN, ROLE_LABEL, WORKER_LABEL};
 
 use super::{cluster::Cluster, job::Job};
-use crate::{
-    cli::Error,
-    operator::{ATTEMPT_LABEL, JOB_LABEL, MAIN, ROLE_LABEL, WORKER_LABEL},
-};
+use crate::cli::Error;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Worker {

@@ -1,9 +1,11 @@
 //! Deaths that are easy to miss, or to blame on the wrong worker.
 
 use super::*;
-use crate::support::cluster::{BUSYBOX_IMAGE, Counter, Namespace, busybox, host, nodes, s3_address};
-use crate::support::proxy::Proxy;
-use crate::support::wait::{self, PATIENCE};
+use crate::support::{
+    cluster::{BUSYBOX_IMAGE, Counter, Namespace, busybox, host, nodes, s3_address},
+    proxy::Proxy,
+    wait::{self, PATIENCE},
+};
 
 /// Saves its attempt's number. In the first, worker 1 runs out of memory once that is committed.
 const GLUTTON: &str = r#"

@@ -1,9 +1,11 @@
 //! A log that was tampered with never becomes an empty start.
 
 use super::*;
-use crate::support::bucket::Bucket;
-use crate::support::cluster::{Counter, Namespace};
-use crate::support::wait::{self, PATIENCE};
+use crate::support::{
+    bucket::Bucket,
+    cluster::{Counter, Namespace},
+    wait::{self, PATIENCE},
+};
 
 /// Spoils the objects under one folder of the job's prefix.
 type Damage = fn(&Bucket, &[String]);

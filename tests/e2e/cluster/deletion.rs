@@ -1,8 +1,10 @@
 //! Deleting a job loses nothing, and never hangs.
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace, host, s3_address};
-use crate::support::proxy::Proxy;
+use crate::support::{
+    cluster::{Counter, Namespace, host, s3_address},
+    proxy::Proxy,
+};
 
 #[test]
 fn a_job_applied_again_resumes_from_the_bucket_and_its_namespace_goes_with_the_bucket_down() {

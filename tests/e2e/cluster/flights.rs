@@ -6,8 +6,10 @@ use kube::ResourceExt;
 use streamjob::api::Timestamp;
 
 use super::*;
-use crate::support::cluster::{Namespace, merged};
-use crate::support::repository;
+use crate::support::{
+    cluster::{Namespace, merged},
+    repository,
+};
 
 #[test]
 fn flights_are_counted_exactly_although_a_pod_is_force_deleted() {

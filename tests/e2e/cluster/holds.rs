@@ -1,8 +1,10 @@
 //! What keeps a job from starting is named, spends no restart, and ends with its fix.
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace, host, merged};
-use crate::support::minio::Minio;
+use crate::support::{
+    cluster::{Counter, Namespace, host, merged},
+    minio::Minio,
+};
 
 fn one_worker(counter: &Counter, changes: Value) -> Value {
     counter.spec(merged(json!({"parallelism": 1}), changes))

@@ -6,8 +6,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace, host, kubectl, operator};
-use crate::support::{kafka::Kafka, repository};
+use crate::support::{
+    cluster::{Counter, Namespace, host, kubectl, operator},
+    kafka::Kafka,
+    repository,
+};
 
 fn scrape(pod: &Pod) -> String {
     let path = format!("/api/v1/namespaces/{}/pods/{}:9090/proxy/metrics", pod.namespace().unwrap(), pod.name_any());

@@ -1,8 +1,10 @@
 //! The bucket goes away.
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace, host, nodes, s3_address};
-use crate::support::proxy::Proxy;
+use crate::support::{
+    cluster::{Counter, Namespace, host, nodes, s3_address},
+    proxy::Proxy,
+};
 
 #[test]
 fn a_minute_without_the_bucket_spends_no_restart_during_a_run_or_a_restore() {

@@ -3,9 +3,11 @@
 use std::process::Command;
 
 use super::*;
-use crate::support::bucket::{ACCESS_KEY, BUCKET, SECRET_KEY};
-use crate::support::cluster::{Counter, Namespace, s3_address};
-use crate::support::{output, repository};
+use crate::support::{
+    bucket::{ACCESS_KEY, BUCKET, SECRET_KEY},
+    cluster::{Counter, Namespace, s3_address},
+    output, repository,
+};
 
 /// Puts temporary keys that `policy` limits into the Secret `s3`.
 fn limit_keys(ns: &Namespace, policy: &str) {

@@ -1,14 +1,18 @@
 //! A worker's ports serve only holders of the job's token.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use streamjob::api::protocol::{CONTROL_PORT, Report};
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace};
-use crate::support::wait::PATIENCE;
+use crate::support::{
+    cluster::{Counter, Namespace},
+    wait::PATIENCE,
+};
 
 /// What the other side sends until it hangs up.
 fn exchange(ip: &str, port: u16, bytes: &[u8]) -> String {

@@ -1,8 +1,10 @@
 //! Manifests and records that cannot work.
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace, busybox};
-use crate::support::wait::{self, PATIENCE};
+use crate::support::{
+    cluster::{Counter, Namespace, busybox},
+    wait::{self, PATIENCE},
+};
 
 #[test]
 fn kubectl_apply_refuses_an_invalid_manifest_with_the_field_and_the_fix() {

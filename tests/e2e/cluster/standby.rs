@@ -3,8 +3,10 @@
 use kube::ResourceExt;
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace};
-use crate::support::wait::{self, PATIENCE};
+use crate::support::{
+    cluster::{Counter, Namespace},
+    wait::{self, PATIENCE},
+};
 
 #[test]
 fn a_standby_on_another_node_takes_over_and_is_replaced_after_use_loss_and_an_edit() {

@@ -1,8 +1,10 @@
 //! The same two kills under each way of choosing a restart strategy.
 
 use super::*;
-use crate::support::cluster::{Counter, Namespace};
-use crate::support::wait::{self, PATIENCE};
+use crate::support::{
+    cluster::{Counter, Namespace},
+    wait::{self, PATIENCE},
+};
 
 #[test]
 fn without_checkpointing_or_a_strategy_the_first_kill_fails_the_job() {

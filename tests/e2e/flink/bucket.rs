@@ -2,14 +2,16 @@
 
 use std::fs;
 
-use streamjob::api::protocol::{JobId, Site};
-use streamjob::api::{Checkpointing, Duration, Reason, Storage, Timestamp};
-use streamjob::checkpoint::Error;
-use streamjob::worker::flink::{Search, Wish, collect};
+use streamjob::{
+    api::{
+        Checkpointing, Duration, Reason, Storage, Timestamp,
+        protocol::{JobId, Site},
+    },
+    checkpoint::Error,
+    worker::flink::{Search, Wish, collect},
+};
 
-use crate::support::minio::Minio;
-use crate::support::proxy::Proxy;
-use crate::support::repository;
+use crate::support::{minio::Minio, proxy::Proxy, repository};
 
 const FIRST: &str = "00000000000000010123456789abcdef";
 const SECOND: &str = "0000000000000002fedcba9876543210";

@@ -6,9 +6,14 @@ mod alone {
     use serde_json::{Value, json};
     use streamjob::api::{Phase, Reason};
 
-    use crate::flink::counting::{Counting, PATIENCE, fetch, until, url, version};
-    use crate::support::cluster::{merged, nodes, ready};
-    use crate::support::{bucket::SECRET_KEY, wait};
+    use crate::{
+        flink::counting::{Counting, PATIENCE, fetch, until, url, version},
+        support::{
+            bucket::SECRET_KEY,
+            cluster::{merged, nodes, ready},
+            wait,
+        },
+    };
 
     const THROWN: &str = "java.lang.IllegalStateException: asked to throw, at Counting.map(";
 

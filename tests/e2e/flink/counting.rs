@@ -1,11 +1,6 @@
 //! The job in `tests/flink/Counting.java`, with a folder that the test and all pods share.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
+use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -13,8 +8,10 @@ use serde_json::{Value, json};
 use streamjob::api::Status;
 use tempfile::TempDir;
 
-use crate::support::cluster::{Job, Namespace, busybox, merged, try_kubectl};
-use crate::support::wait;
+use crate::support::{
+    cluster::{Job, Namespace, busybox, merged, try_kubectl},
+    wait,
+};
 
 /// Two JVMs take their time to start on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(150);

@@ -2,8 +2,7 @@
 
 use std::fs::read_to_string;
 
-use crate::support::run::streamjob;
-use crate::support::{output, repository};
+use crate::support::{output, repository, run::streamjob};
 
 #[test]
 fn the_example_is_valid_and_is_the_one_in_the_docs() {

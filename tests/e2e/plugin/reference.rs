@@ -11,7 +11,7 @@ const PREFACE: &str = "# Field reference
 Every field of the two resources, as `kubectl explain` also shows them. A duration is written as
 `500ms`, `10s`, `1 min`, `1h30m` or `PT1M`.
 
-This page is generated from the definitions. To change it, edit the comments in `src/api`, and run
+This page is generated from the definitions. To change it, edit the comments in `crates/api`, and run
 `STREAMJOB_BLESS=1 cargo test --test e2e plugin::reference`.
 ";
 

@@ -1,16 +1,17 @@
 //! A Kubernetes API server of the test's own, with its etcd, on loopback. It has no nodes and no
 //! controllers, so nothing that is created in it runs.
 
-use std::fs::{self, File};
-use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::{
+    fs::{self, File},
+    io::{Seek, Write},
+    path::{Path, PathBuf},
+    process::{Child, Command},
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::port::Port;
-use super::{minio::issue_certificate, program, wait};
+use super::{minio::issue_certificate, port::Port, program, wait};
 
 const HOW: &str = "use tests/run, which installs it";
 const ADMIN: &str = "admin";

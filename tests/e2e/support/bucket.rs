@@ -1,9 +1,11 @@
 //! A blocking S3 client for one bucket of a test server.
 
 use futures::TryStreamExt;
-use object_store::aws::{AmazonS3, AmazonS3Builder};
-use object_store::path::Path;
-use object_store::{Certificate, ClientOptions, ObjectStore, ObjectStoreExt};
+use object_store::{
+    Certificate, ClientOptions, ObjectStore, ObjectStoreExt,
+    aws::{AmazonS3, AmazonS3Builder},
+    path::Path,
+};
 use tokio::runtime::{Builder, Runtime};
 
 /// The bucket that every test server has.

@@ -1,16 +1,20 @@
 //! A MinIO server of the test's own, which ends with the test.
 
-use std::fs::{self, File};
-use std::net::{SocketAddr, TcpStream};
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::{
+    fs::{self, File},
+    net::{SocketAddr, TcpStream},
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::{Child, Command},
+};
 
 use tempfile::TempDir;
 
-use super::bucket::{ACCESS_KEY, BUCKET, Bucket, SECRET_KEY};
-use super::port::Port;
-use super::wait;
+use super::{
+    bucket::{ACCESS_KEY, BUCKET, Bucket, SECRET_KEY},
+    port::Port,
+    wait,
+};
 
 /// Dereferences to its one [`Bucket`].
 pub struct Minio {

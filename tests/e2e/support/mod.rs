@@ -16,9 +16,11 @@ pub mod proxy;
 pub mod run;
 pub mod wait;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 /// Says that this machine cannot run `part`. In CI that is a failure.
 pub fn skip(part: &str, how_to_get_it: &str) {

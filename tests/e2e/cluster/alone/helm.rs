@@ -1,16 +1,20 @@
 //! The chart's life cycle, around a running job.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::{fs, path::Path, process::Command};
 
 use kube::ResourceExt;
 
-use crate::cluster::*;
-use crate::support::cluster::operator::{self, NAME, NAMESPACE};
-use crate::support::cluster::{Counter, Namespace, STREAMJOB_IMAGE, command, nodes};
-use crate::support::wait::{self, PATIENCE};
-use crate::support::{output, repository};
+use crate::{
+    cluster::*,
+    support::{
+        cluster::{
+            Counter, Namespace, STREAMJOB_IMAGE, command, nodes,
+            operator::{self, NAME, NAMESPACE},
+        },
+        output, repository,
+        wait::{self, PATIENCE},
+    },
+};
 
 pub fn helm(args: &[&str]) -> String {
     output(command("helm").args(args).args(["--namespace", NAMESPACE]))

@@ -4,10 +4,17 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 
-use crate::cluster::*;
-use crate::support::cluster::nodes::{self, NODES};
-use crate::support::cluster::{Counter, Namespace, operator, try_kubectl};
-use crate::support::wait::{self, PATIENCE};
+use crate::{
+    cluster::*,
+    support::{
+        cluster::{
+            Counter, Namespace,
+            nodes::{self, NODES},
+            operator, try_kubectl,
+        },
+        wait::{self, PATIENCE},
+    },
+};
 
 #[test]
 fn a_drain_and_repeated_evictions_leave_a_budget_of_one_untouched() {

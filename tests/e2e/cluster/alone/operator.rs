@@ -1,7 +1,9 @@
 //! The operator dies, and jobs do not notice.
 
-use crate::cluster::*;
-use crate::support::cluster::{Counter, Namespace, operator};
+use crate::{
+    cluster::*,
+    support::cluster::{Counter, Namespace, operator},
+};
 
 #[test]
 fn the_count_and_the_deadline_outlive_the_operator_and_healthy_jobs_checkpoint_all_along() {

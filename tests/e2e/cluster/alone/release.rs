@@ -5,10 +5,14 @@ use std::path::Path;
 use kube::ResourceExt;
 
 use super::helm::{Release, helm};
-use crate::cluster::*;
-use crate::support::cluster::{BUSYBOX_IMAGE, Counter, Namespace, STREAMJOB_IMAGE, kubectl, operator};
-use crate::support::repository;
-use crate::support::wait::{self, PATIENCE};
+use crate::{
+    cluster::*,
+    support::{
+        cluster::{BUSYBOX_IMAGE, Counter, Namespace, STREAMJOB_IMAGE, kubectl, operator},
+        repository,
+        wait::{self, PATIENCE},
+    },
+};
 
 const RELEASED_IMAGE: &str = "localhost/released:test";
 /// Adds its attempt to its state, and prints the result.

@@ -1,7 +1,6 @@
 //! A stateful job that never ends, whose input the test feeds and whose output it can check exactly.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::{cell::Cell, collections::BTreeMap};
 
 use serde_json::{Value, json};
 

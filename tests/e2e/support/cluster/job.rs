@@ -1,9 +1,10 @@
 //! One StreamJob, as its user sees it.
 
-use k8s_openapi::api::core::v1::Pod;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::ResourceExt;
-use kube::api::{Api, ApiResource, DynamicObject};
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::{
+    ResourceExt,
+    api::{Api, ApiResource, DynamicObject},
+};
 use serde_json::Value;
 use streamjob::api::{Phase, Status, StreamJob};
 

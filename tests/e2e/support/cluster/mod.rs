@@ -9,17 +9,18 @@ mod namespace;
 pub mod nodes;
 pub mod operator;
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-use std::sync::LazyLock;
-
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use serde_json::{Value, json};
-use tokio::runtime::{Builder, Runtime};
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+    sync::LazyLock,
+};
 
 pub use counter::Counter;
 pub use job::{Job, ready};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 pub use namespace::Namespace;
+use serde_json::{Value, json};
+use tokio::runtime::{Builder, Runtime};
 
 pub const STREAMJOB_IMAGE: &str = "localhost/streamjob:test";
 pub const BUSYBOX_IMAGE: &str = "localhost/busybox:test";

@@ -7,8 +7,10 @@ use kube::api::{Api, ListParams};
 use serde_json::{Value, json};
 
 use super::{CLIENT, Job, RUNTIME, merged, nodes, s3_address, try_kubectl};
-use crate::support::bucket::{ACCESS_KEY, Bucket, SECRET_KEY};
-use crate::support::skip;
+use crate::support::{
+    bucket::{ACCESS_KEY, Bucket, SECRET_KEY},
+    skip,
+};
 
 static TURN: RwLock<()> = RwLock::new(());
 

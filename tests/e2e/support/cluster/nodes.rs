@@ -3,12 +3,13 @@
 use std::process::Command;
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use kube::api::Api;
+use kube::{ResourceExt, api::Api};
 
 use super::{CLIENT, RUNTIME, kubectl};
-use crate::support::wait::{self, PATIENCE};
-use crate::support::{output, repository, skip};
+use crate::support::{
+    output, repository, skip,
+    wait::{self, PATIENCE},
+};
 
 pub const NODES: [&str; 2] = ["node1", "node2"];
 

@@ -1,9 +1,10 @@
 //! The installed operator. Only a test that runs alone may disturb it.
 
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use kube::api::{Api, ListParams};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
+use kube::{
+    ResourceExt,
+    api::{Api, ListParams},
+};
 
 use super::{CLIENT, RUNTIME, kubectl, nodes, try_kubectl};
 use crate::support::wait::{self, PATIENCE};

@@ -8,12 +8,14 @@ use std::time::Duration;
 pub use broker::{Brokers, Listener, PASSWORD};
 use futures::executor::block_on;
 pub use proxy::{Api, Fault, KafkaProxy};
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
-use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::message::OwnedMessage;
-use rdkafka::producer::{BaseProducer, BaseRecord, FutureProducer, FutureRecord, Producer};
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use rdkafka::{
+    ClientConfig, Message, Offset, TopicPartitionList,
+    admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication},
+    client::DefaultClientContext,
+    consumer::{BaseConsumer, Consumer},
+    message::OwnedMessage,
+    producer::{BaseProducer, BaseRecord, FutureProducer, FutureRecord, Producer},
+};
 use serde_json::Value;
 
 use super::wait::{self, PATIENCE};

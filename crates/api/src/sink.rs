@@ -1,0 +1,85 @@
+//! Where a pipeline's results go.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FileSink, Invalid, KafkaSink, PostgresSink, is_bucket, require};
+
+/// A destination for rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "[has(self.file), has(self.postgres), has(self.kafka), has(self.stdout)].exists_one(given, given)",
+        "message": "set exactly one of file, postgres, kafka and `stdout: {}`",
+    },
+    {
+        "rule": "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)",
+        "message": "stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce",
+    },
+]))]
+pub struct Sink {
+    /// The name under which its progress is kept. A dead-letter sink needs none.
+    #[serde(default)]
+    pub name: String,
+    /// The step or source that it reads. Default: the last step, or the only source.
+    pub from: Option<String>,
+    /// `ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat
+    /// rows after a restart. Default: ExactlyOnce for file and postgres, else AtLeastOnce.
+    pub delivery: Option<Delivery>,
+    /// Writes JSON Lines or Parquet files.
+    pub file: Option<FileSink>,
+    /// Appends to a PostgreSQL table, or upserts by a key.
+    pub postgres: Option<PostgresSink>,
+    /// Writes JSON to a Kafka topic.
+    pub kafka: Option<KafkaSink>,
+    /// Prints JSON Lines, at least once. Write `stdout: {}`.
+    pub stdout: Option<StdoutSink>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Delivery {
+    ExactlyOnce,
+    AtLeastOnce,
+}
+
+/// The worker's standard output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StdoutSink {}
+
+impl Sink {
+    pub fn secret_name(&self) -> Option<&str> {
+        let file = self.file.as_ref().and_then(|file| file.secret_name.as_deref());
+        file.or_else(|| self.kafka.as_ref()?.secret_name.as_deref())
+            .or_else(|| self.postgres.as_ref()?.secret_name.as_deref())
+    }
+
+    /// The path of a file sink that writes to a folder and not to a bucket.
+    pub fn folder(&self) -> Option<&str> {
+        self.file.as_ref().map(|file| file.path.as_str()).filter(|path| !is_bucket(path))
+    }
+
+    /// Whether `delivery: ExactlyOnce` is written out, as a Kafka sink needs it to be.
+    #[doc(hidden)]
+    pub fn asks_exactly_once(&self) -> bool {
+        self.delivery == Some(Delivery::ExactlyOnce)
+    }
+
+    pub(super) fn validate(&self, field: &str) -> Result<(), Invalid> {
+        let kinds = [self.file.is_some(), self.postgres.is_some(), self.kafka.is_some(), self.stdout.is_some()];
+        require(
+            kinds.iter().filter(|set| **set).count() == 1,
+            field,
+            "set exactly one of file, postgres, kafka and `stdout: {}`",
+        )?;
+        require(
+            !self.asks_exactly_once() || self.stdout.is_none(),
+            format!("{field}.delivery"),
+            "stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce",
+        )?;
+        self.file.iter().try_for_each(|file| file.validate(&format!("{field}.file")))?;
+        self.kafka.iter().try_for_each(|kafka| kafka.validate(self.asks_exactly_once(), &format!("{field}.kafka")))?;
+        self.postgres.iter().try_for_each(|postgres| postgres.validate(&format!("{field}.postgres")))
+    }
+}

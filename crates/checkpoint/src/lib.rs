@@ -1,0 +1,37 @@
+//! The checkpoint log in the bucket: claim, commit, restore, collect.
+//!
+//! Kubernetes cannot promise that only one attempt runs, so the log promises that only one can
+//! commit. It is a numbered sequence of entries, each written create-only. A [`Claimant`] appends a
+//! claim and becomes the [`Committer`]; any older attempt's next append collides, and it stops.
+//!
+//! Nothing here reads a clock, draws a random number or waits. An operation is one try: after
+//! [`Error::Outage`] or [`Error::InUse`], call it again with the same arguments.
+
+mod claim;
+mod collect;
+mod commit;
+mod entry;
+mod error;
+mod inspect;
+mod layout;
+mod log;
+mod part;
+mod restore;
+mod retention;
+mod savepoint;
+mod state;
+pub mod store;
+mod survey;
+#[cfg(test)]
+mod tests;
+pub mod tls;
+
+pub use claim::{Claimant, Request, Start, new_lineage};
+pub use commit::Committer;
+pub use entry::Checkpoint;
+pub use error::Error;
+pub use inspect::{Inspected, Inspection, inspect};
+pub use log::Log;
+pub use part::{Part, StateFile};
+pub use savepoint::savepoint_storage;
+pub use state::Author;

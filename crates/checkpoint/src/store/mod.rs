@@ -1,0 +1,47 @@
+//! Opens a bucket or a folder as an object store.
+
+mod connector;
+mod keys;
+mod s3;
+mod secret;
+
+use std::sync::Arc;
+
+pub use keys::unreachable_key;
+use object_store::{ObjectStore, local::LocalFileSystem, path::Path, prefix::PrefixStore};
+use streamjob_api::{
+    Failure, Reason, Storage,
+    protocol::{JobId, Site},
+};
+use url::Url;
+
+/// The store at `storage.url`, in which paths start at that URL.
+///
+/// Opening does no I/O, and fails only for a URL that can never work. Each operation is one try
+/// that gives up within seconds; an unusable Secret is an error of the operation, like an outage.
+pub fn open(storage: &Storage, site: &Site) -> Result<Arc<dyn ObjectStore>, Failure> {
+    let url = &storage.url;
+    let invalid = |problem: &str| Failure::new(Reason::InvalidSpec, format!("{url}: {problem}. Correct the URL."));
+    if let Some(rest) = url.strip_prefix("s3://") {
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+            return Err(invalid("a bucket's name has only letters, digits, dots and hyphens"));
+        }
+        let prefix = Path::parse(prefix).map_err(|_| invalid("a prefix cannot hold `//`, `.` or `..`"))?;
+        return Ok(Arc::new(PrefixStore::new(s3::Bucket::new(bucket, storage, site), prefix)));
+    }
+    let folder = Url::parse(url).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+    let folder = folder.and_then(|folder| Path::from_absolute_path(folder).ok());
+    let folder = folder.ok_or_else(|| invalid("this is neither s3://bucket/prefix nor file:///folder"))?;
+    Ok(Arc::new(PrefixStore::new(LocalFileSystem::new().with_fsync(true), folder)))
+}
+
+/// The part of `storage` that holds the job's log.
+pub fn of_job(storage: &Storage, job: &JobId) -> Storage {
+    below(storage, &format!("{}/{}", job.namespace, job.name))
+}
+
+/// The part of `storage` below `path`.
+pub fn below(storage: &Storage, path: &str) -> Storage {
+    Storage { url: format!("{}/{path}", storage.url.strip_suffix('/').unwrap_or(&storage.url)), ..storage.clone() }
+}

@@ -1,0 +1,334 @@
+//! The file source: which splits there are, whose they are, and how fast they are read.
+//!
+//! A split belongs to the worker that its name hashes to. Workers list at different moments, so
+//! nothing about ownership may depend on which other files there are.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use streamjob_api::{
+    Failure, FileSource, Hold, NoticeKind, Pipeline, Reason, Sink, Source, is_bucket, protocol::StartOrder,
+};
+use streamjob_checkpoint::store::unreachable_key;
+use streamjob_worker::{outage::wait_out, workload::Context};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    input::{Access, Interrupt},
+    listing::{File, Format, Location},
+    local,
+    pace::Pace,
+    records::Position,
+    sink::is_output,
+    split::{LineCount, RANGE_BYTES, Split, SplitReader, partition},
+};
+use crate::{
+    Positions, Read, Reader, allows_data_loss, data_lost,
+    feed::{Fed, Feed, Stop},
+    format::Rows,
+};
+
+const CHUNK_ROWS: usize = 8192;
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+
+pub fn open_source(
+    source: &Source,
+    spec: &FileSource,
+    schema: SchemaRef,
+    needed: &[bool],
+    positions: Positions,
+    context: &Context,
+) -> Result<Box<dyn Reader>, Failure> {
+    let location = locate(spec, context)?;
+    let who = format!("source {}", source.name);
+    let saved = positions.iter().map(|(name, position)| Ok((name.clone(), Position::deserialize(position)?)));
+    let known = saved.collect::<Result<_, serde_json::Error>>().map_err(|error| {
+        Failure::new(Reason::IncompatibleState, format!("{who}: its positions are not a file's ({error}). Rename it."))
+    })?;
+    // Ranges are read side by side, which would scramble a replay, hold every window open, and let
+    // a key's later record overtake its earlier one.
+    let keyed = context.order.spec.pipeline.as_ref().is_some_and(depends_on_order);
+    let in_order = spec.rows_per_second.is_some() || source.event_time.is_some() || keyed;
+    let (spec, needed, context) = (spec.clone(), needed.to_vec(), context.clone());
+    Ok(Box::new(Fed::spawn(move |feed: &Feed| {
+        let block_bytes = if is_bucket(&spec.path) { 8 << 20 } else { 1 << 20 };
+        let access = Access { host: context.host.clone(), feed: feed.clone(), who, block_bytes };
+        let (queue, lines, pace) = Default::default();
+        Files { spec, schema, needed, context, location, access, in_order, known, queue, lines, pace }.run()
+    })?))
+}
+
+fn locate(spec: &FileSource, context: &Context) -> Result<Location, Failure> {
+    let StartOrder { spec: job, site, .. } = &*context.order;
+    // Validation could compare the paths only as they are written.
+    job.pipeline.iter().try_for_each(|pipeline| pipeline.refuse_feedback(|path| local::resolve(site, path)))?;
+    Location::new(spec, site)
+}
+
+/// Without `watch` a sink may lie inside the source, and each attempt lists the source anew.
+fn leave_out_own_output(files: &mut Vec<File>, spec: &FileSource, context: &Context) {
+    let StartOrder { spec: job, site, .. } = &*context.order;
+    let sinks = job.pipeline.iter().flat_map(Pipeline::all_sinks).filter_map(|(_, sink)| sink.file.as_ref());
+    for folder in sinks.filter_map(|sink| spec.path_to(sink, |path| local::resolve(site, path))) {
+        files.retain(|file| !Path::new(&file.name).strip_prefix(&folder).is_ok_and(is_output));
+    }
+}
+
+fn depends_on_order(pipeline: &Pipeline) -> bool {
+    let has_key = |sink: &Sink| {
+        sink.postgres.as_ref().is_some_and(|table| table.key.is_some())
+            || sink.kafka.as_ref().is_some_and(|topic| topic.key.is_some())
+    };
+    pipeline.steps.iter().filter_map(|step| step.function.as_ref()).any(|function| !function.key_by().is_empty())
+        || pipeline.sinks.iter().any(has_key)
+}
+
+pub async fn probe_source(source: &Source, spec: &FileSource, context: &Context) -> Result<(), Failure> {
+    let location = locate(spec, context)?;
+    let files = list(&location, spec, &format!("source {}", source.name), context, false).await;
+    files.iter().try_for_each(|file| file.format(spec).map(drop))
+}
+
+/// Waits until something is at the path, unless it `may_be_gone`: a mistyped path must not look
+/// like a job that is done.
+async fn list(location: &Location, spec: &FileSource, who: &str, context: &Context, may_be_gone: bool) -> Vec<File> {
+    let may_be_gone = may_be_gone || spec.watch == Some(true) && is_bucket(&spec.path);
+    let list = || async {
+        let files = location.list().await.map_err(|error| format!("{}: {error}", spec.path))?;
+        let hint = if spec.path.contains('*') { " Wildcards are not expanded, so name the folder." } else { "" };
+        let missing = || format!("there is no file or folder {}. Create it, or correct the path.{hint}", spec.path);
+        files.or(may_be_gone.then(Vec::new)).ok_or_else(missing)
+    };
+    let mut files = wait_out(&*context.host, who, Hold::SOURCE_UNAVAILABLE, list).await;
+    let left_out: Vec<_> = files.iter().filter_map(|file| unreachable_key(&file.name)).collect();
+    let message = left_out.first().map(|first| {
+        format!(
+            "{who}: a key that starts with `/`, or has a control character or a part `.` or `..`, cannot be read. \
+             Rename it. There are {} below {}, such as {first}",
+            left_out.len(),
+            spec.path
+        )
+    });
+    context.host.notice(NoticeKind::FilesLeftOut, who, message);
+    files.retain(|file| unreachable_key(&file.name).is_none());
+    leave_out_own_output(&mut files, spec, context);
+    files
+}
+
+struct Files {
+    spec: FileSource,
+    schema: SchemaRef,
+    needed: Vec<bool>,
+    context: Context,
+    location: Location,
+    access: Access,
+    in_order: bool,
+    /// All splits that were restored or announced. Those of other workers are not kept up to date.
+    known: BTreeMap<String, Position>,
+    /// This worker's splits that have not ended.
+    queue: VecDeque<Split>,
+    lines: LineCount,
+    pace: Option<Pace>,
+}
+
+impl Files {
+    fn run(mut self) -> Result<(), Stop> {
+        let mut files = self.resume()?;
+        loop {
+            while let Some(split) = self.queue.pop_front() {
+                self.read(split)?;
+            }
+            if self.spec.watch != Some(true) {
+                return Ok(());
+            }
+            // An object appears whole, and each look costs money. A file that differs from one look
+            // to the next is still being written, so it takes two.
+            let whole = is_bucket(&self.spec.path);
+            self.access.feed.sleep(if whole { 4 * WATCH_INTERVAL } else { WATCH_INTERVAL })?;
+            let before: HashMap<String, String> =
+                files.iter().map(|file| (file.name.clone(), file.version.clone())).collect();
+            files = self.list(true)?;
+            let settled = files.iter().filter(|file| whole || before.get(&file.name) == Some(&file.version));
+            self.discover(&settled.cloned().collect::<Vec<_>>())?;
+        }
+    }
+
+    fn list(&self, may_be_gone: bool) -> Result<Vec<File>, Stop> {
+        self.access.feed.wait(list(&self.location, &self.spec, &self.access.who, &self.context, may_be_gone))
+    }
+
+    fn owns(&self, file: &str, range: Option<u64>) -> bool {
+        // With new files turning up at any time, only a single reader can keep to a pace.
+        let alone = self.spec.watch == Some(true) && self.spec.rows_per_second.is_some();
+        let hash = if alone { 0 } else { (xxh3_64(file.as_bytes()) >> 1) + range.unwrap_or(0) };
+        hash % u64::from(self.context.order.spec.parallelism) == u64::from(self.context.worker)
+    }
+
+    /// The splits of a file, whoever owns them. A file stays cut the way it was first cut.
+    fn splits(&self, file: &File) -> Result<Vec<Split>, Failure> {
+        let prefix = format!("{}//", file.name);
+        let saved = self.known.range(prefix.clone()..).map_while(|(name, _)| name.strip_prefix(&prefix)?.parse().ok());
+        let saved = saved.max().map(|last: u64| last + 1);
+        let count = file.size.div_ceil(RANGE_BYTES);
+        let divisible = file.format(&self.spec)? == Format::Json && !file.is_packed() && !self.in_order;
+        let ranges = match saved.is_some() || divisible && count > 1 && !self.known.contains_key(&file.name) {
+            true => (0..count.max(saved.unwrap_or(0))).map(Some).collect(),
+            false => vec![None],
+        };
+        let split = |range| {
+            let position = self.known.get(&partition(&file.name, range)).cloned().unwrap_or_default();
+            Split { file: file.clone(), range, position }
+        };
+        Ok(ranges.into_iter().map(split).collect())
+    }
+
+    /// Announces this worker's splits, saved and new, and queues those with more to read.
+    fn resume(&mut self) -> Result<Vec<File>, Stop> {
+        let files = self.list(!self.known.is_empty())?;
+        let splits = files.iter().map(|file| self.splits(file)).collect::<Result<Vec<_>, _>>()?.concat();
+        let everyones: u64 = splits.iter().map(Split::remaining).sum();
+        let allow_loss = allows_data_loss(&self.context);
+        let mut mine = BTreeMap::new();
+        for split in splits.into_iter().filter(|split| self.owns(&split.file.name, split.range)).collect::<Vec<_>>() {
+            let name = split.partition();
+            if let Some(split) = self.verify(split, allow_loss)? {
+                mine.insert(name, split.position.clone());
+                self.queue.extend(Some(split).filter(|split| !split.position.ended));
+            }
+        }
+        // The position of a file that is gone is kept, so that it is not read again if it returns.
+        for (name, position) in self.known.clone() {
+            let (file, range) =
+                name.split_once("//").map_or((&*name, None), |(file, range)| (file, range.parse().ok()));
+            if self.owns(file, range) && !mine.contains_key(&name) {
+                self.known.remove(&name);
+                mine.extend(self.removed(file, &position, allow_loss)?.then_some((name, position)));
+            }
+        }
+        self.announce(mine)?;
+        let own: u64 = self.queue.iter().map(Split::remaining).sum();
+        let share =
+            if self.spec.watch == Some(true) { 1.0 } else { (own.max(1) as f64 / everyones.max(1) as f64).min(1.0) };
+        self.pace = self.spec.rows_per_second.map(|rate| Pace::new(f64::from(rate) * share, Instant::now()));
+        Ok(files)
+    }
+
+    fn announce(&mut self, splits: BTreeMap<String, Position>) -> Result<(), Stop> {
+        let positions = splits.iter().map(|(name, position)| (name.clone(), serde_json::json!(position)));
+        self.access.feed.send(Read::Assigned(positions.collect()))?;
+        for (name, _) in splits.iter().filter(|(_, position)| position.ended) {
+            self.access.feed.send(Read::PartitionEnded(name.clone()))?;
+        }
+        self.known.extend(splits);
+        Ok(())
+    }
+
+    /// Queues this worker's new splits, and makes sure that those it has read are as they were.
+    fn discover(&mut self, files: &[File]) -> Result<(), Stop> {
+        let mut new = BTreeMap::new();
+        for file in files {
+            for split in
+                self.splits(file)?.into_iter().filter(|split| self.owns(&file.name, split.range)).collect::<Vec<_>>()
+            {
+                let name = split.partition();
+                let Some(split) = self.verify(split, false)? else { continue };
+                if split.position.ended {
+                    self.known.insert(name, split.position);
+                } else {
+                    new.insert(name, split.position.clone());
+                    self.queue.push_back(split);
+                }
+            }
+        }
+        if new.is_empty() { Ok(()) } else { self.announce(new) }
+    }
+
+    /// The split with a position that fits its file as it is now. `None` if the file is gone.
+    fn verify(&self, mut split: Split, allow_loss: bool) -> Result<Option<Split>, Stop> {
+        loop {
+            match split.is_intact(&self.access) {
+                Ok(true) => {}
+                Ok(false) if allow_loss => {
+                    let Access { host, who, .. } = &self.access;
+                    host.give_up(format!(
+                        "{who}: {} had changed, so its records were read and counted again",
+                        split.file.name
+                    ));
+                    split.position = Position::default();
+                }
+                Ok(false) => {
+                    let what = format!(
+                        "{}: {} has changed in the part that was read, or grown after its end",
+                        self.access.who, split.file.name
+                    );
+                    return Err(data_lost(&what, "Put it back or, to read and count it again from its start").into());
+                }
+                Err(Interrupt::Stop(stop)) => return Err(stop),
+                Err(Interrupt::Replaced) => {
+                    let Some(file) = self.find(&split.file.name)? else { return Ok(None) };
+                    split.file = file;
+                    continue;
+                }
+            }
+            split.position.version = split.file.version.clone();
+            return Ok(Some(split));
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<Option<File>, Stop> {
+        self.access.feed.sleep(WATCH_INTERVAL)?;
+        Ok(self.list(true)?.into_iter().find(|file| file.name == name))
+    }
+
+    /// Answers for a file that is gone. Returns whether it had been read to its end.
+    fn removed(&self, file: &str, position: &Position, allow_loss: bool) -> Result<bool, Failure> {
+        if !position.ended {
+            let what = format!("{}: {file} was removed before it was read to its end", self.access.who);
+            match (position.bytes, allow_loss) {
+                (0, _) => tracing::warn!("{what}"),
+                (_, true) => self.access.host.give_up(what),
+                (_, false) => return Err(data_lost(&what, "Put it back or, to go on without it")),
+            }
+        }
+        Ok(position.ended)
+    }
+
+    fn read(&mut self, mut split: Split) -> Result<(), Stop> {
+        loop {
+            match self.read_version(&mut split) {
+                Ok(()) => break,
+                Err(Interrupt::Stop(stop)) => return Err(stop),
+                Err(Interrupt::Replaced) => {}
+            }
+            let now = self.find(&split.file.name)?.map(|file| self.verify(Split { file, ..split.clone() }, false));
+            let Some(now) = now.transpose()?.flatten() else {
+                self.removed(&split.file.name, &split.position, false)?;
+                break;
+            };
+            split = now;
+        }
+        self.access.feed.send(Read::PartitionEnded(split.partition()))?;
+        self.known.insert(split.partition(), split.position);
+        Ok(())
+    }
+
+    fn read_version(&mut self, split: &mut Split) -> Result<(), Interrupt> {
+        let rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
+        let mut reader = SplitReader::open(&self.access, split.clone(), split.file.format(&self.spec)?, rows)?;
+        let most = self.pace.as_ref().map_or(CHUNK_ROWS, |pace| pace.chunk_rows().min(CHUNK_ROWS));
+        while !split.position.ended {
+            let (chunk, position) = reader.read(most, &mut self.lines)?;
+            if let Some(pace) = &mut self.pace {
+                self.access.feed.sleep(pace.delay(chunk.rows.num_rows() + chunk.bad.len(), Instant::now()))?;
+            }
+            self.access.feed.send(Read::Chunk(chunk))?;
+            split.position = position;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! Reads one split: a whole file, or the lines that start in a fixed range of its bytes.
+
+use streamjob_api::{Failure, Reason};
+
+use super::{
+    input::{Access, Input, Interrupt},
+    listing::{File, Format},
+    records::{Position, Record, Records},
+};
+use crate::{
+    Chunk,
+    format::{CsvDecoder, JsonDecoder, MAX_RECORD_BYTES, Rows, too_long},
+};
+
+/// The size of a range. Saved positions depend on it, so it is part of the checkpoint format.
+pub const RANGE_BYTES: u64 = 16 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct Split {
+    pub file: File,
+    /// Which range of the file it is, unless it is all of it.
+    pub range: Option<u64>,
+    pub position: Position,
+}
+
+/// The name of a split among a source's positions. No file's name has `//` in it.
+pub fn partition(file: &str, range: Option<u64>) -> String {
+    range.map_or_else(|| file.into(), |range| format!("{file}//{range}"))
+}
+
+impl Split {
+    pub fn partition(&self) -> String {
+        partition(&self.file.name, self.range)
+    }
+
+    /// A later range starts one byte early, which shows whether a line starts at its first byte.
+    fn start(&self) -> u64 {
+        self.range.map_or(0, |range| (range * RANGE_BYTES).saturating_sub(1))
+    }
+
+    /// No record that starts this far from the split's start is its own.
+    fn len(&self) -> u64 {
+        self.range.map_or(u64::MAX, |range| (range + 1) * RANGE_BYTES - self.start())
+    }
+
+    /// About how many bytes are left to read.
+    pub fn remaining(&self) -> u64 {
+        let all = self.file.size.saturating_sub(self.start()).min(self.len());
+        match self.position.ended {
+            true => 0,
+            false if self.file.is_packed() => all,
+            false => all.saturating_sub(self.position.bytes),
+        }
+    }
+
+    /// Whether the file still has the bytes that were read, and no more if they were all it had.
+    pub fn is_intact(&self, access: &Access) -> Result<bool, Interrupt> {
+        let Position { bytes, lines, checksum, version, ended } = &self.position;
+        if *bytes == 0 && !ended || *version == self.file.version {
+            return Ok(true);
+        }
+        let mut input = Input::open(access, &self.file, self.start())?;
+        let mut found = crc32fast::Hasher::new();
+        let mut last = b'\n';
+        let seen = input.visit(*bytes, |piece| {
+            found.update(piece);
+            last = piece[piece.len() - 1];
+        })?;
+        let is_inside_a_line = *lines == 0 && *bytes == self.len();
+        let was_all = *ended && *bytes < self.len() || !matches!(last, b'\n' | b'\r') && !is_inside_a_line;
+        Ok(seen == *bytes && found.finalize() == *checksum && !(was_all && input.visit(1, |_| {})? > 0))
+    }
+}
+
+enum Decoder {
+    Csv(CsvDecoder),
+    Json(JsonDecoder),
+    /// A CSV file with nothing in it, not even a header.
+    Empty,
+}
+
+/// How many lines a file has before an offset. Only a bad record in a later range needs to know,
+/// and then the count goes on from the last one.
+#[derive(Default)]
+pub struct LineCount {
+    version: (String, String),
+    offset: u64,
+    lines: u64,
+}
+
+impl LineCount {
+    fn before(&mut self, access: &Access, split: &Split) -> Result<u64, Interrupt> {
+        let version = (split.file.name.clone(), split.file.version.clone());
+        if self.version != version || self.offset > split.start() {
+            *self = Self { version, offset: 0, lines: 0 };
+        }
+        if self.offset < split.start() {
+            let mut lines = self.lines;
+            let mut input = Input::open(access, &split.file, self.offset)?;
+            input.visit(split.start() - self.offset, |piece| {
+                lines += memchr::memchr_iter(b'\n', piece).count() as u64
+            })?;
+            (self.offset, self.lines) = (split.start(), lines);
+        }
+        Ok(self.lines)
+    }
+}
+
+pub struct SplitReader<'a> {
+    access: &'a Access,
+    split: Split,
+    records: Records,
+    decoder: Decoder,
+    rows: Rows,
+}
+
+impl<'a> SplitReader<'a> {
+    pub fn open(access: &'a Access, split: Split, format: Format, rows: Rows) -> Result<Self, Interrupt> {
+        let delimiter = match format {
+            Format::Csv { delimiter } => Some(delimiter),
+            Format::Json => None,
+        };
+        let open = |position: Position| {
+            let input = Input::open(access, &split.file, split.start() + position.bytes)?;
+            Ok::<_, Interrupt>(Records::new(
+                input,
+                Position { version: split.file.version.clone(), ..position },
+                delimiter,
+            ))
+        };
+        let mut records = open(Position::default())?;
+        let fresh = split.position.bytes == 0;
+        if split.start() == 0 {
+            check_is_text(&split.file, records.start()?)?;
+        } else if fresh {
+            // Past the range's end, a line that goes on is for the range in which it began to read.
+            records.skip_line(split.len())?;
+        }
+        let decoder = match format {
+            Format::Csv { .. } => header(&split.file, &mut records, &rows)?,
+            Format::Json => Decoder::Json(JsonDecoder::new(&rows, &[])),
+        };
+        if !fresh {
+            records = open(split.position.clone())?;
+        }
+        Ok(Self { access, split, records, decoder, rows })
+    }
+
+    /// Reads up to `most` records, and tells the position after them.
+    pub fn read(&mut self, most: usize, lines_before: &mut LineCount) -> Result<(Chunk, Position), Interrupt> {
+        let Self { access, split, records, decoder, rows } = self;
+        let (name, start, len) = (&split.file.name, split.start(), split.len());
+        let enough = records.offset() + CHUNK_BYTES;
+        let mut ended = false;
+        while rows.records() < most && records.offset() < enough {
+            let record = if records.offset() < len { records.next()? } else { None };
+            let Some(Record { bytes, offset, lines, fields }) = record else {
+                ended = true;
+                break;
+            };
+            let decoded = match (&mut *decoder, fields) {
+                _ if bytes.len() > MAX_RECORD_BYTES => Err(too_long()),
+                (Decoder::Csv(csv), Some(fields)) if !fields.is_blank(bytes) => csv.decode(bytes, fields, rows),
+                (Decoder::Json(json), _) if !bytes.trim_ascii_start().is_empty() => json.decode(bytes, rows),
+                _ => continue,
+            };
+            let number = if start == 0 { lines + 1 } else { start + offset };
+            if let Err(error) = decoded.and_then(|()| rows.accept(number as i64)) {
+                let line = lines_before.before(access, split)? + lines + 1;
+                rows.reject(format!("{name} line {line}"), bytes.strip_suffix(b"\r").unwrap_or(bytes), error);
+            }
+        }
+        let position = Position { ended, ..records.position() };
+        let place = format!("{name} {}", if start == 0 { "line" } else { "byte" });
+        Ok((rows.chunk(&split.partition(), &place, serde_json::json!(position))?, position))
+    }
+}
+
+/// A fault of the whole file, which no skip could get past.
+fn unreadable(place: &str, problem: &str) -> Interrupt {
+    Failure::new(Reason::BadRecord, format!("{place}: {problem}.")).into()
+}
+
+fn check_is_text(file: &File, start: &[u8]) -> Result<(), Interrupt> {
+    match start {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
+            Err(unreadable(&file.name, "the file is UTF-16. Save it as UTF-8"))
+        }
+        [0x1f, 0x8b, ..] => Err(unreadable(&file.name, "the content is gzip. Unpack it, or end its name in .gz")),
+        _ => Ok(()),
+    }
+}
+
+fn header(file: &File, records: &mut Records, rows: &Rows) -> Result<Decoder, Interrupt> {
+    while let Some(Record { bytes, lines, fields, .. }) = records.next()? {
+        let decoder = match fields {
+            Some(fields) if fields.is_blank(bytes) => continue,
+            Some(fields) => CsvDecoder::new(bytes, fields, rows),
+            None => Err(too_long()),
+        };
+        let place = format!("{} line {}", file.name, lines + 1);
+        return decoder.map(Decoder::Csv).map_err(|problem| unreadable(&place, &problem));
+    }
+    Ok(Decoder::Empty)
+}

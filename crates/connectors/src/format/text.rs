@@ -1,0 +1,101 @@
+//! The spellings of numbers, truth values and times. One that could mean two things is refused.
+
+use std::{num::IntErrorKind, sync::LazyLock};
+
+use arrow::{array::timezone::Tz, compute::kernels::cast_utils::string_to_datetime};
+use k8s_openapi::jiff::{Timestamp, civil, fmt::rfc2822, tz::Offset};
+
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+/// Why text is not a value of some type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Misfit {
+    Spelling,
+    Range,
+}
+
+#[inline]
+pub fn integer(text: &str) -> Result<i128, Misfit> {
+    if let Ok(value) = text.parse::<i64>() {
+        return Ok(value.into());
+    }
+    // Data frames write `7.0` in a column that has nulls, but `7.000` may be seven thousand.
+    let whole = text.strip_suffix(".0").or_else(|| text.strip_suffix(".00")).unwrap_or(text);
+    match text.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) => scientific(mantissa, exponent),
+        None => digits(whole),
+    }
+}
+
+fn digits(text: &str) -> Result<i128, Misfit> {
+    text.parse::<i128>().map_err(|error| match error.kind() {
+        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => Misfit::Range,
+        _ => Misfit::Spelling,
+    })
+}
+
+/// A whole number such as `1.25e+3`. It does not go through a float, which would round it.
+fn scientific(mantissa: &str, exponent: &str) -> Result<i128, Misfit> {
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Misfit::Spelling);
+    }
+    let all = format!("{whole}{fraction}");
+    let significant = all.trim_end_matches('0');
+    let zeros = all.len() - significant.len();
+    let power = digits(exponent)?.saturating_add(zeros as i128 - fraction.len() as i128);
+    match significant {
+        "" | "+" | "-" if zeros > 0 => Ok(0),
+        _ if power < 0 => Err(Misfit::Spelling),
+        _ => {
+            let factor = u32::try_from(power).ok().and_then(|power| 10_i128.checked_pow(power));
+            let value = digits(significant)?;
+            factor.and_then(|factor| value.checked_mul(factor)).ok_or(Misfit::Range)
+        }
+    }
+}
+
+pub fn float(text: &str, largest: f64) -> Result<f64, Misfit> {
+    let value: f64 = text.parse().map_err(|_| Misfit::Spelling)?;
+    let overflowed = value.abs() > largest && text.contains(|c: char| c.is_ascii_digit());
+    if overflowed { Err(Misfit::Range) } else { Ok(value) }
+}
+
+pub fn boolean(text: &str) -> Result<bool, Misfit> {
+    let among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    match among(["true", "t", "yes", "y", "1"]) {
+        true => Ok(true),
+        false => among(["false", "f", "no", "n", "0"]).then_some(false).ok_or(Misfit::Spelling),
+    }
+}
+
+/// Microseconds since 1970. Only a date that starts with its year or names its month has one reading.
+pub fn timestamp(text: &str) -> Result<i64, Misfit> {
+    static UTC: LazyLock<Option<Tz>> = LazyLock::new(|| "+00:00".parse().ok());
+    let usual = |text: &str| Some(string_to_datetime(UTC.as_ref()?, text).ok()?.timestamp_micros());
+    let unusual = || {
+        let (date, time) = text.split_at(text.find([' ', 'T']).unwrap_or(text.len()));
+        let [year, month, day] = date.split(['-', '/', '.']).collect::<Vec<_>>()[..] else { return None };
+        let text = format!("{year}-{month:0>2}-{day:0>2}{time}");
+        let without_seconds = || {
+            let civil = || Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
+            text.parse::<Timestamp>().ok().or_else(civil).map(Timestamp::as_microsecond)
+        };
+        usual(&text).or_else(without_seconds)
+    };
+    let with_month_name = || {
+        let day = |format| Offset::UTC.to_timestamp(civil::Date::strptime(format, text).ok()?.into()).ok();
+        let day = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"].into_iter().find_map(day);
+        // `01-Mar-24` is not in the year 24.
+        let whole_year = text.bytes().rev().take_while(u8::is_ascii_digit).count() == 4;
+        let time = day.filter(|_| whole_year).or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok());
+        time.map(Timestamp::as_microsecond)
+    };
+    usual(text).or_else(unusual).or_else(with_month_name).ok_or(Misfit::Spelling)
+}
+
+/// Days since 1970. A time of day is refused, not cut off, unless it is a spreadsheet's midnight.
+pub fn date(text: &str) -> Result<i64, Misfit> {
+    let micros = timestamp(text)?;
+    if micros % MICROS_PER_DAY == 0 { Ok(micros / MICROS_PER_DAY) } else { Err(Misfit::Spelling) }
+}

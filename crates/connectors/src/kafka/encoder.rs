@@ -1,0 +1,79 @@
+//! A row as a message.
+
+use arrow::{
+    array::{Array, AsArray, RecordBatch},
+    compute::cast,
+    datatypes::DataType,
+};
+use rdkafka::message::{Header, OwnedHeaders};
+use serde::{Deserialize, Serialize};
+use streamjob_api::{Failure, Invalid, KafkaSink};
+use streamjob_batch::Shape;
+
+use crate::{crashed, find_column, format, key_columns};
+
+pub struct Message {
+    pub key: Option<Vec<u8>>,
+    pub value: Vec<u8>,
+    pub headers: Option<OwnedHeaders>,
+    /// Of all three, without the protocol's framing.
+    pub bytes: usize,
+}
+
+impl Message {
+    pub fn new(key: Option<Vec<u8>>, value: Vec<u8>) -> Self {
+        Self { bytes: key.as_ref().map_or(0, Vec::len) + value.len(), key, value, headers: None }
+    }
+}
+
+/// Which columns, by index, make a message's key and headers. It is part of the checkpoint format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Encoder {
+    key: Vec<usize>,
+    headers: Vec<(String, usize)>,
+}
+
+impl Encoder {
+    pub fn new(spec: &KafkaSink, shape: &Shape, field: &str) -> Result<Self, Invalid> {
+        // Without a key, the versions of one result would overtake each other in different partitions.
+        let key = spec.key.as_deref().or(shape.updating_key.as_deref()).unwrap_or_default();
+        let headers = spec.headers.iter().flatten().map(|(header, column)| {
+            Ok((header.clone(), find_column(column, shape, &format!("{field}.headers[{header}]"))?))
+        });
+        Ok(Self { key: key_columns(key, shape, field)?, headers: headers.collect::<Result<_, Invalid>>()? })
+    }
+
+    pub fn encode(&self, rows: &RecordBatch) -> Result<Vec<Message>, Failure> {
+        let keys = match self.key[..] {
+            [] => vec![None; rows.num_rows()],
+            [column] => texts(rows, column)?,
+            _ => lines(&rows.project(&self.key).map_err(crashed)?)?.into_iter().map(Some).collect(),
+        };
+        let values = lines(&format::columns_only(rows)?)?;
+        let mut messages: Vec<_> = keys.into_iter().zip(values).map(|(key, value)| Message::new(key, value)).collect();
+        for (name, column) in &self.headers {
+            for (message, text) in messages.iter_mut().zip(texts(rows, *column)?) {
+                let Some(text) = text else { continue };
+                let header = Header { key: name, value: Some(&text) };
+                message.headers = Some(message.headers.take().unwrap_or_default().insert(header));
+                message.bytes += name.len() + text.len();
+            }
+        }
+        Ok(messages)
+    }
+}
+
+fn lines(rows: &RecordBatch) -> Result<Vec<Vec<u8>>, Failure> {
+    let mut text = Vec::new();
+    format::json_lines(rows, &mut text)?;
+    Ok(text.split(|byte| *byte == b'\n').take(rows.num_rows()).map(Vec::from).collect())
+}
+
+/// A column's values as text, or as they are if they are bytes.
+fn texts(rows: &RecordBatch, column: usize) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+    let values = format::portable(&rows.project(&[column]).map_err(crashed)?)?.column(0).clone();
+    let values =
+        if values.data_type().is_binary() { values } else { cast(&values, &DataType::Utf8).map_err(crashed)? };
+    let values = cast(&values, &DataType::Binary).map_err(crashed)?;
+    Ok(values.as_binary::<i32>().iter().map(|value| value.map(Vec::from)).collect())
+}

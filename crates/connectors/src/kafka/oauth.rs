@@ -1,0 +1,55 @@
+//! Asks an OAuth server for a token, with the client credentials grant of RFC 6749.
+
+use std::time::Duration;
+
+use reqwest::{Client, header::CONTENT_TYPE, redirect::Policy};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::Value;
+use streamjob_api::{KafkaOauth, Timestamp};
+use streamjob_checkpoint::{tls, tls::Trust};
+use url::form_urlencoded::{Serializer, byte_serialize};
+
+use super::token::{Token, root_cause};
+use crate::secret::Credentials;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// `expires_in` is optional.
+const ASSUMED_SECONDS: u64 = 300;
+const LONGEST_SECONDS: u64 = 24 * 3600;
+
+pub async fn request_token(spec: &KafkaOauth, credentials: &Credentials) -> Result<Token, String> {
+    request(spec, credentials).await.map_err(|cause| format!("no token from {}: {cause}", spec.token_url))
+}
+
+async fn request(spec: &KafkaOauth, credentials: &Credentials) -> Result<Token, String> {
+    let (id, secret) = (credentials.client_id.as_ref(), credentials.client_secret.as_ref());
+    let (id, secret) = id.zip(secret).ok_or("the Secret must have clientId and clientSecret")?;
+    let [id, secret] = [id, secret].map(|text| byte_serialize(text.as_bytes()).collect::<String>());
+    let optional = [("scope", &spec.scope), ("audience", &spec.audience)];
+    let form = Serializer::new(String::new())
+        .append_pair("grant_type", "client_credentials")
+        .extend_pairs(optional.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
+        .finish();
+
+    let own = CertificateDer::pem_slice_iter(credentials.ca.as_deref().unwrap_or_default().as_bytes());
+    let own = own.collect::<Result<_, _>>().map_err(|_| "the Secret's ca.crt is not PEM")?;
+    let tls = tls::client(Some(Trust { own, system: true })).map_err(|error| error.to_string())?;
+    let client = Client::builder().tls_backend_preconfigured(tls.with_no_client_auth());
+    let client = client.redirect(Policy::none()).timeout(TIMEOUT).build().map_err(|error| root_cause(&error))?;
+
+    let issued = Timestamp::now();
+    let request = client.post(&spec.token_url).basic_auth(id, Some(secret));
+    let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
+    let response = request.send().await.map_err(|error| root_cause(&error))?;
+    let status = response.status();
+    let answer: Value = response.json().await.unwrap_or_default();
+    let Some(value) = answer["access_token"].as_str().filter(|_| status.is_success()) else {
+        // Not `error_description`, in which some servers repeat the request.
+        let code: String = answer["error"].as_str().unwrap_or("no access_token").chars().take(60).collect();
+        return Err(format!("it answered {status}, {code}"));
+    };
+    // Some servers give the number as a string.
+    let seconds = answer["expires_in"].as_u64().or_else(|| answer["expires_in"].as_str()?.parse().ok());
+    let lifetime = Duration::from_secs(seconds.unwrap_or(ASSUMED_SECONDS).min(LONGEST_SECONDS));
+    Ok(Token { value: value.into(), issued, lifetime })
+}

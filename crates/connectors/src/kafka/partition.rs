@@ -1,0 +1,82 @@
+//! One partition as a source reads it.
+
+use std::{mem::take, ops::Range};
+
+use streamjob_api::Failure;
+
+use super::offsets::{PartitionId, Position};
+use crate::{Chunk, format::Rows};
+
+pub struct Partition {
+    /// `orders/3`.
+    pub name: String,
+    /// `orders partition 3 offset`.
+    pub place: String,
+    pub position: Position,
+    /// The offset after the last record, when it was last seen.
+    pub end: i64,
+    pub rows: Rows,
+    pub tombstones: u64,
+    /// Whether the present consumer fetches it.
+    pub is_assigned: bool,
+    /// Whether the dataflow takes it to have more records. `None` before it is announced.
+    pub is_open: Option<bool>,
+    /// `allowDataLoss` covers the restored offset, until that has been compared with the brokers'.
+    pub allows_loss: bool,
+    /// The offset and the lag that the last chunk told.
+    told: Option<(i64, u64)>,
+}
+
+impl Partition {
+    pub fn new((topic, number): &PartitionId, position: Position, rows: Rows, allows_loss: bool) -> Self {
+        Self {
+            name: format!("{topic}/{number}"),
+            place: format!("{topic} partition {number} offset"),
+            position,
+            end: 0,
+            rows,
+            tombstones: 0,
+            is_assigned: false,
+            is_open: None,
+            allows_loss,
+            told: None,
+        }
+    }
+
+    pub fn lag(&self) -> u64 {
+        self.position.offset.and_then(|offset| u64::try_from(self.end - offset).ok()).unwrap_or(0)
+    }
+
+    /// Why reading cannot go on from the position. `listed` is absent if the topic has no such
+    /// partition, and holds its offsets if its leader answered.
+    pub fn loss(&self, topic_id: Option<&str>, listed: Option<&Option<Range<i64>>>) -> Option<String> {
+        let offset = self.position.offset?;
+        if let Some((old, new)) = self.position.topic_id.as_deref().zip(topic_id).filter(|(old, new)| old != new) {
+            return Some(format!(
+                "it was read up to offset {offset}, but the topic was made anew (its id {old} is now {new})"
+            ));
+        }
+        match listed {
+            // It may have been read on since the listing. The consumer itself reports a missing offset.
+            _ if self.is_assigned => None,
+            None => Some("it no longer exists".into()),
+            Some(Some(held)) if offset < held.start => {
+                Some(format!("offsets {offset} to {} expired before they were read", held.start - 1))
+            }
+            Some(Some(Range { end, .. })) if offset > *end => Some(format!(
+                "it was read up to offset {offset} but now ends at {end}, so the topic was made anew or cut short"
+            )),
+            Some(_) => None,
+        }
+    }
+
+    /// The records since the last chunk, if there is any news.
+    pub fn chunk(&mut self) -> Result<Option<Chunk>, Failure> {
+        let news = self.position.offset.map(|offset| (offset, self.lag()));
+        if !self.is_assigned || std::mem::replace(&mut self.told, news) == news {
+            return Ok(None);
+        }
+        let chunk = self.rows.chunk(&self.name, &self.place, serde_json::json!(self.position))?;
+        Ok(Some(Chunk { tombstones: take(&mut self.tombstones), lag: Some(self.lag()), ..chunk }))
+    }
+}

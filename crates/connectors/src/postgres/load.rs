@@ -1,0 +1,294 @@
+//! Loads rows inside a transaction, and finds by bisection the ones that the table refuses.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio_postgres::error::{DbError, SqlState};
+
+use super::{
+    error::PostgresError,
+    piece::{Piece, Spelling},
+    session::Session,
+    table::{Table, TableColumn, TableName, quote},
+};
+use crate::{BadRecord, SharedPolicy};
+
+/// Where rows wait that COPY cannot put straight into their table.
+const HOLDING: &str = "pg_temp.streamjob_rows";
+
+/// Where rows go, and how. Part of the checkpoint format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub table: TableName,
+    /// The result's names, in its order.
+    pub columns: Vec<String>,
+    /// Empty to append.
+    pub key: Vec<String>,
+    /// Whether workers may write the same keys, and so must take turns or deadlock.
+    pub contended: bool,
+}
+
+/// Deferred constraints are checked at once, since at COMMIT no row could be blamed.
+pub async fn begin(session: &Session) -> Result<(), PostgresError> {
+    let settings = "SET CONSTRAINTS ALL IMMEDIATE; SELECT set_config('synchronous_commit', 'on', true) \
+                    WHERE current_setting('synchronous_commit') = 'off'";
+    session.begin(settings).await
+}
+
+/// Counts the tries of a transaction that keeps meeting serialization failures or deadlocks.
+#[derive(Default)]
+pub struct Retries {
+    tries: u32,
+    /// Whether such errors have had their retries, and now count against a row.
+    spent: bool,
+}
+
+impl Retries {
+    /// The outcome of a try, or `None` once it is rolled back and there is to be another.
+    pub async fn settle<T>(
+        &mut self,
+        outcome: Result<T, PostgresError>,
+        session: &Session,
+        policy: &SharedPolicy,
+    ) -> Result<Option<T>, PostgresError> {
+        match outcome {
+            Err(error) if error.class() == Some("40") && !self.spent => {
+                session.roll_back().await?;
+                self.tries += 1;
+                self.spent = !policy.retry(self.tries).await;
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+/// How far rows are taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    /// Into [`HOLDING`], and back.
+    TryTypes,
+    /// Into the table, and back.
+    TryTable,
+    Write,
+}
+
+pub struct Loader<'a> {
+    session: &'a Session,
+    target: &'a Target,
+    copy: String,
+    /// What moves the copied rows on into the table, if they go by way of [`HOLDING`].
+    merge: Option<String>,
+    /// What finds refused rows before a merge, without blaming one that needs an earlier row.
+    trial: Step,
+    /// One for each of the target's columns.
+    pub spellings: Vec<Spelling>,
+}
+
+impl<'a> Loader<'a> {
+    /// Prepares the open transaction of `session`. The columns in `left_out` are not written.
+    pub async fn new(session: &'a Session, target: &'a Target, left_out: &[String]) -> Result<Self, PostgresError> {
+        let table = Table::describe(session, &target.table).await?;
+        let (mut columns, mut spellings) = (Vec::new(), Vec::new());
+        for name in &target.columns {
+            let column = (!left_out.contains(name)).then(|| table.column(name)).transpose()?;
+            spellings.push(column.map_or(Spelling::LeftOut, |column| Spelling::for_type(&column.base_type)));
+            columns.extend(column);
+        }
+        let key = target.key.iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
+        table.check_writable(&columns, &key)?;
+        let (name, names) = (target.table.sql(), list(&columns));
+        let (destination, merge) = match key.is_empty() {
+            true if table.takes_copy => (name.as_str(), None),
+            true => (HOLDING, Some(prepare_insert(session, &table, &columns).await?)),
+            false => (HOLDING, Some(prepare_upsert(session, &table, &columns, &key).await?)),
+        };
+        let trial = if table.judges_rows_alone { Step::TryTable } else { Step::TryTypes };
+        Ok(Self { session, target, copy: format!("COPY {destination} ({names}) FROM STDIN"), merge, trial, spellings })
+    }
+
+    /// Waits until no other worker is writing to the table, if they could deadlock.
+    pub async fn take_turn(&self) -> Result<(), PostgresError> {
+        if self.target.contended {
+            let lock = "SELECT pg_advisory_xact_lock(hashtext('streamjob'), hashtext($1))";
+            self.session.query(lock, &[&self.target.table.sql()]).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn send(&self, text: Bytes) -> Result<(), PostgresError> {
+        let sent = async {
+            self.session.copy(&self.copy, text).await?;
+            match &self.merge {
+                Some(merge) => self.session.run(merge).await,
+                None => Ok(()),
+            }
+        };
+        let (table, key) = (&self.target.table.name, &self.target.key);
+        sent.await.map_err(|error| match &error {
+            _ if error.is(&SqlState::INVALID_COLUMN_REFERENCE) && !key.is_empty() => PostgresError::Missing(format!(
+                "table {table} has no unique index on ({}). Create one, or correct `key`.",
+                key.join(", ")
+            )),
+            PostgresError::Refused(refusal) if is_unsupported(refusal) => PostgresError::Unsupported(format!(
+                "{table} cannot take these rows: {}. Change the table, the result's columns or `key`.",
+                explain(refusal)
+            )),
+            _ => error,
+        })
+    }
+
+    /// Loads `piece` in order, but for the rows that the table refuses and `policy` lets go, which
+    /// are returned with their indexes. `id` names the piece within its `sink`.
+    pub async fn load(
+        &self,
+        piece: &Piece,
+        sink: &str,
+        id: &str,
+        policy: &SharedPolicy,
+        retries: &Retries,
+    ) -> Result<Vec<(usize, BadRecord)>, PostgresError> {
+        let (mut rows, mut skipped) = (Vec::from_iter(0..piece.len()), Vec::new());
+        // Each merge leaves a version of its keys that all later ones walk past, unless it is rolled
+        // back. So refused rows are sifted out first, and the rest is merged at once if it can be.
+        let trial = self.merge.is_some().then_some(self.trial);
+        if trial.is_some() && self.try_step(piece.text(&rows), Step::Write, retries).await?.is_none() {
+            return Ok(skipped);
+        }
+        for step in trial.into_iter().chain([Step::Write]) {
+            let mut parts = vec![&rows[..]];
+            while let Some(part) = parts.pop() {
+                let Some(refusal) = self.try_step(piece.text(part), step, retries).await? else { continue };
+                if part.len() > 1 {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                } else if let Some(&row) = part.first().filter(|_| step == Step::Write || !is_conflict(&refusal)) {
+                    let record = piece.bad_row(row, sink, explain(&refusal))?;
+                    policy.skip(format!("{id}/{row}").into(), &record).await?;
+                    skipped.push((row, record));
+                }
+            }
+            skipped.sort_by_key(|(row, _)| *row);
+            rows.retain(|row| skipped.binary_search_by_key(row, |(row, _)| *row).is_err());
+        }
+        Ok(skipped)
+    }
+
+    /// Takes `step` in a savepoint. Returns the refusal, after rolling back, if a row may be its cause.
+    async fn try_step(
+        &self,
+        text: Bytes,
+        step: Step,
+        retries: &Retries,
+    ) -> Result<Option<Box<DbError>>, PostgresError> {
+        self.session.run("SAVEPOINT piece").await?;
+        let sent = match step {
+            Step::TryTypes => self.session.copy(&self.copy, text).await,
+            Step::TryTable | Step::Write => self.send(text).await,
+        };
+        let refusal = match sent {
+            Ok(()) => None,
+            Err(PostgresError::Refused(refusal)) if may_be_a_rows_fault(&refusal, retries) => Some(refusal),
+            Err(error) => return Err(error),
+        };
+        let undo = if refusal.is_some() || step != Step::Write { "ROLLBACK TO piece; " } else { "" };
+        // Deleted and rolled back rows would stay in the holding table, for every later step to
+        // scan. Outside a savepoint, TRUNCATE empties a table of this transaction's in place.
+        let empty = if self.merge.is_some() { format!("TRUNCATE {HOLDING}") } else { String::new() };
+        self.session.run(&format!("{undo}RELEASE piece; {empty}")).await?;
+        Ok(refusal)
+    }
+}
+
+fn list(columns: &[&TableColumn]) -> String {
+    columns.iter().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
+}
+
+/// Makes the holding table without reading `table`, which a role that only appends may not do.
+async fn prepare_insert(session: &Session, table: &Table, columns: &[&TableColumn]) -> Result<String, PostgresError> {
+    let declared = columns.iter().map(|column| format!("{} {}", quote(&column.name), column.declared_type));
+    let declared = declared.collect::<Vec<_>>().join(", ");
+    session.run(&format!("CREATE TEMP TABLE {HOLDING} ({declared}, streamjob_order bigserial) ON COMMIT DROP")).await?;
+    let (name, names) = (table.name.sql(), list(columns));
+    Ok(format!(
+        "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {HOLDING} ORDER BY streamjob_order"
+    ))
+}
+
+async fn prepare_upsert(
+    session: &Session,
+    table: &Table,
+    columns: &[&TableColumn],
+    key: &[&TableColumn],
+) -> Result<String, PostgresError> {
+    let (name, names) = (table.name.sql(), list(columns));
+    let mut holding = format!(
+        "CREATE TEMP TABLE {HOLDING} ON COMMIT DROP AS SELECT {names} FROM {name} WITH NO DATA; \
+         ALTER TABLE {HOLDING} ADD streamjob_order bigserial"
+    );
+    // ON CONFLICT never matches a null, so each version of such a key would be one more row.
+    for column in table.nullable_in_index(session, key).await? {
+        holding += &format!(", ALTER {column} SET NOT NULL");
+    }
+    session.run(&holding).await?;
+    let rest = columns.iter().filter(|column| !key.contains(column)).map(|column| quote(&column.name));
+    let updates: Vec<String> = rest.map(|column| format!("{column} = EXCLUDED.{column}")).collect();
+    let action = if updates.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {}", updates.join(", ")) };
+    let key = list(key);
+    // One statement cannot touch a key twice, so only each key's last row is taken.
+    Ok(format!(
+        "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE \
+         SELECT DISTINCT ON ({key}) {names} FROM {HOLDING} ORDER BY {key}, streamjob_order DESC \
+         ON CONFLICT ({key}) DO {action}"
+    ))
+}
+
+/// Whether the server cannot do what the statement asks: write a generated column, or upsert by a
+/// deferrable constraint, for example.
+fn is_unsupported(refusal: &DbError) -> bool {
+    match *refusal.code() {
+        // With a context it comes from a trigger or a value, such as NaN cast to an integer.
+        SqlState::FEATURE_NOT_SUPPORTED => refusal.where_().is_none(),
+        SqlState::WRONG_OBJECT_TYPE | SqlState::GENERATED_ALWAYS => true,
+        SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE => refusal.routine() == Some("ExecCheckIndexConstraints"),
+        _ => false,
+    }
+}
+
+/// Whether another row is in the way, which an earlier one of the same piece may yet change.
+fn is_conflict(refusal: &DbError) -> bool {
+    matches!(*refusal.code(), SqlState::UNIQUE_VIOLATION | SqlState::EXCLUSION_VIOLATION)
+}
+
+fn may_be_a_rows_fault(refusal: &DbError, retries: &Retries) -> bool {
+    // Types such as tsvector, ltree and hstore do not report a bad value as a data error.
+    if matches!(*refusal.code(), SqlState::SYNTAX_ERROR | SqlState::INTERNAL_ERROR) {
+        return copied_column(refusal).is_some();
+    }
+    match refusal.code().code().get(..2).unwrap_or_default() {
+        // A deadlock takes two, so it is never one row's fault.
+        "40" => retries.spent && *refusal.code() != SqlState::T_R_DEADLOCK_DETECTED,
+        // A row that a security policy refuses has the same code as a missing right.
+        "42" => refusal.routine() == Some("ExecWithCheckOptions"),
+        // The connection, the session, the server's resources and state, and its own errors.
+        "08" | "0B" | "0L" | "0P" | "25" | "26" | "28" | "2D" | "3B" | "3D" | "3F" | "53" | "55" | "57" | "58"
+        | "72" | "F0" | "HV" | "XX" => false,
+        // Data, constraints, and whatever code a trigger raises.
+        _ => true,
+    }
+}
+
+/// The column whose value COPY was reading.
+fn copied_column(refusal: &DbError) -> Option<&str> {
+    refusal.where_()?.split_once("COPY ")?.1.split_once(", column ")?.1.split(": ").next()
+}
+
+fn explain(refusal: &DbError) -> String {
+    if refusal.table() == Some("streamjob_rows") && *refusal.code() == SqlState::NOT_NULL_VIOLATION {
+        let column = refusal.column().unwrap_or_default();
+        return format!("column `{column}`: a key can be null only if its unique index is NULLS NOT DISTINCT");
+    }
+    let column = copied_column(refusal).map(|column| format!("column `{column}`: ")).unwrap_or_default();
+    let detail = refusal.detail().map(|detail| format!(" ({})", detail.trim_end_matches('.'))).unwrap_or_default();
+    format!("{column}{}{detail}", refusal.message()).chars().take(500).collect()
+}

@@ -1,0 +1,206 @@
+//! Writes what a checkpoint staged into its table, in one transaction with the marker.
+
+use std::{cmp::Ordering, sync::Arc};
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use streamjob_api::Failure;
+use streamjob_checkpoint::StateFile;
+use streamjob_worker::workload::{Context, Host};
+use tokio_postgres::error::SqlState;
+
+use super::{
+    connection::Database,
+    error::PostgresError,
+    fence::Fence,
+    load::{self, Loader, Retries, Target},
+    marker::{Markers, Owner, Rejection},
+    piece::{Piece, Spelling},
+    session::Session,
+    table::Table,
+};
+use crate::{
+    BadRecord, SharedPolicy, crashed, data_lost,
+    handover::{LastChance, Loss},
+};
+
+/// The rows that one worker staged for one checkpoint, in state files. Part of the checkpoint format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StagedRows {
+    pub url: String,
+    pub secret_name: Option<String>,
+    pub target: Target,
+    pub owner: Owner,
+    pub checkpoint: u64,
+    /// The checkpoint that this owner published before, as far as the attempt knows; else 0.
+    pub previous: u64,
+}
+
+impl StagedRows {
+    pub fn destination(&self) -> String {
+        format!("table {} at {}", self.target.table.name, self.url)
+    }
+}
+
+pub struct Publication<'a> {
+    pub rows: &'a StagedRows,
+    pub files: &'a [StateFile],
+    pub loss: Loss,
+    /// The fence of the sink that publishes, if it upserts.
+    pub fence: Option<&'a Fence>,
+    pub context: &'a Context,
+    pub policy: &'a SharedPolicy,
+}
+
+/// Publishes over a connection of its own, which the Secret `secret` opens.
+pub async fn publish_elsewhere(
+    rows: &StagedRows,
+    files: &[StateFile],
+    secret: Option<String>,
+    loss: Loss,
+    context: &Context,
+    policy: &SharedPolicy,
+) -> Result<Vec<BadRecord>, Failure> {
+    let who = format!("the earlier sink {} at {}", rows.owner.sink, rows.url);
+    let mut database = Database::for_sink(&rows.url, secret, who, context)?;
+    Publication { rows, files, loss, fence: None, context, policy }.run(&mut database).await
+}
+
+impl Publication<'_> {
+    pub async fn run(&self, database: &mut Database) -> Result<Vec<BadRecord>, Failure> {
+        let mut last_chance = LastChance::default();
+        let mut state = (self, Retries::default());
+        let published = database.until(
+            &mut state,
+            |session, (publication, retries)| publication.transact_with_retries(session, retries).boxed(),
+            |error| last_chance.is_over(self.may_give_up_on(error)),
+        );
+        match published.await {
+            Err(error) if self.may_give_up_on(&error) => {
+                let mut count = 0;
+                for file in self.files {
+                    count += read(self.context.host.clone(), file.clone(), Vec::new()).await?.len();
+                }
+                self.give_up(&format!("the {count} rows"), &format!(", unless they were published before: {error}"));
+                Ok(Vec::new())
+            }
+            published => published.map_err(|error| database.failure(error)),
+        }
+    }
+
+    fn may_give_up_on(&self, error: &PostgresError) -> bool {
+        // A pooler lets us in though its server is gone, and a retired server is often left read-only.
+        let is_gone = matches!(error, PostgresError::Unreachable(_))
+            || error.class() == Some("08")
+            || error.is(&SqlState::READ_ONLY_SQL_TRANSACTION);
+        self.loss == Loss::IfGone && is_gone || self.loss != Loss::Never && error.is_mismatch()
+    }
+
+    fn give_up(&self, what: &str, why: &str) {
+        let (StagedRows { owner, checkpoint, .. }, destination) = (self.rows, self.rows.destination());
+        let worker = owner.worker;
+        self.context.host.give_up(format!(
+            "gave up {what} that worker {worker} staged in checkpoint {checkpoint} for {destination}{why}"
+        ));
+    }
+
+    async fn transact_with_retries(
+        &self,
+        session: &Session,
+        retries: &mut Retries,
+    ) -> Result<Vec<BadRecord>, PostgresError> {
+        loop {
+            let outcome = self.transact(session, retries).await;
+            if let Some(skipped) = retries.settle(outcome, session, self.policy).await? {
+                return Ok(skipped);
+            }
+        }
+    }
+
+    async fn transact(&self, session: &Session, retries: &Retries) -> Result<Vec<BadRecord>, PostgresError> {
+        let StagedRows { target, owner, checkpoint, previous, .. } = self.rows;
+        let markers = Markers::beside(&target.table);
+        markers.create(session).await?;
+        load::begin(session).await?;
+        let rank = format!("{} {:010}", self.context.lineage, self.context.claim);
+        let (marked, rejected) = markers.lock(session, owner, &rank).await?;
+        match marked.cmp(checkpoint) {
+            Ordering::Less => {}
+            order => {
+                // COMMIT, and not ROLLBACK, so that it waits for a synchronous replica as the first one may not have.
+                session.commit().await?;
+                // A later checkpoint commits only after this one's skipped rows were accounted for.
+                return Ok(if order.is_eq() { self.recall(rejected).await? } else { Vec::new() });
+            }
+        }
+        if marked < *previous {
+            let what = format!(
+                "sink {}: checkpoint {previous} was published to {}, but its marker is at {marked}, so the database has \
+                 lost rows or the marker was deleted",
+                owner.sink, target.table.name
+            );
+            if self.loss == Loss::Never {
+                return Err(data_lost(&what, "Restore an earlier checkpoint or, to go on from here").into());
+            }
+            self.context.host.give_up(what);
+        }
+        let left_out = self.lost_columns(session).await?;
+        let loader = Loader::new(session, target, &left_out).await?;
+        loader.take_turn().await?;
+        let (mut skipped, mut rejected) = (Vec::new(), Vec::new());
+        // The next piece is fetched and encoded while the server works on this one.
+        let (host, spellings) = (self.context.host.clone(), loader.spellings.clone());
+        let fetch = move |file| tokio::spawn(read(host.clone(), file, spellings.clone()));
+        let mut pieces = stream::iter(self.files.to_vec()).map(fetch).buffered(2).map_err(crashed).enumerate();
+        while let Some((file, piece)) = pieces.next().await {
+            let id = format!("{}/{checkpoint}/{}/{file}", owner.lineage, owner.worker);
+            for (row, record) in loader.load(&piece??, &owner.sink, &id, self.policy, retries).await? {
+                rejected.push(Rejection { file, row, error: record.error.clone() });
+                skipped.push(record);
+            }
+        }
+        markers.advance(session, owner, *checkpoint, &rejected).await?;
+        // After a restore of an earlier checkpoint, the marker does not stop the attempt before it.
+        if let Some(fence) = self.fence {
+            fence.check(session).await?;
+        }
+        for column in left_out {
+            self.give_up(&format!("column `{column}` of the rows"), ", which no longer has it");
+        }
+        session.commit().await?;
+        Ok(skipped)
+    }
+
+    /// The columns that the table no longer has, if they may be given up to keep the others.
+    async fn lost_columns(&self, session: &Session) -> Result<Vec<String>, PostgresError> {
+        if self.loss == Loss::Never {
+            return Ok(Vec::new());
+        }
+        let Target { table, columns, .. } = &self.rows.target;
+        let table = Table::describe(session, table).await?;
+        let lost: Vec<String> = columns.iter().filter(|name| table.column(name).is_err()).cloned().collect();
+        Ok(if lost.len() < columns.len() { lost } else { Vec::new() })
+    }
+
+    /// The records that were skipped when these rows were first published.
+    async fn recall(&self, rejected: Vec<Rejection>) -> Result<Vec<BadRecord>, Failure> {
+        let mut skipped = Vec::new();
+        for same_file in rejected.chunk_by(|a, b| a.file == b.file) {
+            let file = self
+                .files
+                .get(same_file[0].file)
+                .ok_or_else(|| crashed("a marker names a file that was never staged"))?;
+            let piece = read(self.context.host.clone(), file.clone(), Vec::new()).await?;
+            for Rejection { row, error, .. } in same_file {
+                skipped.push(piece.bad_row(*row, &self.rows.owner.sink, error.clone())?);
+            }
+        }
+        Ok(skipped)
+    }
+}
+
+async fn read(host: Arc<dyn Host>, file: StateFile, spellings: Vec<Spelling>) -> Result<Piece, Failure> {
+    let bytes = host.read_state(&file).await?;
+    tokio::task::spawn_blocking(move || Piece::from_ipc(&bytes, &spellings)).await.map_err(crashed)?
+}

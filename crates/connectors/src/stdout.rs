@@ -1,0 +1,48 @@
+//! The sink that prints.
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use nix::{
+    errno::Errno,
+    fcntl::{FcntlArg, fcntl},
+    libc,
+};
+use streamjob_api::Failure;
+use streamjob_worker::workload::Barrier;
+
+use super::{BadRecord, Staged, crashed, format, handover::Output};
+
+pub struct Stdout;
+
+#[async_trait]
+impl Output for Stdout {
+    async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
+        let mut lines = Vec::new();
+        format::json_lines(&format::columns_only(&rows)?, &mut lines)?;
+        let printed = tokio::task::spawn_blocking(move || print(&lines)).await.map_err(crashed)?;
+        printed.map_err(|error| crashed(format!("cannot write to standard output: {error}")))?;
+        Ok(Vec::new())
+    }
+
+    async fn stage(&mut self, _round: Barrier) -> Result<Option<Staged>, Failure> {
+        Ok(None)
+    }
+}
+
+fn print(lines: &[u8]) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    // Local workers share their output, and a pipe mixes writes of over 4 KiB.
+    set_lock(libc::F_WRLCK.into());
+    let written = out.write_all(lines).and_then(|()| out.flush());
+    set_lock(libc::F_UNLCK.into());
+    written
+}
+
+/// A record lock, since `flock` does not tell apart processes that inherited one descriptor. Output
+/// that cannot be locked is written all the same.
+fn set_lock(kind: i64) {
+    let whole = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
+    while fcntl(std::io::stdout(), FcntlArg::F_SETLKW(&whole)) == Err(Errno::EINTR) {}
+}

@@ -1,0 +1,113 @@
+//! The state folder, which does for one machine what the API server and the bucket do for a cluster.
+//!
+//! ```text
+//! checkpoints/<namespace>/<name>/   the job's log
+//! runs/<namespace>/<name>/          job.json: the resource with its status; a lock; workers' scratch folders
+//! ```
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use kube::ResourceExt;
+use serde_json::Value;
+use streamjob_api::{Checkpointing, RESTARTED_AT, Status, Storage, StreamJob, compact, protocol::JobId, require};
+
+use super::{Error, Options, failed_to, random_name};
+use crate::recovery::{Job, SavepointState, interrupted};
+
+pub struct Folder {
+    dir: PathBuf,
+    status_file: Option<PathBuf>,
+    resource: StreamJob,
+    _lock: File,
+}
+
+impl Folder {
+    /// Locks the job's folder, and takes up what the last run left there.
+    pub fn open(mut resource: StreamJob, options: &Options) -> Result<(Self, Job), Error> {
+        let (namespace, name) = (resource.namespace().unwrap_or_else(|| "default".into()), resource.name_any());
+        let unusable = || failed_to(format!("use the state folder {}", options.state_dir.display()));
+        fs::create_dir_all(options.state_dir.join("runs").join(&namespace).join(&name)).map_err(unusable())?;
+        let root = options.state_dir.canonicalize().map_err(unusable())?;
+        let dir = root.join("runs").join(&namespace).join(&name);
+        let lock = File::create(dir.join("lock")).map_err(unusable())?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse(options.state_dir.clone()),
+            TryLockError::Error(error) => unusable()(error),
+        })?;
+        if let Some(checkpointing) = resource.spec.checkpointing.as_mut().filter(|_| !options.use_storage) {
+            let url = url::Url::from_file_path(root.join("checkpoints")).map(String::from).unwrap_or_default();
+            checkpointing.storage = Some(Storage { url, ..Storage::default() });
+        }
+        let last = read(&dir.join("job.json")).map_err(failed_to(format!("read {}/job.json", dir.display())))?;
+        let last = last.unwrap_or_else(|| StreamJob::new(&name, resource.spec.clone()));
+        let has_checkpoints = last.status.as_ref().is_some_and(|status| status.last_checkpoint.is_some());
+        require(
+            resource.spec.checkpointing.is_some() || !has_checkpoints,
+            "spec.checkpointing",
+            Checkpointing::REMOVED,
+        )?;
+        // One UID for all runs, or the log would take each for a rival of the one before.
+        let uid = last.uid().map_or_else(random_name, Ok)?;
+        let generation = last.metadata.generation.unwrap_or(1) + i64::from(last.spec != resource.spec);
+        let url = |resource: &StreamJob| resource.spec.storage().map(|storage| storage.url.clone());
+        let same_log = url(&last) == url(&resource);
+        let status = match last.status {
+            Some(status) if same_log => interrupted(status),
+            other => Status { attempt: other.map_or(0, |status| status.attempt), ..Status::default() },
+        };
+        let metadata = &mut resource.metadata;
+        (metadata.namespace, metadata.uid) = (Some(namespace.clone()), Some(uid.clone()));
+        metadata.generation = Some(generation);
+        let job = Job {
+            id: JobId { namespace, name, uid },
+            generation,
+            spec: Ok(resource.spec.clone()),
+            suspend: resource.spec.suspend == Some(true),
+            restarted_at: resource.annotations().get(RESTARTED_AT).cloned(),
+            status,
+            savepoint: SavepointState::Absent,
+            refusal: None,
+        };
+        let mut folder = Self { dir, status_file: options.status_file.clone(), resource, _lock: lock };
+        folder.save(&job)?;
+        Ok((folder, job))
+    }
+
+    /// An empty folder for this run's workers. It takes the place of what a killed run left.
+    pub fn scratch(&self) -> Result<PathBuf, Error> {
+        let scratch = self.dir.join("workers");
+        let cleared = if scratch.exists() { fs::remove_dir_all(&scratch) } else { Ok(()) };
+        cleared.and_then(|()| fs::create_dir(&scratch)).map_err(failed_to(format!("clear {}", scratch.display())))?;
+        Ok(scratch)
+    }
+
+    pub fn save(&mut self, job: &Job) -> Result<(), Error> {
+        // The log refuses an attempt with a lower number than it has seen, so that number must last.
+        let new_attempt =
+            self.resource.status.replace(job.status.clone()).is_none_or(|old| old.attempt != job.status.attempt);
+        let resource = compact(&self.resource);
+        for path in [&self.dir.join("job.json")].into_iter().chain(&self.status_file) {
+            replace(path, &resource, new_attempt).map_err(failed_to(format!("write {}", path.display())))?;
+        }
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<StreamJob>> {
+    if path.exists() { Ok(Some(serde_json::from_slice(&fs::read(path)?)?)) } else { Ok(None) }
+}
+
+/// A reader sees the old content or the new, never a part.
+fn replace(path: &Path, value: &Value, sync: bool) -> io::Result<()> {
+    let draft = path.with_added_extension("new");
+    let mut file = File::create(&draft)?;
+    file.write_all(format!("{value:#}\n").as_bytes())?;
+    if sync {
+        file.sync_all()?;
+    }
+    fs::rename(draft, path)
+}

@@ -1,0 +1,149 @@
+//! Carrying out a plan whose status is written.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use k8s_openapi::{
+    api::core::v1::{ObjectReference, Service},
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::{
+    Api, Resource,
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    runtime::events::{self, EventType, Recorder, Reporter},
+};
+use serde_json::json;
+use streamjob_api::{Hold, StreamJob, Timestamp};
+
+use super::Driver;
+use crate::{
+    operator::{Error, cache::Name, observe::Seen, pod, pod::Blueprint, tolerate},
+    recovery::{Action, Event, Job, Revision, Role, Slot, Worker},
+};
+
+const REQUESTS_AT_ONCE: usize = 16;
+
+impl Driver {
+    fn owner(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: StreamJob::api_version(&()).into(),
+            kind: StreamJob::kind(&()).into(),
+            name: self.name.name.clone(),
+            uid: self.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        }
+    }
+
+    /// Events go out beside the recovery and not ahead of it.
+    pub(super) fn publish(&self, all: Vec<Event>) {
+        if all.is_empty() {
+            return;
+        }
+        let (Name { namespace, name }, owner) = (self.name.clone(), self.owner());
+        let job = ObjectReference {
+            api_version: Some(owner.api_version),
+            kind: Some(owner.kind),
+            name: Some(name.clone()),
+            namespace: Some(namespace.clone()),
+            uid: Some(owner.uid),
+            ..ObjectReference::default()
+        };
+        let reporter = Reporter { controller: "streamjob".into(), instance: Some(self.shared.config.identity.clone()) };
+        // A recorder merges events of one reason whatever their text, so none outlives a step.
+        let recorder = Recorder::new(self.shared.kube.clone(), reporter);
+        tokio::spawn(async move {
+            for Event { warning, reason, mut message } in all {
+                tracing::info!(namespace, job = name, reason, "{message}");
+                message.truncate(message.floor_char_boundary(1024));
+                let type_ = if warning { EventType::Warning } else { EventType::Normal };
+                let event =
+                    events::Event { type_, reason, note: Some(message), action: "Reconcile".into(), secondary: None };
+                if let Err(error) = recorder.publish(&event, &job).await {
+                    tracing::warn!(namespace, job = name, %error, "cannot publish an event");
+                }
+            }
+        });
+    }
+
+    pub(super) async fn act(&mut self, actions: Vec<Action>, pods: &HashMap<String, Seen>) -> Result<(), Error> {
+        let work: Vec<_> = actions.into_iter().map(|action| self.carry_out(action, pods)).collect();
+        let results: Vec<_> = stream::iter(work).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
+        let refusal = results.iter().find_map(|result| result.as_ref().ok()?.clone());
+        self.creates.note(refusal.is_some());
+        if refusal != self.refusal {
+            self.shared.cache.with(&self.name, |entry| entry.wake.notify_one());
+        }
+        self.refusal = refusal;
+        results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    /// Answers with the reason if a pod was refused.
+    async fn carry_out(&self, action: Action, pods: &HashMap<String, Seen>) -> Result<Option<Hold>, Error> {
+        match action {
+            Action::Create { slots, revision, avoid_nodes } => {
+                if let Err(error) = self.create(&slots, &revision, &avoid_nodes).await {
+                    return Ok(Some(pod::refusal(&error).ok_or(error)?));
+                }
+            }
+            Action::Delete { uid, at_once } => {
+                let name = pods.get(&uid).map(|seen| seen.name.as_str()).unwrap_or_default();
+                let params = DeleteParams {
+                    // With 0 the pod would vanish before its processes do.
+                    grace_period_seconds: at_once.then_some(1),
+                    preconditions: Some(Preconditions { uid: Some(uid.clone()), resource_version: None }),
+                    ..DeleteParams::default()
+                };
+                tolerate(self.pods.delete(name, &params).await, &[404, 409])?;
+            }
+            Action::Start { uid, mut order } => {
+                order.site = pod::site(&order.spec);
+                self.contacts.order(&uid, "start", &order).await?;
+            }
+            Action::Stop { uid, order } => self.contacts.order(&uid, "stop", &order).await?,
+        }
+        Ok(None)
+    }
+
+    async fn create(&self, slots: &[Slot], revision: &Revision, avoid_nodes: &[String]) -> kube::Result<()> {
+        let (shared, owner) = (&self.shared, self.owner());
+        if revision.spec.takes_orders() || slots.iter().any(|slot| slot.role == Role::Check) {
+            shared.key.provide(&Api::namespaced(shared.kube.clone(), &self.name.namespace), &owner).await?;
+        }
+        let token_secret = shared.key.secret_name(&self.uid);
+        let blueprint = Blueprint { config: &shared.config, owner: &owner, revision };
+        if revision.spec.flink.is_some() {
+            let service = serde_json::from_value(pod::service(&blueprint)).map_err(kube::Error::SerdeError)?;
+            let services = Api::<Service>::namespaced(shared.kube.clone(), &self.name.namespace);
+            tolerate(services.create(&PostParams::default(), &service).await, &[409])?;
+        }
+        let manifests: Vec<_> = slots.iter().map(|slot| blueprint.worker(slot, &token_secret, avoid_nodes)).collect();
+        let work: Vec<_> =
+            manifests.iter().map(|manifest| pod::create(&shared.kube, &self.name.namespace, manifest)).collect();
+        stream::iter(work).buffer_unordered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    /// A Secret may be the cure for what a worker waits out. The kubelet refreshes a pod's Secrets
+    /// about once a minute, and whenever the pod changes.
+    pub(super) async fn refresh_secrets(
+        &mut self,
+        job: &Job,
+        workers: &[Worker],
+        pods: &HashMap<String, Seen>,
+    ) -> Result<(), Error> {
+        let holds = |worker: &&Worker| worker.live_report().is_some_and(|report| report.hold.is_some());
+        let holding: Vec<_> = workers.iter().filter(holds).filter_map(|worker| pods.get(&worker.uid)).collect();
+        let has_secrets = || Revision::applied(&job.status).is_some_and(|it| !it.spec.secret_names().is_empty());
+        let checks = || workers.iter().any(|worker| worker.slot.role == Role::Check);
+        if holding.is_empty() || !has_secrets() && !checks() {
+            self.refreshes.note(false);
+        } else if self.refreshes.is_due() {
+            self.refreshes.note(true);
+            let touch = json!({"metadata": {"annotations": {"streamjob.dev/secrets-refreshed-at": Timestamp::now()}}});
+            for seen in holding {
+                tolerate(self.pods.patch(&seen.name, &PatchParams::default(), &Patch::Merge(&touch)).await, &[404])?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! What the operator tells Prometheus.
+
+use std::{collections::BTreeMap, sync::atomic::AtomicU64};
+
+use parking_lot::Mutex;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use streamjob_api::{Duration, Phase, Reason, Status, Timestamp};
+
+use super::cache::Name;
+
+type Labels = Vec<(&'static str, String)>;
+
+/// What is kept of a job between scrapes.
+#[derive(Default)]
+struct Figures {
+    phase: Phase,
+    stalled: bool,
+    last_checkpoint: Option<Timestamp>,
+    interval: Option<Duration>,
+    lag: Option<u64>,
+    restarts: BTreeMap<String, u64>,
+}
+
+pub struct Metrics {
+    leader: Gauge,
+    recovery: Histogram,
+    jobs: Mutex<BTreeMap<Name, Figures>>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            leader: Gauge::default(),
+            recovery: Histogram::new(exponential_buckets(0.25, 2.0, 12)),
+            jobs: Mutex::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn lead(&self) {
+        self.leader.set(1);
+    }
+
+    /// Takes in a job's step from status `old` to `new`, which may be the same.
+    pub fn observe(&self, name: &Name, old: &Status, new: &Status, interval: Option<Duration>) {
+        let mut jobs = self.jobs.lock();
+        // Series start at zero, or `increase` would miss the first restart.
+        let mut restarts = jobs.remove(name).map(|figures| figures.restarts).unwrap_or_else(|| {
+            let reasons =
+                [Reason::Crashed, Reason::OOMKilled, Reason::Unresponsive, Reason::PodDeleted, Reason::Disrupted];
+            reasons.map(|reason| (reason.to_string(), 0)).into()
+        });
+        if let Some(failure) = new.failures.last() {
+            if failure.attempt == old.attempt && new.attempt > old.attempt && new.failures != old.failures {
+                *restarts.entry(failure.reason.to_string()).or_default() += 1;
+            }
+            if old.phase == Phase::Restarting && new.phase == Phase::Running && failure.attempt + 1 == new.attempt {
+                self.recovery.observe(Duration::between(failure.time, Timestamp::now()).std().as_secs_f64());
+            }
+        }
+        let stalled = new.condition("Stalled").is_some_and(|condition| condition.status == "True");
+        let last_checkpoint = new.last_checkpoint.map(|checkpoint| checkpoint.time);
+        jobs.insert(
+            name.clone(),
+            Figures { phase: new.phase, stalled, last_checkpoint, interval, lag: new.lag, restarts },
+        );
+    }
+
+    pub fn forget(&self, name: &Name) {
+        self.jobs.lock().remove(name);
+    }
+
+    pub fn encode(&self) -> String {
+        let mut registry = Registry::default();
+        registry.register("streamjob_operator_leader", "Whether this replica leads", self.leader.clone());
+        registry.register(
+            "streamjob_recovery_seconds",
+            "From a failure until the job runs again",
+            self.recovery.clone(),
+        );
+        let restarts = Family::<Labels, Counter>::default();
+        registry.register("streamjob_restarts", "Restarts, by the reason of the failure", restarts.clone());
+        let [phase, stalled, checkpoint, interval, lag] = [
+            ("streamjob_job_phase", "1 for the job's phase"),
+            ("streamjob_job_stalled", "Whether the job needs a person"),
+            ("streamjob_job_last_checkpoint_timestamp_seconds", "When the newest checkpoint was committed"),
+            ("streamjob_job_checkpoint_interval_seconds", "The time between checkpoints that the spec asks for"),
+            ("streamjob_job_lag_records", "The records that wait in the sources"),
+        ]
+        .map(|(name, help)| {
+            let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+            registry.register(name, help, family.clone());
+            family
+        });
+        for (name, job) in self.jobs.lock().iter() {
+            let labels: Labels = vec![("namespace", name.namespace.clone()), ("job_name", name.name.clone())];
+            let with = |label, value: String| [labels.clone(), vec![(label, value)]].concat();
+            phase.get_or_create(&with("phase", job.phase.to_string())).set(1.0);
+            for (family, value) in [
+                (&stalled, Some(f64::from(job.stalled))),
+                (&checkpoint, job.last_checkpoint.map(|time| time.as_second() as f64)),
+                (&interval, job.interval.map(|interval| interval.std().as_secs_f64())),
+                (&lag, job.lag.map(|lag| lag as f64)),
+            ] {
+                value.map(|value| family.get_or_create(&labels).set(value));
+            }
+            for (reason, count) in &job.restarts {
+                restarts.get_or_create(&with("reason", reason.clone())).inc_by(*count);
+            }
+        }
+        let mut text = String::new();
+        encode(&mut text, &registry).map(|()| text).unwrap_or_default()
+    }
+}

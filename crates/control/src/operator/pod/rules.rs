@@ -1,0 +1,85 @@
+//! What a spec must meet in a cluster, beyond what it must meet anywhere.
+
+use std::path::{Component, Path};
+
+use serde_json::Value;
+use streamjob_api::{Invalid, Pipeline, Spec, require};
+
+use super::{MAIN, SIDECAR};
+
+/// The kinds of volume that go away with their pod.
+const EPHEMERAL: [&str; 7] = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"];
+
+pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
+    let template = spec.pod_template.as_ref().unwrap_or(&Value::Null);
+    for (pointer, allowed) in [("", &["metadata", "spec"][..]), ("/metadata", &["labels", "annotations"])] {
+        for name in template.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(|object| object.keys()) {
+            let field = format!("spec.podTemplate{}.{name}", pointer.replace('/', "."));
+            require(
+                allowed.contains(&name.as_str()),
+                field,
+                format!("only {} can be set here", allowed.join(" and ")),
+            )?;
+        }
+    }
+    let policy = &template["spec"]["restartPolicy"];
+    let problem = "workers are never restarted in place; use spec.restartStrategy";
+    require(policy.is_null() || policy == "Never", "spec.podTemplate.spec.restartPolicy", problem)?;
+    for companion in spec.pipeline.iter().flat_map(Pipeline::companions) {
+        let problem = format!("the function of step {} needs an image in a cluster", companion.step);
+        require(companion.program.image.is_some(), "spec.pipeline.steps", problem)?;
+    }
+    let users: &[_] = match spec {
+        Spec { pipeline: Some(_), .. } => &[MAIN],
+        Spec { flink: Some(_), .. } => &[MAIN, SIDECAR],
+        _ => &[SIDECAR],
+    };
+    let sinks = spec.pipeline.iter().flat_map(Pipeline::all_sinks);
+    let sinks = sinks.filter_map(|(field, sink)| Some((format!("{field}.file.path"), sink.folder()?)));
+    let storage = spec.storage().and_then(|storage| storage.url.strip_prefix("file://"));
+    for (field, folder) in sinks.chain(storage.map(|folder| ("spec.checkpointing.storage.url".into(), folder))) {
+        let problem = format!(
+            "{folder:?} would be lost with the pod; use s3://, or an absolute path on a lasting volume \
+             that podTemplate mounts in the container {}",
+            users.join(" and in ")
+        );
+        require(users.iter().all(|user| outlives_the_pod(&template["spec"], user, Path::new(folder))), field, problem)?;
+    }
+    Ok(())
+}
+
+fn outlives_the_pod(pod: &Value, container: &str, folder: &Path) -> bool {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let containers =
+        items(&pod["containers"]).chain(items(&pod["initContainers"])).filter(|it| it["name"] == container);
+    let mounts = containers.flat_map(|container| items(&container["volumeMounts"]));
+    let holding =
+        mounts.filter_map(|mount| Some((mount["mountPath"].as_str().filter(|path| folder.starts_with(path))?, mount)));
+    let Some((_, mount)) = holding.max_by_key(|(path, _)| path.len()) else { return false };
+    let lasting =
+        |volume: &Value| volume["name"] == mount["name"] && EPHEMERAL.iter().all(|kind| volume.get(kind).is_none());
+    items(&pod["volumes"]).any(lasting) && !folder.components().any(|part| part == Component::ParentDir)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_folder_on_a_lasting_volume_outlives_the_pod() {
+        let pod = json!({
+            "containers": [{"name": "worker", "volumeMounts": [
+                {"name": "disk", "mountPath": "/data"},
+                {"name": "temp", "mountPath": "/data/temp"},
+            ]}],
+            "volumes": [{"name": "disk", "persistentVolumeClaim": {}}, {"name": "temp", "emptyDir": {}}],
+        });
+        let lasts = |folder| outlives_the_pod(&pod, "worker", Path::new(folder));
+        assert!(lasts("/data/out"));
+        assert_eq!(["out", "/database", "/data/temp/out", "/data/../out"].map(lasts), [false; 4]);
+    }
+}

@@ -1,0 +1,135 @@
+//! Which of an attempt's workers ended it, and how. One death takes the others with it, and news
+//! of each arrives in any order, so what is known is ranked.
+
+use streamjob_api::{Duration, FailureRecord, Reason, Timestamp, protocol::Ending};
+
+use super::{Exit, Process, Worker};
+
+/// The most of a log's end, and of a worker's own message, that status holds.
+const TAIL_BYTES: usize = 1500;
+
+/// How well something explains the end of an attempt, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    /// No restart may follow.
+    Fatal,
+    Disruption,
+    OutOfMemory,
+    Deletion,
+    Report,
+    Crash,
+    /// Another worker lost this one.
+    Accused,
+    /// It stopped along with another worker, which has not said so.
+    Follower,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Cause {
+    pub rank: Rank,
+    pub worker: u32,
+    pub reason: Reason,
+    /// One sentence, which starts with the worker.
+    pub summary: String,
+    pub log_tail: String,
+    pub exit_code: Option<i32>,
+    pub note: Option<serde_json::Value>,
+}
+
+impl Cause {
+    pub fn new(rank: Rank, worker: u32, reason: Reason, what: &str) -> Self {
+        let summary = format!("worker {worker} {}", &what[..what.floor_char_boundary(TAIL_BYTES)]);
+        Self { rank, worker, reason, summary, log_tail: String::new(), exit_code: None, note: None }
+    }
+
+    pub fn disrupted(worker: u32, why: &str) -> Self {
+        Self::new(Rank::Disruption, worker, Reason::Disrupted, &format!("was disrupted ({why})"))
+    }
+
+    pub fn deleted(worker: u32) -> Self {
+        Self::new(Rank::Deletion, worker, Reason::PodDeleted, "was deleted")
+    }
+
+    /// `summary`, and the end of the log on the lines below it.
+    pub fn with_log(&self, summary: &str) -> String {
+        format!("{summary}\n{}", self.log_tail).trim_end().into()
+    }
+
+    pub fn record(&self, attempt: u32, time: Timestamp) -> FailureRecord {
+        let message = self.with_log(&self.summary);
+        FailureRecord {
+            attempt,
+            time,
+            worker: Some(self.worker),
+            reason: self.reason,
+            message,
+            exit_code: self.exit_code,
+        }
+    }
+
+    /// What one worker shows, if it shows that the attempt is over. `program` says that an exit
+    /// with code 0 and no report is the user's program finishing.
+    pub fn of(index: u32, worker: &Worker, program: bool, unclaimed_limit: Duration, now: Timestamp) -> Option<Self> {
+        let cause = |rank, reason, what: &str| Self::new(rank, index, reason, what);
+        let leaving = worker.deleting || worker.gone;
+        let over = leaving || worker.has_stopped() || worker.ending().is_some();
+        let out_of_memory = worker.exit().and_then(|exit| exit.out_of_memory.as_ref());
+        let mut found = match (worker.ending(), &worker.disruption, out_of_memory) {
+            (Some(Ending::Failed(failure)), ..) if failure.reason.is_fatal() => {
+                cause(Rank::Fatal, failure.reason, &format!("failed: {}", failure.message))
+            }
+            (Some(Ending::GaveUp { message }), ..) => {
+                cause(Rank::Fatal, Reason::Crashed, &format!("failed: {message}"))
+            }
+            (_, Some(why), _) if over => Self::disrupted(index, why),
+            (.., Some(limit)) => cause(Rank::OutOfMemory, Reason::OOMKilled, &format!("was OOMKilled ({limit})")),
+            _ if leaving => Self::deleted(index),
+            (Some(Ending::Failed(failure)), ..) => {
+                cause(Rank::Report, failure.reason, &format!("failed: {}", failure.message))
+            }
+            (Some(Ending::Terminated), ..) => {
+                match worker.exit().filter(|exit| exit.code.is_some_and(|code| code != 0)) {
+                    // The kubelet ends a sidecar once the container beside it has died.
+                    Some(exit) => cause(Rank::Crash, Reason::Crashed, &describe(exit)),
+                    None => cause(Rank::Crash, Reason::Crashed, "was ended by SIGTERM"),
+                }
+            }
+            (Some(Ending::Bystander { lost, message }), ..) => {
+                let what = format!("became unresponsive (worker {index} reports: {message})");
+                return Some(Self::new(Rank::Accused, *lost, Reason::Unresponsive, &what));
+            }
+            (Some(Ending::Completed), ..) => return None,
+            (Some(_), ..) => cause(Rank::Follower, Reason::Crashed, "stopped without being asked to"),
+            (None, ..) => match &worker.process {
+                Process::Exited(exit) if program && exit.code == Some(0) => return None,
+                Process::Exited(exit) => cause(Rank::Crash, Reason::Crashed, &describe(exit)),
+                Process::Unclaimed(since) if unclaimed_limit.after(*since) <= now => {
+                    let node = worker.node.as_deref().unwrap_or_default();
+                    cause(Rank::Disruption, Reason::Disrupted, &format!("was never started by node {node}"))
+                }
+                _ => return None,
+            },
+        };
+        if let Some(Ending::Failed(failure)) = worker.ending() {
+            found.note.clone_from(&failure.note);
+        }
+        if let Some(exit) = worker.exit() {
+            let tail = exit.log_tail.trim_end();
+            found.log_tail = tail[tail.ceil_char_boundary(tail.len().saturating_sub(TAIL_BYTES))..].into();
+            found.exit_code = exit.code;
+        }
+        Some(found)
+    }
+}
+
+fn describe(exit: &Exit) -> String {
+    let what = match exit.code {
+        Some(code @ 129..=192) => format!("was killed by signal {} (exit code {code})", code - 128),
+        Some(code) => format!("exited with code {code}"),
+        None => "failed".into(),
+    };
+    match &exit.explanation {
+        Some(explanation) => format!("{what}: {explanation}"),
+        None => what,
+    }
+}

@@ -1,0 +1,110 @@
+//! Carries over state that has no definitions, which was saved under DataFusion's own typing.
+//!
+//! There `sum(price * 1.1)` was a DOUBLE, and now it is a DECIMAL. Planning the same SQL in both ways
+//! tells the type and the order of every saved value, and what each must become.
+
+use datafusion::arrow::datatypes::DataType;
+use streamjob_sql::{Aggregate, Fold, Op, goes_by_text};
+use streamjob_state::{
+    Store,
+    codec::{Cursor, DecodeError},
+    value,
+    value::{Column, Value},
+};
+
+use crate::step::accumulator;
+
+/// A value of the new state: its place among the old values, its old type and its new type.
+struct Move(usize, DataType, DataType);
+
+pub struct Upgrade {
+    key: Vec<Move>,
+    /// Empty if the value stays as it is.
+    value: Vec<Move>,
+    /// The operation that now keeps the state.
+    op: Op,
+}
+
+/// The values of an accumulator: for each its column in the result, and its type.
+fn slots(aggregates: &[Aggregate]) -> Vec<((usize, bool), DataType)> {
+    let slots = aggregates.iter().flat_map(|aggregate| {
+        let saved = match (aggregate.fold, &aggregate.input_type) {
+            (Fold::Count, _) => DataType::Int64,
+            (Fold::Sum | Fold::Avg, DataType::Decimal128(_, scale)) => DataType::Decimal128(38, *scale),
+            (_, other) => other.clone(),
+        };
+        let count = (aggregate.fold == Fold::Avg).then_some(((aggregate.column, true), DataType::Int64));
+        [((aggregate.column, false), saved)].into_iter().chain(count)
+    });
+    slots.collect()
+}
+
+fn moves<T: PartialEq>(old: Vec<(T, DataType)>, new: Vec<(T, DataType)>) -> Vec<Move> {
+    let moves = new.into_iter().filter_map(|(name, to)| {
+        let place = old.iter().position(|(old, _)| *old == name)?;
+        Some(Move(place, old[place].1.clone(), to))
+    });
+    moves.collect()
+}
+
+fn moves_nothing(moves: &[Move]) -> bool {
+    moves.iter().enumerate().all(|(place, Move(old_place, from, to))| place == *old_place && from == to)
+}
+
+impl Upgrade {
+    /// `None` if the bytes that `old` saved are those that `new` needs.
+    pub fn between(old: &Op, new: &Op) -> Option<Self> {
+        let keys = |op: &Op| match op {
+            Op::Group(_, grouping) => grouping.keys.iter().map(|key| (key.column, key.data_type.clone())).collect(),
+            Op::Function(_, call) => call.key_types.iter().cloned().enumerate().collect(),
+            _ => Vec::new(),
+        };
+        let (key, value) = (moves(keys(old), keys(new)), moves(slots(aggregates(old)), slots(aggregates(new))));
+        (!moves_nothing(&key) || !moves_nothing(&value)).then(|| Self { key, value, op: new.clone() })
+    }
+
+    /// Whether a key may come to belong to another shard.
+    pub fn changes_keys(&self) -> bool {
+        !moves_nothing(&self.key)
+    }
+
+    /// Fills `new` with those keys of `old` that it owns. Keys that were apart only by rounding are merged.
+    pub fn apply(&self, old: &Store, new: &mut Store) -> Result<(), DecodeError> {
+        let mut scratch = Vec::new();
+        new.open_from = old.open_from;
+        for (window, entry) in old.entries() {
+            let (key, Some(value)) = (convert(entry.key, &self.key)?, entry.value) else { continue };
+            if new.owns(&key) {
+                let value = if self.value.is_empty() { value.to_vec() } else { convert(value, &self.value)? };
+                new.update((window, &key), entry.touched, &mut scratch, |other, out| {
+                    accumulator::merge(aggregates(&self.op), other, &value, out)
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn aggregates(op: &Op) -> &[Aggregate] {
+    match op {
+        Op::Group(_, grouping) => &grouping.aggregates,
+        _ => &[],
+    }
+}
+
+fn convert(bytes: &[u8], moves: &[Move]) -> Result<Vec<u8>, DecodeError> {
+    let (mut bytes, mut out) = (Cursor(bytes), Vec::new());
+    let values = moves.iter().map(|_| Value::read(&mut bytes)).collect::<Result<Vec<_>, _>>()?;
+    for Move(place, from, to) in moves {
+        match values[*place] {
+            value if from == to || value == Value::Wide(accumulator::OVERFLOWED) => value.write(&mut out),
+            value => {
+                let by_way_of = if goes_by_text(from, to) { &DataType::Utf8 } else { from };
+                let old = value::array(&[value], from).and_then(|old| streamjob_batch::cast(&old, by_way_of));
+                let new = old.and_then(|old| Column::new(&streamjob_batch::cast(&old, to)?));
+                new.map_err(|_| DecodeError)?.get(0).write(&mut out);
+            }
+        }
+    }
+    Ok(out)
+}

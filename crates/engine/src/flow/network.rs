@@ -1,0 +1,97 @@
+//! Timely's exchange over sockets that the worker opened.
+
+use std::{
+    io::{self, Read, Write},
+    net::{Shutdown, TcpStream},
+    sync::Arc,
+    time::Instant,
+};
+
+use streamjob_api::Failure;
+use streamjob_worker::crashed;
+use timely::{
+    WorkerConfig,
+    communication::{
+        Allocator, Hooks,
+        allocator::{
+            ProcessBuilder, Thread,
+            zero_copy::{initialize::initialize_networking_from_sockets, stream::Stream},
+        },
+    },
+    worker::Worker,
+};
+
+use crate::alarm::Alarm;
+
+/// Builds this thread's Timely worker.
+pub fn join(sockets: Vec<Option<TcpStream>>, index: usize, alarm: &Arc<Alarm>) -> Result<Worker, Failure> {
+    let allocator = if sockets.len() == 1 {
+        Allocator::Thread(Thread::default())
+    } else {
+        sockets.iter().flatten().try_for_each(|socket| socket.set_nodelay(true)).map_err(crashed)?;
+        let link = |socket| Link { socket, alarm: alarm.clone() };
+        let links = sockets.into_iter().map(|socket| socket.map(link)).collect();
+        let hooks = Hooks::default();
+        let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
+        let (mut builders, threads) = initialize_networking_from_sockets(local, links, index, 1, hooks)
+            .map_err(|error| crashed(format_args!("cannot start the threads that talk to peers: {error}")))?;
+        // Dropping this would wait for every peer to hang up. The threads end with the process.
+        std::mem::forget(threads);
+        Allocator::Tcp(builders.remove(0).build())
+    };
+    // A worker without a clock never parks.
+    Ok(Worker::new(WorkerConfig::default(), allocator, Some(Instant::now())))
+}
+
+/// A socket that never fails. Timely would answer an error with panics on every thread, so the
+/// loss is reported from here, and the thread that found it sleeps until the process ends.
+struct Link {
+    socket: TcpStream,
+    alarm: Arc<Alarm>,
+}
+
+impl Link {
+    fn transfer(&mut self, mut call: impl FnMut(&mut TcpStream) -> io::Result<usize>) -> io::Result<usize> {
+        loop {
+            match call(&mut self.socket) {
+                Ok(bytes @ 1..) => return Ok(bytes),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                _ => break,
+            }
+        }
+        self.alarm.lose_peer();
+        loop {
+            std::thread::park();
+        }
+    }
+}
+
+impl Read for Link {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.transfer(|socket| socket.read(buffer))
+    }
+}
+
+impl Write for Link {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.transfer(|socket| socket.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Stream for Link {
+    fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { socket: self.socket.try_clone()?, alarm: self.alarm.clone() })
+    }
+
+    fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
+        self.socket.set_nonblocking(nonblocking)
+    }
+
+    fn shutdown(&self, _: Shutdown) -> io::Result<()> {
+        Ok(())
+    }
+}

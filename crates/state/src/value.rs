@@ -1,0 +1,135 @@
+//! Our own encoding of a column's value. A key is its columns' values, one after another.
+
+use std::{cmp::Ordering, sync::Arc};
+
+use arrow::{
+    array::{Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Float64Array, Int64Array},
+    datatypes::DataType,
+    error::ArrowError,
+};
+use streamjob_batch::cast;
+
+use super::codec::{Cursor, DecodeError, put_bytes};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    /// An integer, a boolean, a date in days or a timestamp in microseconds.
+    Int(i64),
+    /// A decimal's digits, or a BIGINT UNSIGNED.
+    Wide(i128),
+    Float(f64),
+    /// Text or binary.
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Null => out.push(0),
+            Self::Int(number) => {
+                out.push(1);
+                out.extend_from_slice(&number.to_le_bytes());
+            }
+            Self::Wide(number) => {
+                out.push(2);
+                out.extend_from_slice(&number.to_le_bytes());
+            }
+            Self::Float(number) => {
+                // SQL has one zero and one NaN, and equal keys must be equal bytes.
+                let bits = if number.is_nan() { 0x7ff8 << 48 } else { (number + 0.0).to_bits() };
+                out.push(3);
+                out.extend_from_slice(&bits.to_le_bytes());
+            }
+            Self::Bytes(bytes) => {
+                out.push(4);
+                put_bytes(out, bytes);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn read(input: &mut Cursor<'a>) -> Result<Self, DecodeError> {
+        Ok(match input.byte()? {
+            0 => Self::Null,
+            1 => Self::Int(input.i64()?),
+            2 => Self::Wide(i128::from_le_bytes(input.array()?)),
+            3 => Self::Float(f64::from_le_bytes(input.array()?)),
+            4 => Self::Bytes(input.bytes()?),
+            _ => return Err(DecodeError),
+        })
+    }
+
+    /// SQL's order, in which NaN is the greatest number. `None` if either is null.
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
+            (Self::Wide(a), Self::Wide(b)) => Some(a.cmp(&b)),
+            (Self::Float(a), Self::Float(b)) => Some(a.total_cmp(&b)),
+            (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+}
+
+/// A column as [`Value`]s.
+pub enum Column {
+    Int(Int64Array),
+    Wide(Decimal128Array),
+    Float(Float64Array),
+    Bytes(BinaryArray),
+}
+
+/// The type that holds the [`Value`]s of a stored type.
+fn carrier(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Decimal128(..) => data_type.clone(),
+        DataType::UInt64 => DataType::Decimal128(20, 0),
+        DataType::Float32 | DataType::Float64 => DataType::Float64,
+        DataType::Utf8 | DataType::Binary => DataType::Binary,
+        _ => DataType::Int64,
+    }
+}
+
+impl Column {
+    pub fn new(array: &dyn Array) -> Result<Self, ArrowError> {
+        let array = cast(array, &carrier(array.data_type()))?;
+        Ok(match array.data_type() {
+            DataType::Decimal128(..) => Self::Wide(array.as_primitive().clone()),
+            DataType::Float64 => Self::Float(array.as_primitive().clone()),
+            DataType::Binary => Self::Bytes(array.as_binary().clone()),
+            _ => Self::Int(array.as_primitive().clone()),
+        })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Value<'_> {
+        match self {
+            Self::Int(array) if array.is_valid(row) => Value::Int(array.value(row)),
+            Self::Wide(array) if array.is_valid(row) => Value::Wide(array.value(row)),
+            Self::Float(array) if array.is_valid(row) => Value::Float(array.value(row)),
+            Self::Bytes(array) if array.is_valid(row) => Value::Bytes(array.value(row)),
+            _ => Value::Null,
+        }
+    }
+}
+
+/// The array of a stored type that holds `values`.
+pub fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    macro_rules! collect {
+        ($variant:ident, $array:ty) => {
+            values
+                .iter()
+                .map(|value| if let Value::$variant(value) = value { Some(*value) } else { None })
+                .collect::<$array>()
+        };
+    }
+    let carried: ArrayRef = match carrier(data_type) {
+        decimal @ DataType::Decimal128(..) => Arc::new(collect!(Wide, Decimal128Array).with_data_type(decimal)),
+        DataType::Float64 => Arc::new(collect!(Float, Float64Array)),
+        DataType::Binary => Arc::new(collect!(Bytes, BinaryArray)),
+        _ => Arc::new(collect!(Int, Int64Array)),
+    };
+    cast(&carried, data_type)
+}

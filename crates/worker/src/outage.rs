@@ -1,0 +1,57 @@
+//! An outage is no failure: it is waited out, and the report says why.
+
+use std::{fmt::Display, time::Duration};
+
+use streamjob_api::Hold;
+
+use super::workload::Host;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Tries `op` until it works. From its first error until then, or until this future is dropped,
+/// `who` holds with `reason` and the error's text. Waits that overlap need different `who`s.
+pub async fn wait_out<T, E: Display, F: Future<Output = Result<T, E>>>(
+    host: &dyn Host,
+    who: &str,
+    reason: &str,
+    mut op: impl FnMut() -> F,
+) -> T {
+    let mut waiting = Waiting::new(host, who);
+    loop {
+        let hold = match op().await {
+            Ok(value) => return value,
+            Err(error) => Hold::new(reason, format!("{who}: {error}")),
+        };
+        waiting.pause(hold).await;
+    }
+}
+
+/// The pauses between tries. Dropping it clears the hold.
+pub struct Waiting<'a> {
+    host: &'a dyn Host,
+    who: &'a str,
+    pause: Option<Duration>,
+}
+
+impl<'a> Waiting<'a> {
+    pub fn new(host: &'a dyn Host, who: &'a str) -> Self {
+        Self { host, who, pause: None }
+    }
+
+    /// Holds, and sleeps until the next try is due.
+    pub async fn pause(&mut self, hold: Hold) {
+        self.host.hold(self.who, Some(hold));
+        let pause = self.pause.map_or(FIRST_PAUSE, |pause| (pause * 2).min(LONGEST_PAUSE));
+        self.pause = Some(pause);
+        tokio::time::sleep(pause).await;
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if self.pause.is_some() {
+            self.host.hold(self.who, None);
+        }
+    }
+}
