@@ -1,14 +1,15 @@
-//! What a source and a sink promise.
+//! Sources and sinks, as the engine sees them.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use arrow::array::RecordBatch;
+use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use streamjob_api::Failure;
+use streamjob_api::{Failure, Sink, Source};
+use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::workload::Barrier;
+use streamjob_worker::workload::{Barrier, Context};
 
 /// Where reading resumes, by partition: a file, a Kafka partition, a table.
 pub type Positions = BTreeMap<String, serde_json::Value>;
@@ -47,11 +48,11 @@ pub enum Read {
     Chunk(Chunk),
     /// This partition has no more records, ever.
     PartitionEnded(String),
-    /// This worker's share of the source has no more records, ever.
+    /// None of this worker's partitions has more records, and it will get no new ones.
     Ended,
 }
 
-/// One worker's share of a source.
+/// Reads the partitions of a source that belong to one worker.
 #[async_trait]
 pub trait Reader: Send {
     /// Waits for the next event. It is never cancelled, other than by dropping the reader, and the
@@ -89,29 +90,64 @@ pub trait ErrorPolicy: Send + Sync {
     /// again with the same `id`, which names the row within its sink, takes nothing more.
     async fn skip(&self, id: Bytes, record: &BadRecord) -> Result<(), Failure>;
 
-    /// Called after a passing error, with the tries made so far. Waits out the retry delay and
+    /// Called after a transient error, with the tries made so far. Waits out the retry delay and
     /// answers true if there may be another try.
     async fn retry(&self, tries: u32) -> bool;
 }
 
 pub type SharedPolicy = Arc<dyn ErrorPolicy>;
 
-/// One worker's share of a sink. Calls never overlap, and come in the order of the stream:
-/// `write`s, `stage`, more `write`s, `publish` of what was staged, more `write`s, `stage`.
+/// Opens sources and sinks. The product has [`Registry`](crate::Registry), and tests have ones in memory.
 #[async_trait]
-pub trait Writer: Send {
+pub trait Connectors: Send + Sync {
+    /// Opens this worker's reader. `positions` are those of all workers. A column that is not
+    /// `needed` is not decoded, and comes back as nulls.
+    async fn open_source(
+        &self,
+        source: &Source,
+        schema: SchemaRef,
+        needed: &[bool],
+        positions: Positions,
+        context: &Context,
+    ) -> Result<Box<dyn Reader>, Failure>;
+
+    /// Opens this worker's writer and committer.
+    async fn open_sink(
+        &self,
+        sink: &Sink,
+        shape: Shape,
+        context: &Context,
+        policy: SharedPolicy,
+    ) -> Result<OpenSink, Failure>;
+}
+
+/// The two halves of a sink, which run side by side: the writer takes the next checkpoint's rows
+/// while the committer publishes the last one's. A `publish` ends before the next `stage` begins,
+/// and what the restored checkpoint staged is published before the first `write` or `stage`.
+pub struct OpenSink {
+    pub writer: Box<dyn SinkWriter>,
+    pub committer: Box<dyn SinkCommitter>,
+}
+
+/// Writes one worker's rows to a sink, or stages them for its committer.
+#[async_trait]
+pub trait SinkWriter: Send {
     /// Takes rows, in bounded memory. Returns the rows that were skipped, if it writes at once.
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure>;
 
     /// Makes the rows since the last `stage` durable. `None` if there is nothing left to publish:
     /// there were no rows, or this sink writes at once and has flushed.
-    async fn stage(&mut self, round: Barrier) -> Result<(Option<Staged>, Vec<BadRecord>), Failure>;
+    async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure>;
+}
 
+/// Publishes staged output, once its checkpoint is committed.
+#[async_trait]
+pub trait SinkCommitter: Send {
     /// Makes staged rows visible, once, whichever worker, attempt or lineage staged them and
     /// however often it is called. Returns the rows that were skipped, the same ones every time.
     async fn publish(&mut self, staged: &Staged) -> Result<Vec<BadRecord>, Failure>;
 
     /// Called once, after this attempt's first commit: what earlier attempts staged is either
-    /// published or garbage by then.
+    /// published or garbage by then. The writer may be writing meanwhile.
     async fn sweep(&mut self) {}
 }

@@ -1,66 +1,37 @@
-//! How a pipeline opens its sources and sinks.
+//! Checks, probes and opens a source or a sink, through its connector.
 
-use std::sync::Arc;
-
-use arrow::{array::RecordBatch, datatypes::SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use streamjob_api::{Failure, Sink, Source};
+use streamjob_api::{Failure, Invalid, Pipeline, Sink, Source};
 use streamjob_batch::Shape;
-use streamjob_worker::workload::{Barrier, Context};
-use tokio::sync::Mutex;
+use streamjob_worker::workload::Context;
 
-use crate::{BadRecord, Positions, Reader, SharedPolicy, Staged, Writer};
+use crate::{
+    Connectors, OpenSink, Positions, Reader, SharedPolicy, committer,
+    connector::ReadOptions,
+    format::check_readable,
+    registry::{sink_factory, source_factory},
+};
 
-/// Opens sources and sinks. The product has [`Registry`], and tests have ones in memory.
-#[async_trait]
-pub trait Connectors: Send + Sync {
-    /// Opens this worker's reader. `positions` are those of all workers. A column that is not
-    /// `needed` is not decoded, and comes back as nulls.
-    async fn open_source(
-        &self,
-        source: &Source,
-        schema: SchemaRef,
-        needed: &[bool],
-        positions: Positions,
-        context: &Context,
-    ) -> Result<Box<dyn Reader>, Failure>;
-
-    /// Opens this worker's writer and committer.
-    async fn open_sink(
-        &self,
-        sink: &Sink,
-        shape: Shape,
-        context: &Context,
-        policy: SharedPolicy,
-    ) -> Result<OpenSink, Failure>;
+/// Checks that `source` can produce `schema`. No I/O.
+pub fn check_source(source: &Source, schema: &SchemaRef, field: &str) -> Result<(), Invalid> {
+    check_readable(schema, &format!("{field}.schema"))?;
+    source_factory(source).map_or(Ok(()), |factory| factory.validate(schema, field))
 }
 
-/// The two halves of a sink, which run side by side: the writer takes the next checkpoint's rows
-/// while the committer publishes the last one's. A `publish` ends before the next `stage` begins.
-pub struct OpenSink {
-    pub writer: Box<dyn SinkWriter>,
-    pub committer: Box<dyn SinkCommitter>,
+/// Checks that `sink` can take rows of this shape. No I/O.
+pub fn check_sink(sink: &Sink, shape: &Shape, field: &str) -> Result<(), Invalid> {
+    sink_factory(sink).map_or(Ok(()), |factory| factory.validate(shape, field))
 }
 
-#[async_trait]
-pub trait SinkWriter: Send {
-    /// Takes rows, in bounded memory. Returns the rows that were skipped, if it writes at once.
-    async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure>;
-
-    /// Makes the rows since the last `stage` durable. `None` if there is nothing left to publish:
-    /// there were no rows, or this sink writes at once and has flushed.
-    async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure>;
+/// Waits until `source` can be read, changing nothing.
+pub async fn probe_source(source: &Source, schema: &SchemaRef, context: &Context) -> Result<(), Failure> {
+    source_factory(source).ok_or_else(|| no_connector(&source.name))?.probe(source, schema, context).await
 }
 
-#[async_trait]
-pub trait SinkCommitter: Send {
-    /// Makes staged rows visible, once, whichever worker, attempt or lineage staged them and
-    /// however often it is called. Returns the rows that were skipped, the same ones every time.
-    async fn publish(&mut self, staged: &Staged) -> Result<Vec<BadRecord>, Failure>;
-
-    /// Called once, after this attempt's first commit: what earlier attempts staged is either
-    /// published or garbage by then.
-    async fn sweep(&mut self) {}
+/// Waits until `sink` can be written, changing nothing.
+pub async fn probe_sink(sink: &Sink, shape: &Shape, context: &Context) -> Result<(), Failure> {
+    sink_factory(sink).ok_or_else(|| no_connector(&sink.name))?.probe(sink, shape, context).await
 }
 
 /// The built-in connectors.
@@ -76,7 +47,9 @@ impl Connectors for Registry {
         positions: Positions,
         context: &Context,
     ) -> Result<Box<dyn Reader>, Failure> {
-        crate::open_source(source, schema, needed, positions, context).await
+        let is_keyed = context.order.spec.pipeline.as_ref().is_some_and(is_keyed);
+        let options = ReadOptions { schema, needed: needed.to_vec(), positions, is_keyed };
+        source_factory(source).ok_or_else(|| no_connector(&source.name))?.open(source, options, context)
     }
 
     async fn open_sink(
@@ -86,31 +59,17 @@ impl Connectors for Registry {
         context: &Context,
         policy: SharedPolicy,
     ) -> Result<OpenSink, Failure> {
-        let whole = Arc::new(Mutex::new(crate::open_sink(sink, shape, context, policy).await?));
-        Ok(OpenSink { writer: Box::new(Half(whole.clone())), committer: Box::new(Half(whole)) })
+        let factory = sink_factory(sink).ok_or_else(|| no_connector(&sink.name))?;
+        let parts = factory.open(sink, &shape, context, policy.clone()).await?;
+        Ok(committer::wrap(parts, context, policy))
     }
 }
 
-struct Half(Arc<Mutex<Box<dyn Writer>>>);
-
-#[async_trait]
-impl SinkWriter for Half {
-    async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
-        self.0.lock().await.write(rows).await
-    }
-
-    async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {
-        Ok(self.0.lock().await.stage(barrier).await?.0)
-    }
+fn is_keyed(pipeline: &Pipeline) -> bool {
+    pipeline.steps.iter().filter_map(|step| step.function.as_ref()).any(|function| !function.key_by().is_empty())
+        || pipeline.sinks.iter().filter_map(sink_factory).any(|factory| factory.is_keyed())
 }
 
-#[async_trait]
-impl SinkCommitter for Half {
-    async fn publish(&mut self, staged: &Staged) -> Result<Vec<BadRecord>, Failure> {
-        self.0.lock().await.publish(staged).await
-    }
-
-    async fn sweep(&mut self) {
-        self.0.lock().await.sweep().await;
-    }
+fn no_connector(name: &str) -> Failure {
+    Invalid::new(name, "says neither what it reads nor where it writes").into()
 }

@@ -9,15 +9,42 @@ use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
 };
-use streamjob_api::Failure;
-use streamjob_worker::workload::Barrier;
+use streamjob_api::{Failure, Sink, StdoutSink};
+use streamjob_batch::Shape;
+use streamjob_worker::{
+    crashed,
+    workload::{Barrier, Context},
+};
 
-use super::{BadRecord, Staged, crashed, format, handover::Output};
+use crate::{
+    BadRecord, SharedPolicy, SinkWriter, Staged,
+    connector::{Connector, SinkFactory, SinkParts},
+    format,
+};
 
 pub struct Stdout;
 
+impl Connector for Stdout {
+    fn sink<'a>(&self, sink: &'a Sink) -> Option<&'a dyn SinkFactory> {
+        Some(sink.stdout.as_ref()?)
+    }
+}
+
 #[async_trait]
-impl Output for Stdout {
+impl SinkFactory for StdoutSink {
+    async fn probe(&self, _sink: &Sink, _shape: &Shape, _context: &Context) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn open(&self, _: &Sink, _: &Shape, _: &Context, _: SharedPolicy) -> Result<SinkParts, Failure> {
+        Ok(SinkParts { writer: Box::new(StdoutWriter), committer: None })
+    }
+}
+
+struct StdoutWriter;
+
+#[async_trait]
+impl SinkWriter for StdoutWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         let mut lines = Vec::new();
         format::json_lines(&format::columns_only(&rows)?, &mut lines)?;
@@ -26,7 +53,7 @@ impl Output for Stdout {
         Ok(Vec::new())
     }
 
-    async fn stage(&mut self, _round: Barrier) -> Result<Option<Staged>, Failure> {
+    async fn stage(&mut self, _barrier: Barrier) -> Result<Option<Staged>, Failure> {
         Ok(None)
     }
 }

@@ -4,17 +4,22 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use async_trait::async_trait;
 use futures::TryStreamExt;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Failure, FileSink, Hold, Reason, Sink, Storage, is_bucket};
-use streamjob_checkpoint::store;
+use streamjob_checkpoint::{StateFile, store};
 use streamjob_worker::{
     outage::{Waiting, wait_out},
     workload::{Context, Host},
 };
 
-use crate::handover::{LastChance, Loss};
+use crate::{
+    BadRecord, SharedPolicy,
+    connector::StagedOutput,
+    data_loss::{GracePeriod, Loss},
+};
 
 /// The files that one worker staged for one checkpoint. Part of the checkpoint format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,11 +32,43 @@ pub struct StagedFiles {
     pub count: u32,
 }
 
-impl StagedFiles {
-    /// Whether a sink with this `spec` writes to the place that they were staged in.
-    pub fn are_for(&self, spec: &FileSink, context: &Context) -> bool {
-        locate(spec, context)
-            .is_ok_and(|place| place.url == self.storage.url && place.endpoint == self.storage.endpoint)
+#[async_trait]
+impl StagedOutput for StagedFiles {
+    fn tag() -> &'static str {
+        "filesV1"
+    }
+
+    fn destination(&self) -> String {
+        self.storage.url.clone()
+    }
+
+    fn secret_name(&self) -> Option<&str> {
+        self.storage.secret_name.as_deref()
+    }
+
+    fn secret_of<'a>(&self, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
+        let spec = sink.file.as_ref()?;
+        let place = locate(spec, context).ok()?;
+        (place.url == self.storage.url && place.endpoint == self.storage.endpoint)
+            .then_some(spec.secret_name.as_deref())
+    }
+
+    async fn publish(
+        &self,
+        _files: &[StateFile],
+        secret: Option<String>,
+        loss: Loss,
+        context: &Context,
+        _policy: &SharedPolicy,
+    ) -> Result<Vec<BadRecord>, Failure> {
+        let who = format!("the earlier sink at {}", self.storage.url);
+        let folder = Folder::open(Storage { secret_name: secret, ..self.storage.clone() }, who, context)?;
+        let folder = folder.with_hold_key(&self.stem);
+        match loss {
+            Loss::IfUnreachable => folder.publish_or_give_up(self).await,
+            Loss::IfUnusable | Loss::Never => folder.publish(self).await,
+        }
+        Ok(Vec::new())
     }
 }
 
@@ -55,25 +92,42 @@ fn locate(spec: &FileSink, context: &Context) -> Result<Storage, Failure> {
     Ok(Storage { url: url.into(), ..Storage::default() })
 }
 
+#[derive(Clone)]
 pub struct Folder {
     pub storage: Storage,
     store: Arc<dyn ObjectStore>,
     host: Arc<dyn Host>,
+    /// Names the sink in messages.
     who: String,
+    hold_key: String,
 }
 
 impl Folder {
     fn open(storage: Storage, who: String, context: &Context) -> Result<Self, Failure> {
-        Ok(Self { store: store::open(&storage, &context.order.site)?, storage, host: context.host.clone(), who })
+        let store = store::open(&storage, &context.order.site)?;
+        Ok(Self { store, storage, host: context.host.clone(), hold_key: who.clone(), who })
+    }
+
+    /// The same folder for another task, whose outages are reported apart. Otherwise the task that
+    /// first gets through would clear the hold of one that still waits.
+    pub fn with_hold_key(&self, task: &str) -> Self {
+        Self { hold_key: format!("{}, {task}", self.who), ..self.clone() }
     }
 
     fn local(&self) -> Option<PathBuf> {
         url::Url::parse(&self.storage.url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
     }
 
-    async fn patiently<T, F: Future<Output = Result<T, Error>>>(&self, op: impl Fn() -> F) -> T {
-        let op = || async { op().await.map_err(|error| format!("{}: {error}", self.storage.url)) };
-        wait_out(&*self.host, &self.who, Hold::SINK_UNAVAILABLE, op).await
+    /// Tries `op` until it works, and holds meanwhile.
+    async fn retry<T, F: Future<Output = Result<T, Error>>>(&self, op: impl Fn() -> F) -> T {
+        let mut waiting = Waiting::new(&*self.host, &self.hold_key);
+        loop {
+            let message = match op().await {
+                Ok(value) => return value,
+                Err(error) => format!("{}: {}: {error}", self.who, self.storage.url),
+            };
+            waiting.pause(Hold::new(Hold::SINK_UNAVAILABLE, message)).await;
+        }
     }
 
     async fn exists(&self, path: &Path) -> Result<bool, Error> {
@@ -84,7 +138,7 @@ impl Folder {
     }
 
     /// Returns false if the file is neither staged nor published.
-    async fn reveal(&self, name: &str) -> Result<bool, Error> {
+    async fn rename_staged(&self, name: &str) -> Result<bool, Error> {
         let (staged, published) = (staged_path(name), Path::from(name));
         // In a bucket a rename is a copy and a delete. Copying again would announce the file again.
         let done = self.exists(&published).await?;
@@ -96,35 +150,35 @@ impl Folder {
     }
 
     /// Waits until the sink's place can be reached, changing nothing.
-    pub async fn reach(sink: &Sink, spec: &FileSink, context: &Context) -> Result<Self, Failure> {
+    pub async fn wait_until_writable(sink: &Sink, spec: &FileSink, context: &Context) -> Result<Self, Failure> {
         let folder = Self::open(locate(spec, context)?, format!("sink {}", sink.name), context)?;
         let Some(path) = folder.local() else {
             let nothing = Path::from("_probe");
-            folder.patiently(|| folder.store.list_with_delimiter(Some(&nothing))).await;
+            folder.retry(|| folder.store.list_with_delimiter(Some(&nothing))).await;
             return Ok(folder);
         };
         let writable = || async {
-            let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(&path);
-            let access = nix::unistd::access(nearest, nix::unistd::AccessFlags::W_OK);
-            let access = if nearest.is_dir() { access } else { Err(nix::Error::ENOTDIR) };
-            access.map_err(|error| format!("cannot write to {}: {}", nearest.display(), error.desc()))
+            let path = path.clone();
+            tokio::task::spawn_blocking(move || check_writable(&path)).await.map_err(|error| error.to_string())?
         };
         wait_out(&*folder.host, &folder.who, Hold::SINK_UNAVAILABLE, writable).await;
         Ok(folder)
     }
 
     /// So that a job without output leaves an empty folder. The first write reports any error.
-    pub fn create(&self) {
-        self.local().map(std::fs::create_dir_all);
+    pub async fn create(&self) {
+        if let Some(folder) = self.local() {
+            tokio::fs::create_dir_all(folder).await.ok();
+        }
     }
 
     pub async fn stage(&self, name: &str, content: PutPayload) {
         let path = staged_path(name);
-        self.patiently(|| self.store.put(&path, content.clone())).await;
+        self.retry(|| self.store.put(&path, content.clone())).await;
     }
 
     pub async fn publish_file(&self, name: &str) {
-        if !self.patiently(|| self.reveal(name)).await {
+        if !self.retry(|| self.rename_staged(name)).await {
             tracing::warn!("{}: {name} is no longer staged, so it counts as published and moved away", self.who);
         }
     }
@@ -139,17 +193,17 @@ impl Folder {
     async fn publish_or_give_up(&self, files: &StagedFiles) {
         for index in 0..files.count {
             let name = file_name(&files.stem, index, &files.extension);
-            let (mut last_chance, mut waiting) = (LastChance::default(), Waiting::new(&*self.host, &self.who));
+            let (mut grace_period, mut waiting) = (GracePeriod::default(), Waiting::new(&*self.host, &self.hold_key));
             let url = &self.storage.url;
             loop {
-                match self.reveal(&name).await {
+                match self.rename_staged(&name).await {
                     Ok(true) => break,
                     Ok(false) => {
                         let what =
                             format!("gave up the file {name} for {url}, unless it was published and moved: it is gone");
                         break self.host.give_up(what);
                     }
-                    Err(error) if last_chance.is_over(true) => {
+                    Err(error) if grace_period.is_over(true) => {
                         return self.host.give_up(format!(
                             "gave up {} of the files {}-* that were staged for {url}, unless they were published \
                              before: {error}",
@@ -172,7 +226,7 @@ impl Folder {
         let here =
             || async { Ok(self.exists(&staged_path(&first)).await? || self.exists(&first.as_str().into()).await?) };
         files.storage.url == self.storage.url
-            && (files.storage.endpoint == self.storage.endpoint || self.patiently(here).await)
+            && (files.storage.endpoint == self.storage.endpoint || self.retry(here).await)
     }
 
     /// Removes garbage among the files whose names start with `prefix`.
@@ -199,18 +253,10 @@ impl Folder {
     }
 }
 
-/// Publishes in a place of its own, which the Secret `secret_name` opens.
-pub async fn publish_elsewhere(
-    files: &StagedFiles,
-    secret_name: Option<String>,
-    loss: Loss,
-    context: &Context,
-) -> Result<(), Failure> {
-    let who = format!("the earlier sink at {}", files.storage.url);
-    let folder = Folder::open(Storage { secret_name, ..files.storage.clone() }, who, context)?;
-    match loss {
-        Loss::IfGone => folder.publish_or_give_up(files).await,
-        Loss::IfUnfit | Loss::Never => folder.publish(files).await,
-    }
-    Ok(())
+/// Whether files can be made in the folder `path`, which need not exist yet.
+fn check_writable(path: &std::path::Path) -> Result<(), String> {
+    let nearest = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
+    let access = nix::unistd::access(nearest, nix::unistd::AccessFlags::W_OK);
+    let access = if nearest.is_dir() { access } else { Err(nix::Error::ENOTDIR) };
+    access.map_err(|error| format!("cannot write to {}: {}", nearest.display(), error.desc()))
 }

@@ -11,7 +11,7 @@ use streamjob_api::{Failure, Hold, Reason};
 use streamjob_worker::{outage::wait_out, workload::Host};
 
 use super::listing::File;
-use crate::feed::{Feed, Stop};
+use crate::reader_thread::{SourceOutput, Stop};
 
 /// Why a file cannot be read on.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +32,7 @@ impl<T: Into<Stop>> From<T> for Interrupt {
 #[derive(Clone)]
 pub struct Access {
     pub host: Arc<dyn Host>,
-    pub feed: Feed,
+    pub output: SourceOutput,
     pub who: String,
     /// How much one request fetches.
     pub block_bytes: u64,
@@ -47,7 +47,7 @@ impl Input {
     /// Reads from `offset`, which counts unpacked bytes.
     pub fn open(access: &Access, file: &File, offset: u64) -> Result<Self, Interrupt> {
         let blocks = |offset| Blocks { access: access.clone(), file: file.clone(), offset, block: Bytes::new() };
-        if !file.is_packed() || file.size == 0 {
+        if !file.is_gzip() || file.size == 0 {
             return Ok(Self { name: file.name.clone(), bytes: Box::new(blocks(offset)) });
         }
         let bytes = io::BufReader::with_capacity(256 << 10, MultiGzDecoder::new(blocks(0)));
@@ -60,18 +60,18 @@ impl Input {
     pub fn visit(&mut self, count: u64, mut visitor: impl FnMut(&[u8])) -> Result<u64, Interrupt> {
         let mut seen = 0;
         while seen < count {
-            let piece = self.bytes.fill_buf().map_err(|error| {
+            let block = self.bytes.fill_buf().map_err(|error| {
                 error.downcast::<Interrupt>().unwrap_or_else(|error| {
                     let message =
                         format!("{}: cannot be unpacked: {error}. Replace the file, or remove it.", self.name);
                     Failure::new(Reason::BadRecord, message).into()
                 })
             })?;
-            if piece.is_empty() {
+            if block.is_empty() {
                 break;
             }
-            let len = (piece.len() as u64).min(count - seen) as usize;
-            visitor(&piece[..len]);
+            let len = (block.len() as u64).min(count - seen) as usize;
+            visitor(&block[..len]);
             self.bytes.consume(len);
             seen += len as u64;
         }
@@ -89,11 +89,11 @@ struct Blocks {
 
 impl Blocks {
     fn fetch(&self) -> Result<Bytes, Interrupt> {
-        let Access { host, feed, who, block_bytes } = &self.access;
+        let Access { host, output, who, block_bytes } = &self.access;
         let range = self.offset..self.file.size.min(self.offset + block_bytes);
         let get =
             || async { self.file.read(range.clone()).await.map_err(|error| format!("{}: {error}", self.file.name)) };
-        let block = feed.wait(wait_out(&**host, who, Hold::SOURCE_UNAVAILABLE, get))?;
+        let block = output.wait(wait_out(&**host, who, Hold::SOURCE_UNAVAILABLE, get))?;
         block.filter(|block| !block.is_empty()).ok_or(Interrupt::Replaced)
     }
 }

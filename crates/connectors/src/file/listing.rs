@@ -5,10 +5,11 @@ use std::{io, ops::Range, path::PathBuf, sync::Arc};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
-use streamjob_api::{Failure, FileSource, InputFormat, Reason, Storage, is_bucket, protocol::Site};
+use streamjob_api::{Failure, FileSource, Reason, Storage, is_bucket, protocol::Site};
 use streamjob_checkpoint::store;
 
 use super::local;
+use crate::format::{self, FileInputFormat};
 
 /// A file as it was listed.
 #[derive(Clone)]
@@ -27,14 +28,8 @@ enum Address {
     Object { store: Arc<dyn ObjectStore>, key: Path, e_tag: Option<String> },
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
-    Csv { delimiter: u8 },
-    Json,
-}
-
 impl File {
-    pub fn is_packed(&self) -> bool {
+    pub fn is_gzip(&self) -> bool {
         self.name.to_lowercase().ends_with(".gz")
     }
 
@@ -59,22 +54,17 @@ impl File {
         }
     }
 
-    pub fn format(&self, source: &FileSource) -> Result<Format, Failure> {
+    /// In lower case, and without `.gz`.
+    pub fn extension(&self) -> String {
         let name = self.name.to_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
-        let delimiter = source.delimiter_byte().unwrap_or(if extension == "tsv" { b'\t' } else { b',' });
-        match (source.format, extension) {
-            (Some(InputFormat::Csv), _) | (None, "csv" | "tsv") => Ok(Format::Csv { delimiter }),
-            (Some(InputFormat::Json), _) | (None, "json" | "jsonl" | "ndjson") => Ok(Format::Json),
-            (None, _) => {
-                let message = format!(
-                    "{}: the name ends in neither .csv nor .jsonl. Set format to Csv or Json or, to leave the file \
-                     out, start its name with `_`.",
-                    self.name
-                );
-                Err(Failure::new(Reason::InvalidSpec, message))
-            }
-        }
+        name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension).into()
+    }
+
+    pub fn format(&self, source: &FileSource) -> Result<&'static dyn FileInputFormat, Failure> {
+        format::file_input(source.format, &self.extension()).map_err(|problem| {
+            let message = format!("{}: {problem} or, to leave the file out, start its name with `_`.", self.name);
+            Failure::new(Reason::InvalidSpec, message)
+        })
     }
 }
 

@@ -1,16 +1,31 @@
 //! Files in a folder or a bucket.
 
-mod encoder;
 mod folder;
 mod input;
 mod listing;
 mod local;
-mod pace;
+mod rate_limiter;
 mod records;
 mod sink;
 mod source;
 mod split;
 
-pub use folder::{StagedFiles, publish_elsewhere};
-pub use sink::{open_sink, probe_sink};
-pub use source::{open_source, probe_source};
+use streamjob_api::{Sink, Source};
+
+use crate::connector::{Connector, SinkFactory, SourceFactory, StagedVersion};
+
+pub struct Files;
+
+impl Connector for Files {
+    fn source<'a>(&self, source: &'a Source) -> Option<&'a dyn SourceFactory> {
+        Some(source.file.as_ref()?)
+    }
+
+    fn sink<'a>(&self, sink: &'a Sink) -> Option<&'a dyn SinkFactory> {
+        Some(sink.file.as_ref()?)
+    }
+
+    fn staged_versions(&self) -> Vec<StagedVersion> {
+        vec![StagedVersion::of::<folder::StagedFiles>()]
+    }
+}

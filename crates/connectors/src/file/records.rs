@@ -1,9 +1,9 @@
-//! Cuts a file into records in bounded memory, and keeps the position between them.
+//! Passes a file to its decoder in bounded memory, and keeps the position between its records.
 
 use serde::{Deserialize, Serialize};
 
 use super::input::{Input, Interrupt};
-use crate::format::{BYTE_ORDER_MARK, Fields, MAX_RECORD_BYTES};
+use crate::format::{FileDecoder, MAX_RECORD_BYTES, Outcome, Rows, too_long};
 
 const REFILL_BYTES: u64 = 256 << 10;
 
@@ -26,14 +26,12 @@ pub struct Record<'a> {
     /// The bytes and the lines before it, from the split's start.
     pub offset: u64,
     pub lines: u64,
-    /// `None` unless the file is CSV.
-    pub fields: Option<&'a Fields>,
+    pub outcome: Outcome,
 }
 
 pub struct Records {
     input: Input,
     drained: bool,
-    fields: Option<Fields>,
     buffer: Vec<u8>,
     /// In `buffer`: how far the position has been brought, and how far records were handed out.
     counted: usize,
@@ -43,10 +41,9 @@ pub struct Records {
 }
 
 impl Records {
-    /// `input` is at `position`. With a `delimiter` it is CSV, else a record is a line.
-    pub fn new(input: Input, position: Position, delimiter: Option<u8>) -> Self {
-        let fields = delimiter.map(Fields::new);
-        Self { input, drained: false, fields, buffer: Vec::new(), counted: 0, taken: 0, position, overlong: Vec::new() }
+    /// `input` is at `position`.
+    pub fn new(input: Input, position: Position) -> Self {
+        Self { input, drained: false, buffer: Vec::new(), counted: 0, taken: 0, position, overlong: Vec::new() }
     }
 
     /// The bytes that were handed out, from the split's start.
@@ -63,56 +60,39 @@ impl Records {
         self.position.clone()
     }
 
-    /// Passes over a byte order mark. Returns what is left of the file's first bytes.
-    pub fn start(&mut self) -> Result<&[u8], Interrupt> {
+    /// Skips what comes before the file's first record. The inner error says why `decoder` cannot read the file.
+    pub fn start(&mut self, decoder: &dyn FileDecoder) -> Result<Result<(), String>, Interrupt> {
         self.refill()?;
-        self.taken = if self.buffer.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        Ok(&self.buffer[self.taken..])
+        Ok(decoder.start(&self.buffer).map(|skipped| self.taken = skipped))
     }
 
     fn refill(&mut self) -> Result<(), Interrupt> {
         self.position();
         self.buffer.drain(..self.taken);
         (self.counted, self.taken) = (0, 0);
-        self.drained = self.input.visit(REFILL_BYTES, |piece| self.buffer.extend_from_slice(piece))? < REFILL_BYTES;
+        self.drained = self.input.visit(REFILL_BYTES, |block| self.buffer.extend_from_slice(block))? < REFILL_BYTES;
         Ok(())
     }
 
-    /// The length of the line ending at `index` of the buffer, or `None` if that takes more input.
-    fn ending(&self, index: usize) -> Option<usize> {
-        match self.buffer[index..] {
-            [b'\r', b'\n', ..] => Some(2),
-            [b'\r'] => self.drained.then_some(1),
-            [] => Some(0),
-            _ => Some(1),
-        }
-    }
-
+    /// Has `decoder` decode the next record into `rows`.
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Record<'_>>, Interrupt> {
+    pub fn next(&mut self, decoder: &mut dyn FileDecoder, rows: &mut Rows) -> Result<Option<Record<'_>>, Interrupt> {
         let (offset, lines) = (self.offset(), self.position.lines);
         loop {
             let rest = &self.buffer[self.taken..];
             if rest.is_empty() && self.drained {
                 return Ok(None);
             }
-            let len = match &mut self.fields {
-                Some(fields) => fields.split(rest, self.drained),
-                None => memchr::memchr(b'\n', rest).or(self.drained.then_some(rest.len())),
-            };
-            if let Some((len, ending)) = len.and_then(|len| Some((len, self.ending(self.taken + len)?))) {
-                let bytes = &self.buffer[self.taken..self.taken + len];
-                self.taken += len + ending;
-                self.position.lines += 1;
-                if self.fields.is_some() {
-                    self.position.lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
-                }
-                return Ok(Some(Record { bytes, offset, lines, fields: self.fields.as_ref() }));
+            if let Some(decoded) = decoder.decode_next(rest, self.drained, rows) {
+                let bytes = &self.buffer[self.taken..self.taken + decoded.len];
+                self.taken += decoded.consumed;
+                self.position.lines += decoded.lines;
+                return Ok(Some(Record { bytes, offset, lines, outcome: decoded.outcome }));
             }
             if rest.len() > MAX_RECORD_BYTES + 1 {
                 self.overlong = rest.to_vec();
                 self.skip_line(u64::MAX)?;
-                return Ok(Some(Record { bytes: &self.overlong, offset, lines, fields: None }));
+                return Ok(Some(Record { bytes: &self.overlong, offset, lines, outcome: Outcome::Bad(too_long()) }));
             }
             self.refill()?;
         }

@@ -7,18 +7,21 @@ use std::mem::take;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use streamjob_api::{Delivery, Failure, FileSink, OutputFormat, Sink};
+use streamjob_api::{Delivery, Failure, FileSink, Sink};
+use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::workload::{Barrier, Context};
-
-use super::{
-    encoder::Encoder,
-    folder::{Folder, StagedFiles, file_name},
+use streamjob_worker::{
+    crashed,
+    workload::{Barrier, Context},
 };
+
+use super::folder::{Folder, StagedFiles, file_name};
 use crate::{
-    BadRecord, Staged, format,
-    handover::{Descriptor, Loss, Output},
-    is_exactly_once,
+    BadRecord, SharedPolicy, SinkWriter, Staged,
+    connector::{Committer, SinkFactory, SinkParts, StagedOutput},
+    data_loss::Loss,
+    format::{self, FileEncoder, FileOutputFormat},
+    sink_spec::is_exactly_once,
 };
 
 /// A file is stored once it has this many bytes, or else at the checkpoint.
@@ -30,50 +33,57 @@ fn escape(name: &str) -> String {
     name.bytes().map(|byte| if plain(byte) { char::from(byte).into() } else { format!(".{byte:02x}") }).collect()
 }
 
-pub async fn probe_sink(sink: &Sink, spec: &FileSink, context: &Context) -> Result<(), Failure> {
-    Folder::reach(sink, spec, context).await.map(drop)
-}
-
-pub async fn open_sink(sink: &Sink, spec: &FileSink, context: &Context) -> Result<Box<dyn Output>, Failure> {
-    let folder = Folder::reach(sink, spec, context).await?;
-    folder.create();
-    Ok(Box::new(Files {
-        folder,
-        format: spec.format.unwrap_or_default(),
-        exactly_once: is_exactly_once(sink, context),
-        eager: sink.delivery == Some(Delivery::AtLeastOnce),
-        sink: escape(&sink.name),
-        context: context.clone(),
-        checkpoint: context.restored.as_ref().map_or(0, |restored| restored.id) + 1,
-        open: None,
-        count: 0,
-        extension: "",
-    }))
-}
-
-struct Files {
-    folder: Folder,
-    format: OutputFormat,
-    /// Whether a file waits for its checkpoint's commit, and else whether each write makes a file.
-    exactly_once: bool,
-    eager: bool,
-    sink: String,
-    context: Context,
-    /// One past the last round's id, since files are named before their own round is known.
-    checkpoint: u64,
-    open: Option<Encoder>,
-    /// The files stored since the last round.
-    count: u32,
-    extension: &'static str,
-}
-
 /// Whether a file sink names its files so: two padded numbers follow the lineage.
 pub(super) fn is_output(name: &std::path::Path) -> bool {
     let is_padded = |part: &str| part.len() == 10 && part.parse::<u64>().is_ok();
     matches!(name.to_string_lossy().split('-').collect::<Vec<_>>()[..], [_, a, b, _, _, _, ..] if is_padded(a) && is_padded(b))
 }
 
-impl Files {
+#[async_trait]
+impl SinkFactory for FileSink {
+    async fn probe(&self, sink: &Sink, _shape: &Shape, context: &Context) -> Result<(), Failure> {
+        Folder::wait_until_writable(sink, self, context).await.map(drop)
+    }
+
+    async fn open(&self, sink: &Sink, _: &Shape, context: &Context, _: SharedPolicy) -> Result<SinkParts, Failure> {
+        let folder = Folder::wait_until_writable(sink, self, context).await?;
+        folder.create().await;
+        let committer = FileCommitter {
+            folder: folder.with_hold_key("its committer"),
+            sink: escape(&sink.name),
+            context: context.clone(),
+        };
+        let writer = FileWriter {
+            folder,
+            format: format::file_output(self.format.unwrap_or_default()),
+            exactly_once: is_exactly_once(sink, context),
+            file_per_write: sink.delivery == Some(Delivery::AtLeastOnce),
+            sink: escape(&sink.name),
+            context: context.clone(),
+            checkpoint: context.restored.as_ref().map_or(0, |restored| restored.id) + 1,
+            open: None,
+            count: 0,
+        };
+        Ok(SinkParts { writer: Box::new(writer), committer: Some(Box::new(committer)) })
+    }
+}
+
+struct FileWriter {
+    folder: Folder,
+    format: &'static dyn FileOutputFormat,
+    /// Whether a file waits for its checkpoint's commit.
+    exactly_once: bool,
+    file_per_write: bool,
+    sink: String,
+    context: Context,
+    /// One past the last barrier's id, since files are named before their own barrier comes.
+    checkpoint: u64,
+    open: Option<Box<dyn FileEncoder>>,
+    /// The files stored since the last barrier.
+    count: u32,
+}
+
+impl FileWriter {
     fn stem(&self) -> String {
         let Context { lineage, claim, worker, .. } = &self.context;
         format!("{lineage}-{claim:010}-{:010}-{}-{worker:02}", self.checkpoint, self.sink)
@@ -81,57 +91,67 @@ impl Files {
 
     async fn store(&mut self) -> Result<(), Failure> {
         let Some(encoder) = self.open.take() else { return Ok(()) };
-        let (extension, content) = encoder.finish()?;
-        let name = file_name(&self.stem(), self.count, extension);
+        // Finishing may compress the whole file.
+        let content = tokio::task::spawn_blocking(|| encoder.finish()).await.map_err(crashed)??;
+        let name = file_name(&self.stem(), self.count, self.format.extension());
         self.folder.stage(&name, content.into()).await;
         if !self.exactly_once {
             self.context.host.confirm_claim().await?;
             self.folder.publish_file(&name).await;
         }
         self.count += 1;
-        self.extension = extension;
         Ok(())
     }
 }
 
 #[async_trait]
-impl Output for Files {
+impl SinkWriter for FileWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         let rows = format::columns_only(&rows)?;
         let encoder = match &mut self.open {
             Some(encoder) => encoder,
-            none => none.insert(Encoder::new(self.format, &rows)?),
+            none => none.insert(self.format.encoder(&rows)?),
         };
         encoder.write(&rows)?;
-        if self.eager || encoder.memory() >= FILE_BYTES {
+        if self.file_per_write || encoder.memory() >= FILE_BYTES {
             self.store().await?;
         }
         Ok(Vec::new())
     }
 
-    async fn stage(&mut self, round: Barrier) -> Result<Option<Staged>, Failure> {
+    async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {
         self.store().await?;
-        let (storage, extension) = (self.folder.storage.clone(), self.extension.into());
+        let (storage, extension) = (self.folder.storage.clone(), self.format.extension().into());
         let files = StagedFiles { storage, stem: self.stem(), extension, count: take(&mut self.count) };
-        self.checkpoint = round.id.max(self.checkpoint) + 1;
-        Ok((self.exactly_once && files.count > 0).then(|| Descriptor::FilesV1(files).staged(Vec::new())))
+        self.checkpoint = barrier.id.max(self.checkpoint) + 1;
+        Ok((self.exactly_once && files.count > 0).then(|| files.to_staged(Vec::new())))
     }
+}
 
+struct FileCommitter {
+    folder: Folder,
+    sink: String,
+    context: Context,
+}
+
+#[async_trait]
+impl Committer for FileCommitter {
     async fn publish(
         &mut self,
-        what: &Descriptor,
+        output: &dyn StagedOutput,
         _files: &[StateFile],
         _loss: Loss,
     ) -> Result<Option<Vec<BadRecord>>, Failure> {
-        match what {
-            Descriptor::FilesV1(files) if self.folder.is_place_of(files).await => self.folder.publish(files).await,
+        match output.downcast::<StagedFiles>() {
+            Some(files) if self.folder.is_place_of(files).await => self.folder.publish(files).await,
             _ => return Ok(None),
         }
         Ok(Some(Vec::new()))
     }
 
     /// Removes what earlier attempts of this lineage staged. Another lineage's files may yet be
-    /// needed: by another job in the same folder, or by a restore of its last checkpoint.
+    /// needed: by another job in the same folder, or by a restore of its last checkpoint. What
+    /// this attempt's writers are staging meanwhile has this attempt's claim, and so is left alone.
     async fn sweep(&mut self) {
         let Self { folder, context, sink: own, .. } = self;
         let is_garbage = |name: &str| match name.split('-').collect::<Vec<_>>()[..] {

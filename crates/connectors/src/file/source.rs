@@ -10,57 +10,64 @@ use std::{
 };
 
 use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
 use serde::Deserialize;
-use streamjob_api::{
-    Failure, FileSource, Hold, NoticeKind, Pipeline, Reason, Sink, Source, is_bucket, protocol::StartOrder,
-};
+use streamjob_api::{Failure, FileSource, Hold, NoticeKind, Pipeline, Reason, Source, is_bucket, protocol::StartOrder};
 use streamjob_checkpoint::store::unreachable_key;
 use streamjob_worker::{outage::wait_out, workload::Context};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     input::{Access, Interrupt},
-    listing::{File, Format, Location},
+    listing::{File, Location},
     local,
-    pace::Pace,
+    rate_limiter::RateLimiter,
     records::Position,
     sink::is_output,
     split::{LineCount, RANGE_BYTES, Split, SplitReader, partition},
 };
 use crate::{
-    Positions, Read, Reader, allows_data_loss, data_lost,
-    feed::{Fed, Feed, Stop},
+    Read, Reader,
+    connector::{ReadOptions, SourceFactory},
+    data_loss::{allows_data_loss, data_lost},
     format::Rows,
+    reader_thread::{SourceOutput, Stop, ThreadReader},
 };
 
 const CHUNK_ROWS: usize = 8192;
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
-pub fn open_source(
-    source: &Source,
-    spec: &FileSource,
-    schema: SchemaRef,
-    needed: &[bool],
-    positions: Positions,
-    context: &Context,
-) -> Result<Box<dyn Reader>, Failure> {
-    let location = locate(spec, context)?;
-    let who = format!("source {}", source.name);
-    let saved = positions.iter().map(|(name, position)| Ok((name.clone(), Position::deserialize(position)?)));
-    let known = saved.collect::<Result<_, serde_json::Error>>().map_err(|error| {
-        Failure::new(Reason::IncompatibleState, format!("{who}: its positions are not a file's ({error}). Rename it."))
-    })?;
-    // Ranges are read side by side, which would scramble a replay, hold every window open, and let
-    // a key's later record overtake its earlier one.
-    let keyed = context.order.spec.pipeline.as_ref().is_some_and(depends_on_order);
-    let in_order = spec.rows_per_second.is_some() || source.event_time.is_some() || keyed;
-    let (spec, needed, context) = (spec.clone(), needed.to_vec(), context.clone());
-    Ok(Box::new(Fed::spawn(move |feed: &Feed| {
-        let block_bytes = if is_bucket(&spec.path) { 8 << 20 } else { 1 << 20 };
-        let access = Access { host: context.host.clone(), feed: feed.clone(), who, block_bytes };
-        let (queue, lines, pace) = Default::default();
-        Files { spec, schema, needed, context, location, access, in_order, known, queue, lines, pace }.run()
-    })?))
+#[async_trait]
+impl SourceFactory for FileSource {
+    async fn probe(&self, source: &Source, _schema: &SchemaRef, context: &Context) -> Result<(), Failure> {
+        let location = locate(self, context)?;
+        let files = list(&location, self, &format!("source {}", source.name), context, false).await;
+        files.iter().try_for_each(|file| file.format(self).map(drop))
+    }
+
+    fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure> {
+        let ReadOptions { schema, needed, positions, is_keyed } = options;
+        let location = locate(self, context)?;
+        let who = format!("source {}", source.name);
+        let saved = positions.iter().map(|(name, position)| Ok((name.clone(), Position::deserialize(position)?)));
+        let known = saved.collect::<Result<_, serde_json::Error>>().map_err(|error| {
+            Failure::new(
+                Reason::IncompatibleState,
+                format!("{who}: its positions are not a file's ({error}). Rename it."),
+            )
+        })?;
+        // Ranges are read side by side, which would scramble a replay, hold every window open, and let
+        // a key's later record overtake its earlier one.
+        let in_order = self.rows_per_second.is_some() || source.event_time.is_some() || is_keyed;
+        let (spec, context) = (self.clone(), context.clone());
+        Ok(Box::new(ThreadReader::spawn(move |output: &SourceOutput| {
+            let block_bytes = if is_bucket(&spec.path) { 8 << 20 } else { 1 << 20 };
+            let access = Access { host: context.host.clone(), output: output.clone(), who, block_bytes };
+            let (queue, lines, rate_limiter) = Default::default();
+            FileReader { spec, schema, needed, context, location, access, in_order, known, queue, lines, rate_limiter }
+                .run()
+        })?))
+    }
 }
 
 fn locate(spec: &FileSource, context: &Context) -> Result<Location, Failure> {
@@ -71,27 +78,12 @@ fn locate(spec: &FileSource, context: &Context) -> Result<Location, Failure> {
 }
 
 /// Without `watch` a sink may lie inside the source, and each attempt lists the source anew.
-fn leave_out_own_output(files: &mut Vec<File>, spec: &FileSource, context: &Context) {
+fn exclude_own_output(files: &mut Vec<File>, spec: &FileSource, context: &Context) {
     let StartOrder { spec: job, site, .. } = &*context.order;
     let sinks = job.pipeline.iter().flat_map(Pipeline::all_sinks).filter_map(|(_, sink)| sink.file.as_ref());
     for folder in sinks.filter_map(|sink| spec.path_to(sink, |path| local::resolve(site, path))) {
         files.retain(|file| !Path::new(&file.name).strip_prefix(&folder).is_ok_and(is_output));
     }
-}
-
-fn depends_on_order(pipeline: &Pipeline) -> bool {
-    let has_key = |sink: &Sink| {
-        sink.postgres.as_ref().is_some_and(|table| table.key.is_some())
-            || sink.kafka.as_ref().is_some_and(|topic| topic.key.is_some())
-    };
-    pipeline.steps.iter().filter_map(|step| step.function.as_ref()).any(|function| !function.key_by().is_empty())
-        || pipeline.sinks.iter().any(has_key)
-}
-
-pub async fn probe_source(source: &Source, spec: &FileSource, context: &Context) -> Result<(), Failure> {
-    let location = locate(spec, context)?;
-    let files = list(&location, spec, &format!("source {}", source.name), context, false).await;
-    files.iter().try_for_each(|file| file.format(spec).map(drop))
 }
 
 /// Waits until something is at the path, unless it `may_be_gone`: a mistyped path must not look
@@ -116,11 +108,11 @@ async fn list(location: &Location, spec: &FileSource, who: &str, context: &Conte
     });
     context.host.notice(NoticeKind::FilesLeftOut, who, message);
     files.retain(|file| unreachable_key(&file.name).is_none());
-    leave_out_own_output(&mut files, spec, context);
+    exclude_own_output(&mut files, spec, context);
     files
 }
 
-struct Files {
+struct FileReader {
     spec: FileSource,
     schema: SchemaRef,
     needed: Vec<bool>,
@@ -133,10 +125,10 @@ struct Files {
     /// This worker's splits that have not ended.
     queue: VecDeque<Split>,
     lines: LineCount,
-    pace: Option<Pace>,
+    rate_limiter: Option<RateLimiter>,
 }
 
-impl Files {
+impl FileReader {
     fn run(mut self) -> Result<(), Stop> {
         let mut files = self.resume()?;
         loop {
@@ -149,7 +141,7 @@ impl Files {
             // An object appears whole, and each look costs money. A file that differs from one look
             // to the next is still being written, so it takes two.
             let whole = is_bucket(&self.spec.path);
-            self.access.feed.sleep(if whole { 4 * WATCH_INTERVAL } else { WATCH_INTERVAL })?;
+            self.access.output.sleep(if whole { 4 * WATCH_INTERVAL } else { WATCH_INTERVAL })?;
             let before: HashMap<String, String> =
                 files.iter().map(|file| (file.name.clone(), file.version.clone())).collect();
             files = self.list(true)?;
@@ -159,7 +151,7 @@ impl Files {
     }
 
     fn list(&self, may_be_gone: bool) -> Result<Vec<File>, Stop> {
-        self.access.feed.wait(list(&self.location, &self.spec, &self.access.who, &self.context, may_be_gone))
+        self.access.output.wait(list(&self.location, &self.spec, &self.access.who, &self.context, may_be_gone))
     }
 
     fn owns(&self, file: &str, range: Option<u64>) -> bool {
@@ -175,7 +167,7 @@ impl Files {
         let saved = self.known.range(prefix.clone()..).map_while(|(name, _)| name.strip_prefix(&prefix)?.parse().ok());
         let saved = saved.max().map(|last: u64| last + 1);
         let count = file.size.div_ceil(RANGE_BYTES);
-        let divisible = file.format(&self.spec)? == Format::Json && !file.is_packed() && !self.in_order;
+        let divisible = file.format(&self.spec)?.is_splittable() && !file.is_gzip() && !self.in_order;
         let ranges = match saved.is_some() || divisible && count > 1 && !self.known.contains_key(&file.name) {
             true => (0..count.max(saved.unwrap_or(0))).map(Some).collect(),
             false => vec![None],
@@ -191,7 +183,7 @@ impl Files {
     fn resume(&mut self) -> Result<Vec<File>, Stop> {
         let files = self.list(!self.known.is_empty())?;
         let splits = files.iter().map(|file| self.splits(file)).collect::<Result<Vec<_>, _>>()?.concat();
-        let everyones: u64 = splits.iter().map(Split::remaining).sum();
+        let total: u64 = splits.iter().map(Split::remaining).sum();
         let allow_loss = allows_data_loss(&self.context);
         let mut mine = BTreeMap::new();
         for split in splits.into_iter().filter(|split| self.owns(&split.file.name, split.range)).collect::<Vec<_>>() {
@@ -212,17 +204,18 @@ impl Files {
         }
         self.announce(mine)?;
         let own: u64 = self.queue.iter().map(Split::remaining).sum();
-        let share =
-            if self.spec.watch == Some(true) { 1.0 } else { (own.max(1) as f64 / everyones.max(1) as f64).min(1.0) };
-        self.pace = self.spec.rows_per_second.map(|rate| Pace::new(f64::from(rate) * share, Instant::now()));
+        let fraction =
+            if self.spec.watch == Some(true) { 1.0 } else { (own.max(1) as f64 / total.max(1) as f64).min(1.0) };
+        self.rate_limiter =
+            self.spec.rows_per_second.map(|rate| RateLimiter::new(f64::from(rate) * fraction, Instant::now()));
         Ok(files)
     }
 
     fn announce(&mut self, splits: BTreeMap<String, Position>) -> Result<(), Stop> {
         let positions = splits.iter().map(|(name, position)| (name.clone(), serde_json::json!(position)));
-        self.access.feed.send(Read::Assigned(positions.collect()))?;
+        self.access.output.send(Read::Assigned(positions.collect()))?;
         for (name, _) in splits.iter().filter(|(_, position)| position.ended) {
-            self.access.feed.send(Read::PartitionEnded(name.clone()))?;
+            self.access.output.send(Read::PartitionEnded(name.clone()))?;
         }
         self.known.extend(splits);
         Ok(())
@@ -281,7 +274,7 @@ impl Files {
     }
 
     fn find(&self, name: &str) -> Result<Option<File>, Stop> {
-        self.access.feed.sleep(WATCH_INTERVAL)?;
+        self.access.output.sleep(WATCH_INTERVAL)?;
         Ok(self.list(true)?.into_iter().find(|file| file.name == name))
     }
 
@@ -312,21 +305,24 @@ impl Files {
             };
             split = now;
         }
-        self.access.feed.send(Read::PartitionEnded(split.partition()))?;
+        self.access.output.send(Read::PartitionEnded(split.partition()))?;
         self.known.insert(split.partition(), split.position);
         Ok(())
     }
 
     fn read_version(&mut self, split: &mut Split) -> Result<(), Interrupt> {
         let rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
-        let mut reader = SplitReader::open(&self.access, split.clone(), split.file.format(&self.spec)?, rows)?;
-        let most = self.pace.as_ref().map_or(CHUNK_ROWS, |pace| pace.chunk_rows().min(CHUNK_ROWS));
+        let mut reader = SplitReader::open(&self.access, split.clone(), &self.spec, rows)?;
+        let most =
+            self.rate_limiter.as_ref().map_or(CHUNK_ROWS, |rate_limiter| rate_limiter.chunk_rows().min(CHUNK_ROWS));
         while !split.position.ended {
             let (chunk, position) = reader.read(most, &mut self.lines)?;
-            if let Some(pace) = &mut self.pace {
-                self.access.feed.sleep(pace.delay(chunk.rows.num_rows() + chunk.bad.len(), Instant::now()))?;
+            if let Some(rate_limiter) = &mut self.rate_limiter {
+                self.access
+                    .output
+                    .sleep(rate_limiter.delay(chunk.rows.num_rows() + chunk.bad.len(), Instant::now()))?;
             }
-            self.access.feed.send(Read::Chunk(chunk))?;
+            self.access.output.send(Read::Chunk(chunk))?;
             split.position = position;
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! Reads one split: a whole file, or the lines that start in a fixed range of its bytes.
 
-use streamjob_api::{Failure, Reason};
+use streamjob_api::{Failure, FileSource, Reason};
 
 use super::{
     input::{Access, Input, Interrupt},
-    listing::{File, Format},
+    listing::File,
     records::{Position, Record, Records},
 };
 use crate::{
     Chunk,
-    format::{CsvDecoder, JsonDecoder, MAX_RECORD_BYTES, Rows, too_long},
+    format::{FileDecoder, FileOptions, Outcome, Rows},
 };
 
 /// The size of a range. Saved positions depend on it, so it is part of the checkpoint format.
@@ -49,7 +49,7 @@ impl Split {
         let all = self.file.size.saturating_sub(self.start()).min(self.len());
         match self.position.ended {
             true => 0,
-            false if self.file.is_packed() => all,
+            false if self.file.is_gzip() => all,
             false => all.saturating_sub(self.position.bytes),
         }
     }
@@ -63,21 +63,14 @@ impl Split {
         let mut input = Input::open(access, &self.file, self.start())?;
         let mut found = crc32fast::Hasher::new();
         let mut last = b'\n';
-        let seen = input.visit(*bytes, |piece| {
-            found.update(piece);
-            last = piece[piece.len() - 1];
+        let seen = input.visit(*bytes, |block| {
+            found.update(block);
+            last = block[block.len() - 1];
         })?;
         let is_inside_a_line = *lines == 0 && *bytes == self.len();
         let was_all = *ended && *bytes < self.len() || !matches!(last, b'\n' | b'\r') && !is_inside_a_line;
         Ok(seen == *bytes && found.finalize() == *checksum && !(was_all && input.visit(1, |_| {})? > 0))
     }
-}
-
-enum Decoder {
-    Csv(CsvDecoder),
-    Json(JsonDecoder),
-    /// A CSV file with nothing in it, not even a header.
-    Empty,
 }
 
 /// How many lines a file has before an offset. Only a bad record in a later range needs to know,
@@ -98,8 +91,8 @@ impl LineCount {
         if self.offset < split.start() {
             let mut lines = self.lines;
             let mut input = Input::open(access, &split.file, self.offset)?;
-            input.visit(split.start() - self.offset, |piece| {
-                lines += memchr::memchr_iter(b'\n', piece).count() as u64
+            input.visit(split.start() - self.offset, |block| {
+                lines += memchr::memchr_iter(b'\n', block).count() as u64
             })?;
             (self.offset, self.lines) = (split.start(), lines);
         }
@@ -111,36 +104,27 @@ pub struct SplitReader<'a> {
     access: &'a Access,
     split: Split,
     records: Records,
-    decoder: Decoder,
+    decoder: Box<dyn FileDecoder>,
     rows: Rows,
 }
 
 impl<'a> SplitReader<'a> {
-    pub fn open(access: &'a Access, split: Split, format: Format, rows: Rows) -> Result<Self, Interrupt> {
-        let delimiter = match format {
-            Format::Csv { delimiter } => Some(delimiter),
-            Format::Json => None,
-        };
+    pub fn open(access: &'a Access, split: Split, spec: &FileSource, mut rows: Rows) -> Result<Self, Interrupt> {
+        let options = FileOptions { extension: split.file.extension(), delimiter: spec.delimiter_byte() };
+        let mut decoder = split.file.format(spec)?.decoder(&rows, &options);
         let open = |position: Position| {
             let input = Input::open(access, &split.file, split.start() + position.bytes)?;
-            Ok::<_, Interrupt>(Records::new(
-                input,
-                Position { version: split.file.version.clone(), ..position },
-                delimiter,
-            ))
+            Ok::<_, Interrupt>(Records::new(input, Position { version: split.file.version.clone(), ..position }))
         };
         let mut records = open(Position::default())?;
         let fresh = split.position.bytes == 0;
         if split.start() == 0 {
-            check_is_text(&split.file, records.start()?)?;
+            records.start(&*decoder)?.map_err(|problem| unreadable(&split.file.name, &problem))?;
         } else if fresh {
             // Past the range's end, a line that goes on is for the range in which it began to read.
             records.skip_line(split.len())?;
         }
-        let decoder = match format {
-            Format::Csv { .. } => header(&split.file, &mut records, &rows)?,
-            Format::Json => Decoder::Json(JsonDecoder::new(&rows, &[])),
-        };
+        read_header(&split.file, &mut records, &mut *decoder, &mut rows)?;
         if !fresh {
             records = open(split.position.clone())?;
         }
@@ -154,16 +138,15 @@ impl<'a> SplitReader<'a> {
         let enough = records.offset() + CHUNK_BYTES;
         let mut ended = false;
         while rows.records() < most && records.offset() < enough {
-            let record = if records.offset() < len { records.next()? } else { None };
-            let Some(Record { bytes, offset, lines, fields }) = record else {
+            let record = if records.offset() < len { records.next(&mut **decoder, rows)? } else { None };
+            let Some(Record { bytes, offset, lines, outcome }) = record else {
                 ended = true;
                 break;
             };
-            let decoded = match (&mut *decoder, fields) {
-                _ if bytes.len() > MAX_RECORD_BYTES => Err(too_long()),
-                (Decoder::Csv(csv), Some(fields)) if !fields.is_blank(bytes) => csv.decode(bytes, fields, rows),
-                (Decoder::Json(json), _) if !bytes.trim_ascii_start().is_empty() => json.decode(bytes, rows),
-                _ => continue,
+            let decoded = match outcome {
+                Outcome::Row => Ok(()),
+                Outcome::Bad(error) => Err(error),
+                Outcome::NoRow => continue,
             };
             let number = if start == 0 { lines + 1 } else { start + offset };
             if let Err(error) = decoded.and_then(|()| rows.accept(number as i64)) {
@@ -182,25 +165,18 @@ fn unreadable(place: &str, problem: &str) -> Interrupt {
     Failure::new(Reason::BadRecord, format!("{place}: {problem}.")).into()
 }
 
-fn check_is_text(file: &File, start: &[u8]) -> Result<(), Interrupt> {
-    match start {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
-            Err(unreadable(&file.name, "the file is UTF-16. Save it as UTF-8"))
+fn read_header(
+    file: &File,
+    records: &mut Records,
+    decoder: &mut dyn FileDecoder,
+    rows: &mut Rows,
+) -> Result<(), Interrupt> {
+    while decoder.needs_header()
+        && let Some(Record { lines, outcome, .. }) = records.next(decoder, rows)?
+    {
+        if let Outcome::Bad(problem) = outcome {
+            return Err(unreadable(&format!("{} line {}", file.name, lines + 1), &problem));
         }
-        [0x1f, 0x8b, ..] => Err(unreadable(&file.name, "the content is gzip. Unpack it, or end its name in .gz")),
-        _ => Ok(()),
     }
-}
-
-fn header(file: &File, records: &mut Records, rows: &Rows) -> Result<Decoder, Interrupt> {
-    while let Some(Record { bytes, lines, fields, .. }) = records.next()? {
-        let decoder = match fields {
-            Some(fields) if fields.is_blank(bytes) => continue,
-            Some(fields) => CsvDecoder::new(bytes, fields, rows),
-            None => Err(too_long()),
-        };
-        let place = format!("{} line {}", file.name, lines + 1);
-        return decoder.map(Decoder::Csv).map_err(|problem| unreadable(&place, &problem));
-    }
-    Ok(Decoder::Empty)
+    Ok(())
 }

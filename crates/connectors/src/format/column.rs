@@ -16,7 +16,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use streamjob_api::Invalid;
 use streamjob_batch::quoted;
 
-use super::{text, text::Misfit};
+use super::{text, text::ParseError};
 
 /// How text becomes a value, and with that, which of a column's vectors holds it.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,22 +109,22 @@ impl Column {
     /// Adds the value that `text` spells, or says why it is none.
     #[inline]
     pub fn push(&mut self, text: &str) -> Result<(), String> {
-        self.parse(text).map_err(|misfit| self.explain(text, misfit))?;
+        self.parse(text).map_err(|error| self.explain(text, error))?;
         self.len += 1;
         Ok(())
     }
 
     #[inline]
-    fn parse(&mut self, text: &str) -> Result<(), Misfit> {
+    fn parse(&mut self, text: &str) -> Result<(), ParseError> {
         match self.kind {
-            Kind::Bytes if BASE64_STANDARD.decode(text).is_err() => return Err(Misfit::Spelling),
+            Kind::Bytes if BASE64_STANDARD.decode(text).is_err() => return Err(ParseError::Syntax),
             Kind::Text | Kind::Bytes => {
                 self.text.push_str(text);
                 self.text_ends.push(self.text.len() as i32);
             }
             Kind::Integer { least, most } => match text::integer(text)? {
                 value if (least..=most).contains(&value) => self.integers.push(value as i64),
-                _ => return Err(Misfit::Range),
+                _ => return Err(ParseError::Range),
             },
             Kind::Boolean => self.integers.push(text::boolean(text)?.into()),
             Kind::Timestamp => self.integers.push(text::timestamp(text)?),
@@ -132,14 +132,14 @@ impl Column {
             Kind::Float { largest } => self.floats.push(text::float(text, largest)?),
             Kind::Decimal { precision, scale } => match parse_decimal::<Decimal128Type>(text, precision, scale) {
                 Ok(value) => self.decimals.push(value),
-                Err(_) => return Err(text::float(text, 0.0).err().unwrap_or(Misfit::Spelling)),
+                Err(_) => return Err(text::float(text, 0.0).err().unwrap_or(ParseError::Syntax)),
             },
         }
         Ok(())
     }
 
     #[cold]
-    fn explain(&self, text: &str, misfit: Misfit) -> String {
+    fn explain(&self, text: &str, error: ParseError) -> String {
         let missing =
             ["NA", "N/A", "null", "none", "nan", "\\N", "-"].iter().any(|word| word.eq_ignore_ascii_case(text));
         let hint = match self.kind {
@@ -150,9 +150,9 @@ impl Column {
             Kind::Timestamp | Kind::Date => " (for another spelling, declare TEXT and use to_timestamp with a format)",
             _ => "",
         };
-        match misfit {
-            Misfit::Spelling => format!("{} is not {}{hint}", quoted(text), self.type_name),
-            Misfit::Range => format!("{} is out of range for {}", quoted(text), self.type_name),
+        match error {
+            ParseError::Syntax => format!("{} is not {}{hint}", quoted(text), self.type_name),
+            ParseError::Range => format!("{} is out of range for {}", quoted(text), self.type_name),
         }
     }
 

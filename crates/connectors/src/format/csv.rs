@@ -7,26 +7,78 @@ use std::{borrow::Cow, ops::Range};
 
 use streamjob_batch::quoted;
 
-use super::{MAX_RECORD_BYTES, Rows};
+use super::{Decoded, FileDecoder, FileInputFormat, FileOptions, MAX_RECORD_BYTES, Outcome, Rows, text_file, too_long};
+
+pub struct Csv;
+
+impl FileInputFormat for Csv {
+    fn extensions(&self) -> &'static [&'static str] {
+        &["csv", "tsv"]
+    }
+
+    fn decoder(&self, _rows: &Rows, options: &FileOptions) -> Box<dyn FileDecoder> {
+        let delimiter = options.delimiter.unwrap_or(if options.extension == "tsv" { b'\t' } else { b',' });
+        Box::new(CsvFileDecoder { fields: Fields::new(delimiter), decoder: None })
+    }
+}
+
+struct CsvFileDecoder {
+    fields: Fields,
+    /// `None` until the header, which is the first record that is not blank.
+    decoder: Option<CsvDecoder>,
+}
+
+impl FileDecoder for CsvFileDecoder {
+    fn start(&self, bytes: &[u8]) -> Result<usize, String> {
+        text_file::start(bytes)
+    }
+
+    fn needs_header(&self) -> bool {
+        self.decoder.is_none()
+    }
+
+    fn decode_next(&mut self, bytes: &[u8], last: bool, rows: &mut Rows) -> Option<Decoded> {
+        let len = self.fields.split(bytes, last)?;
+        let (record, rest) = bytes.split_at(len);
+        let ending = match rest {
+            [b'\r', b'\n', ..] => 2,
+            // A line feed may follow in the input that is still to come.
+            [b'\r'] if !last => return None,
+            [] => 0,
+            _ => 1,
+        };
+        let outcome = match &self.decoder {
+            Some(_) if len > MAX_RECORD_BYTES => Outcome::Bad(too_long()),
+            _ if self.fields.is_blank(record) => Outcome::NoRow,
+            Some(decoder) => decoder.decode(record, &self.fields, rows).into(),
+            None => CsvDecoder::new(record, &self.fields, rows).map_or_else(Outcome::Bad, |decoder| {
+                self.decoder = Some(decoder);
+                Outcome::NoRow
+            }),
+        };
+        let lines = 1 + memchr::memchr_iter(b'\n', record).count() as u64;
+        Some(Decoded { len, consumed: len + ending, lines, outcome })
+    }
+}
 
 /// Where the fields of one record are.
 pub struct Fields {
     delimiter: u8,
     /// Without their quotes. The flag tells that one has doubled quotes inside.
     spans: Vec<(Range<usize>, bool)>,
-    fault: Option<&'static str>,
+    error: Option<&'static str>,
 }
 
 impl Fields {
     pub fn new(delimiter: u8) -> Self {
-        Self { delimiter, spans: Vec::new(), fault: None }
+        Self { delimiter, spans: Vec::new(), error: None }
     }
 
     /// Finds the record that `bytes` start with, and returns its length without the line ending.
     /// `None` if that takes more input, which cannot be once `bytes` are the `last`.
     pub fn split(&mut self, bytes: &[u8], last: bool) -> Option<usize> {
         self.spans.clear();
-        self.fault = None;
+        self.error = None;
         let mut at = 0;
         loop {
             // `a, "b, c"` is how people type it.
@@ -34,8 +86,8 @@ impl Fields {
             if bytes.get(at + padding) == Some(&b'"') {
                 let start = at + padding + 1;
                 let Some((end, doubled)) = closing_quote(bytes, start) else {
-                    let hopeless = last || bytes.len() > MAX_RECORD_BYTES;
-                    return hopeless.then(|| self.fail(bytes, last, "a quote is not closed"))?;
+                    let cannot_close = last || bytes.len() > MAX_RECORD_BYTES;
+                    return cannot_close.then(|| self.fail(bytes, last, "a quote is not closed"))?;
                 };
                 self.spans.push((start..end, doubled));
                 at = end + 1;
@@ -51,21 +103,21 @@ impl Fields {
                 Some(b'\n' | b'\r') => return Some(at),
                 Some(byte) if *byte == self.delimiter => at += 1,
                 Some(_) => {
-                    let fault = "text follows a closing quote; check the delimiter, and double a quote inside a field";
-                    return self.fail(bytes, last, fault);
+                    let error = "text follows a closing quote; check the delimiter, and double a quote inside a field";
+                    return self.fail(bytes, last, error);
                 }
             }
         }
     }
 
-    fn fail(&mut self, bytes: &[u8], last: bool, fault: &'static str) -> Option<usize> {
-        self.fault = Some(fault);
+    fn fail(&mut self, bytes: &[u8], last: bool, error: &'static str) -> Option<usize> {
+        self.error = Some(error);
         memchr::memchr2(b'\n', b'\r', bytes).or(last.then_some(bytes.len()))
     }
 
     /// Whether the record is an empty line, or a spreadsheet's empty row.
     pub fn is_blank(&self, record: &[u8]) -> bool {
-        self.fault.is_none() && self.blank_from(0, record)
+        self.error.is_none() && self.blank_from(0, record)
     }
 
     fn blank_from(&self, first: usize, record: &[u8]) -> bool {
@@ -119,8 +171,8 @@ pub struct CsvDecoder {
 
 impl CsvDecoder {
     pub fn new(header: &[u8], fields: &Fields, rows: &Rows) -> Result<Self, String> {
-        if let Some(fault) = fields.fault {
-            return Err(format!("in the header, {fault}"));
+        if let Some(error) = fields.error {
+            return Err(format!("in the header, {error}"));
         }
         let names =
             (0..fields.spans.len()).map(|index| String::from_utf8_lossy(&fields.get(index, header)).trim().to_owned());
@@ -130,11 +182,12 @@ impl CsvDecoder {
             let all =
                 |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|index| same(&names[*index])).collect::<Vec<_>>();
             let exact = all(&|other| other == name);
-            let alike = |other: &str| other.to_lowercase() == name.to_lowercase() && rows.names().all(|it| it != other);
-            let found = if exact.is_empty() { all(&alike) } else { exact };
+            let other_case =
+                |other: &str| other.to_lowercase() == name.to_lowercase() && rows.names().all(|it| it != other);
+            let found = if exact.is_empty() { all(&other_case) } else { exact };
             match found[..] {
                 [field] => wanted.extend(rows.needs(column).then_some((field, column))),
-                [] => return Err(lacks(name, header, fields.delimiter)),
+                [] => return Err(missing_column(name, header, fields.delimiter)),
                 _ => return Err(format!("the header has the column `{name}` twice. Rename one of them")),
             }
         }
@@ -145,8 +198,8 @@ impl CsvDecoder {
 
     /// Sets the columns of the current record of `rows`.
     pub fn decode(&self, record: &[u8], fields: &Fields, rows: &mut Rows) -> Result<(), String> {
-        if let Some(fault) = fields.fault {
-            return Err(fault.into());
+        if let Some(error) = fields.error {
+            return Err(error.into());
         }
         let count = fields.spans.len();
         if count < self.named || count > self.width && !fields.blank_from(self.width, record) {
@@ -166,11 +219,11 @@ impl CsvDecoder {
     }
 }
 
-fn lacks(column: &str, header: &[u8], delimiter: u8) -> String {
+fn missing_column(column: &str, header: &[u8], delimiter: u8) -> String {
     let count = |byte: &u8| header.iter().filter(|other| *other == byte).count();
-    let way_out = match b",;\t|".iter().max_by_key(|byte| count(byte)).filter(|byte| count(byte) > count(&delimiter)) {
+    let fix = match b",;\t|".iter().max_by_key(|byte| count(byte)).filter(|byte| count(byte) > count(&delimiter)) {
         Some(other) => format!("Set delimiter: {:?}", char::from(*other).to_string()),
         None => "The first line must name every column of the schema".into(),
     };
-    format!("the header {} lacks the column `{column}`. {way_out}", quoted(&String::from_utf8_lossy(header)))
+    format!("the header {} lacks the column `{column}`. {fix}", quoted(&String::from_utf8_lossy(header)))
 }

@@ -3,17 +3,28 @@
 //! Arrow's own readers fail a whole batch for one bad row and cannot say where a row was, so
 //! decoding goes record by record into [`Rows`], which can take a half-read record back.
 
+mod bad_row;
 mod column;
+mod contract;
 mod csv;
-mod encode;
 mod json;
+mod parquet;
+mod prepare;
+mod registry;
 mod rows;
 mod text;
+mod text_file;
 
+pub use bad_row::bad_row;
 pub use column::check_readable;
+pub(crate) use contract::{
+    Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, MessageDecoder, MessageFormat,
+    Outcome,
+};
 pub use csv::{CsvDecoder, Fields};
-pub use encode::{bad_row, columns_only, json_lines, portable};
-pub use json::JsonDecoder;
+pub use json::{JsonDecoder, json_lines};
+pub use prepare::{columns_only, portable};
+pub(crate) use registry::{file_input, file_output, messages};
 pub use rows::Rows;
 
 /// A longer record is a bad record.

@@ -8,9 +8,10 @@ use arrow::{
 };
 use streamjob_api::{Failure, Invalid};
 use streamjob_batch::{NUMBER, PLACE, SPELLING};
+use streamjob_worker::crashed;
 
 use super::{MAX_RECORD_BYTES, column::Column};
-use crate::{BadRecord, Chunk, crashed};
+use crate::{BadRecord, Chunk};
 
 /// How much of a record that is too long is kept as its raw form.
 const EXCERPT_BYTES: usize = 64 << 10;
@@ -75,7 +76,7 @@ impl Rows {
             true => Err("the record has two values for it".into()),
             false => values.push(text),
         };
-        outcome.map_err(|error| self.blame(column, &error))
+        outcome.map_err(|error| self.column_error(column, &error))
     }
 
     /// Like [`Rows::set`], for bytes that should be UTF-8.
@@ -84,7 +85,7 @@ impl Rows {
         match std::str::from_utf8(bytes) {
             Ok(text) => self.set(column, text),
             Err(_) if !self.needs(column) => Ok(()),
-            Err(_) => Err(self.blame(column, "the value is not UTF-8")),
+            Err(_) => Err(self.column_error(column, "the value is not UTF-8")),
         }
     }
 
@@ -96,7 +97,7 @@ impl Rows {
     }
 
     #[cold]
-    fn blame(&self, column: usize, error: &str) -> String {
+    fn column_error(&self, column: usize, error: &str) -> String {
         format!("column `{}`: {error}", self.schema.field(column).name())
     }
 
@@ -107,7 +108,7 @@ impl Rows {
         for (index, values) in self.columns.iter_mut().enumerate() {
             let Some(values) = values.as_mut().filter(|values| values.len() == row) else { continue };
             if !self.schema.field(index).is_nullable() {
-                return Err(self.blame(index, "the value is null or missing, but the column is NOT NULL"));
+                return Err(self.column_error(index, "the value is null or missing, but the column is NOT NULL"));
             }
             values.push_null();
         }

@@ -9,13 +9,13 @@ pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Why text is not a value of some type.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Misfit {
-    Spelling,
+pub enum ParseError {
+    Syntax,
     Range,
 }
 
 #[inline]
-pub fn integer(text: &str) -> Result<i128, Misfit> {
+pub fn integer(text: &str) -> Result<i128, ParseError> {
     if let Ok(value) = text.parse::<i64>() {
         return Ok(value.into());
     }
@@ -27,18 +27,18 @@ pub fn integer(text: &str) -> Result<i128, Misfit> {
     }
 }
 
-fn digits(text: &str) -> Result<i128, Misfit> {
+fn digits(text: &str) -> Result<i128, ParseError> {
     text.parse::<i128>().map_err(|error| match error.kind() {
-        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => Misfit::Range,
-        _ => Misfit::Spelling,
+        IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => ParseError::Range,
+        _ => ParseError::Syntax,
     })
 }
 
 /// A whole number such as `1.25e+3`. It does not go through a float, which would round it.
-fn scientific(mantissa: &str, exponent: &str) -> Result<i128, Misfit> {
+fn scientific(mantissa: &str, exponent: &str) -> Result<i128, ParseError> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(Misfit::Spelling);
+        return Err(ParseError::Syntax);
     }
     let all = format!("{whole}{fraction}");
     let significant = all.trim_end_matches('0');
@@ -46,31 +46,31 @@ fn scientific(mantissa: &str, exponent: &str) -> Result<i128, Misfit> {
     let power = digits(exponent)?.saturating_add(zeros as i128 - fraction.len() as i128);
     match significant {
         "" | "+" | "-" if zeros > 0 => Ok(0),
-        _ if power < 0 => Err(Misfit::Spelling),
+        _ if power < 0 => Err(ParseError::Syntax),
         _ => {
             let factor = u32::try_from(power).ok().and_then(|power| 10_i128.checked_pow(power));
             let value = digits(significant)?;
-            factor.and_then(|factor| value.checked_mul(factor)).ok_or(Misfit::Range)
+            factor.and_then(|factor| value.checked_mul(factor)).ok_or(ParseError::Range)
         }
     }
 }
 
-pub fn float(text: &str, largest: f64) -> Result<f64, Misfit> {
-    let value: f64 = text.parse().map_err(|_| Misfit::Spelling)?;
+pub fn float(text: &str, largest: f64) -> Result<f64, ParseError> {
+    let value: f64 = text.parse().map_err(|_| ParseError::Syntax)?;
     let overflowed = value.abs() > largest && text.contains(|c: char| c.is_ascii_digit());
-    if overflowed { Err(Misfit::Range) } else { Ok(value) }
+    if overflowed { Err(ParseError::Range) } else { Ok(value) }
 }
 
-pub fn boolean(text: &str) -> Result<bool, Misfit> {
+pub fn boolean(text: &str) -> Result<bool, ParseError> {
     let among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     match among(["true", "t", "yes", "y", "1"]) {
         true => Ok(true),
-        false => among(["false", "f", "no", "n", "0"]).then_some(false).ok_or(Misfit::Spelling),
+        false => among(["false", "f", "no", "n", "0"]).then_some(false).ok_or(ParseError::Syntax),
     }
 }
 
 /// Microseconds since 1970. Only a date that starts with its year or names its month has one reading.
-pub fn timestamp(text: &str) -> Result<i64, Misfit> {
+pub fn timestamp(text: &str) -> Result<i64, ParseError> {
     static UTC: LazyLock<Option<Tz>> = LazyLock::new(|| "+00:00".parse().ok());
     let usual = |text: &str| Some(string_to_datetime(UTC.as_ref()?, text).ok()?.timestamp_micros());
     let unusual = || {
@@ -91,11 +91,11 @@ pub fn timestamp(text: &str) -> Result<i64, Misfit> {
         let time = day.filter(|_| whole_year).or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok());
         time.map(Timestamp::as_microsecond)
     };
-    usual(text).or_else(unusual).or_else(with_month_name).ok_or(Misfit::Spelling)
+    usual(text).or_else(unusual).or_else(with_month_name).ok_or(ParseError::Syntax)
 }
 
 /// Days since 1970. A time of day is refused, not cut off, unless it is a spreadsheet's midnight.
-pub fn date(text: &str) -> Result<i64, Misfit> {
+pub fn date(text: &str) -> Result<i64, ParseError> {
     let micros = timestamp(text)?;
-    if micros % MICROS_PER_DAY == 0 { Ok(micros / MICROS_PER_DAY) } else { Err(Misfit::Spelling) }
+    if micros % MICROS_PER_DAY == 0 { Ok(micros / MICROS_PER_DAY) } else { Err(ParseError::Syntax) }
 }

@@ -13,19 +13,20 @@ use streamjob_worker::{
 };
 
 use super::{
-    batching::{Batching, Remedy},
-    client::{Access, Producer},
+    access::Access,
+    batching::{Batching, RefusalAction},
+    client::Producer,
     encoder::{Encoder, Message},
     error::{Error, Outage, blocking},
     producer,
 };
-use crate::{BadRecord, SharedPolicy, Staged, format, handover::Output};
+use crate::{BadRecord, SharedPolicy, SinkWriter, Staged, format};
 
 /// How many rows are encoded at a time.
 const SLICE: usize = 8192;
 
 /// A topic, and a producer that is made anew after an outage, with the Secret as it is then.
-pub struct TopicWriter {
+pub struct TopicProducer {
     sink: String,
     topic: String,
     access: Access,
@@ -33,18 +34,18 @@ pub struct TopicWriter {
     producer: Option<Arc<Producer>>,
 }
 
-impl TopicWriter {
+impl TopicProducer {
     /// Waits until the brokers answer and have the topic.
     pub async fn open(sink: &str, spec: &KafkaSink, context: &Context) -> Result<Self, Failure> {
         let (access, who) = (Access::for_sink(spec, context), format!("sink {sink}"));
         let batching = Batching::new(&access);
-        let mut writer = Self { sink: sink.into(), topic: spec.topic.clone(), access, batching, producer: None };
+        let mut opened = Self { sink: sink.into(), topic: spec.topic.clone(), access, batching, producer: None };
         let mut waiting = Waiting::new(&*context.host, &who);
         loop {
-            match writer.producer().await {
-                Ok(_) => return Ok(writer),
+            match opened.producer().await {
+                Ok(_) => return Ok(opened),
                 Err(Error::Fatal(failure)) => return Err(failure),
-                Err(Error::Outage(outage)) => waiting.pause(writer.hold(&outage)).await,
+                Err(Error::Outage(outage)) => waiting.pause(opened.hold(&outage)).await,
             }
         }
     }
@@ -69,12 +70,12 @@ impl TopicWriter {
     /// them was rejected, if it was.
     async fn send(&mut self, messages: &Arc<[Message]>, due: &mut Range<usize>) -> Result<Option<String>, Error> {
         let producer = self.producer().await?;
-        let piece = due.start..due.start + self.batching.take(&messages[due.clone()]);
-        let sent = &messages[piece.clone()];
+        let range = due.start..due.start + self.batching.take(&messages[due.clone()]);
+        let sent = &messages[range.clone()];
         let undelivered = {
             let (producer, messages) = (producer.clone(), messages.clone());
             let (access, topic) = (self.access.clone(), self.topic.clone());
-            blocking(move || Ok(producer::send(&producer, &access, (&topic, None), &messages[piece])?)).await?
+            blocking(move || Ok(producer::send(&producer, &access, (&topic, None), &messages[range])?)).await?
         };
         let Some((kept, error)) = undelivered.first().cloned() else {
             self.batching.accepted(sent);
@@ -83,9 +84,9 @@ impl TopicWriter {
         };
         due.start += kept;
         match self.batching.refused(sent, &undelivered, kept) {
-            Some(Remedy::Reject(error)) => return Ok(Some(error)),
-            Some(Remedy::Resend) => {}
-            Some(Remedy::Reconnect) => self.producer = None,
+            Some(RefusalAction::Reject(error)) => return Ok(Some(error)),
+            Some(RefusalAction::Resend) => {}
+            Some(RefusalAction::Reconnect) => self.producer = None,
             None => {
                 self.producer = None;
                 return Err(producer::explain(&producer, &self.topic, error).into());
@@ -95,32 +96,32 @@ impl TopicWriter {
     }
 }
 
-pub struct AtLeastOnceSink {
-    pub writer: TopicWriter,
+pub struct AtLeastOnceWriter {
+    pub producer: TopicProducer,
     pub encoder: Encoder,
     pub policy: SharedPolicy,
     /// The rows so far, which number them for the skip budget.
     pub written: usize,
 }
 
-impl AtLeastOnceSink {
+impl AtLeastOnceWriter {
     async fn deliver(&mut self, rows: &RecordBatch) -> Result<Vec<BadRecord>, Failure> {
-        let (context, who) = (self.writer.access.context.clone(), format!("sink {}", self.writer.sink));
+        let (context, who) = (self.producer.access.context.clone(), format!("sink {}", self.producer.sink));
         let mut waiting = Waiting::new(&*context.host, &who);
         let messages: Arc<[Message]> = self.encoder.encode(rows)?.into();
         let (mut skipped, mut due) = (Vec::new(), 0..messages.len());
         while !due.is_empty() {
-            match self.writer.send(&messages, &mut due).await {
+            match self.producer.send(&messages, &mut due).await {
                 Ok(None) => {}
                 Ok(Some(error)) => {
-                    let record = format::bad_row(rows, due.start, &self.writer.sink, error)?;
+                    let record = format::bad_row(rows, due.start, &self.producer.sink, error)?;
                     let id = format!("{}/{}/{}", context.claim, context.worker, self.written + due.start);
                     self.policy.skip(id.into(), &record).await?;
                     skipped.push(record);
                     due.start += 1;
                 }
                 Err(Error::Fatal(failure)) => return Err(failure),
-                Err(Error::Outage(outage)) => waiting.pause(self.writer.hold(&outage)).await,
+                Err(Error::Outage(outage)) => waiting.pause(self.producer.hold(&outage)).await,
             }
         }
         self.written += messages.len();
@@ -129,7 +130,7 @@ impl AtLeastOnceSink {
 }
 
 #[async_trait]
-impl Output for AtLeastOnceSink {
+impl SinkWriter for AtLeastOnceWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         let mut skipped = Vec::new();
         for start in (0..rows.num_rows()).step_by(SLICE) {
@@ -138,7 +139,7 @@ impl Output for AtLeastOnceSink {
         Ok(skipped)
     }
 
-    async fn stage(&mut self, _round: Barrier) -> Result<Option<Staged>, Failure> {
+    async fn stage(&mut self, _barrier: Barrier) -> Result<Option<Staged>, Failure> {
         Ok(None)
     }
 }

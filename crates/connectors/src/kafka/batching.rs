@@ -5,10 +5,10 @@
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
-use super::{client::Access, encoder::Message, error::describe};
+use super::{access::Access, encoder::Message, error::describe};
 
 /// The most messages that are on their way at a time.
-const MOST_MESSAGES: usize = 1 << 16;
+const MAX_IN_FLIGHT: usize = 1 << 16;
 /// librdkafka's default, which is just under a topic's.
 const BATCH_BYTES: usize = 1_000_000;
 const GROWTH: usize = 4;
@@ -17,7 +17,7 @@ const GROWTH: usize = 4;
 pub type Undelivered = Vec<(usize, KafkaError)>;
 
 #[derive(Debug, PartialEq)]
-pub enum Remedy {
+pub enum RefusalAction {
     /// The one message that was sent is a bad record, for this reason.
     Reject(String),
     /// Send again, as many as [`Batching::take`] now allows.
@@ -32,14 +32,14 @@ pub struct Batching {
     window: usize,
     largest_accepted: usize,
     /// Whether the window ends just before a message that was refused.
-    is_suspect_next: bool,
+    is_refused_next: bool,
 }
 
 impl Batching {
     pub fn new(access: &Access) -> Self {
         let most = access.number("message.max.bytes").unwrap_or(usize::MAX);
         let batch_bytes = access.number("batch.size").unwrap_or(BATCH_BYTES).min(most);
-        Self { batch_bytes, window: MOST_MESSAGES, largest_accepted: 0, is_suspect_next: false }
+        Self { batch_bytes, window: MAX_IN_FLIGHT, largest_accepted: 0, is_refused_next: false }
     }
 
     /// How many of `messages` to send next. One that may be too large goes alone, so that no other is sent twice.
@@ -53,8 +53,8 @@ impl Batching {
             return;
         }
         self.largest_accepted = sent.iter().map(|message| message.bytes).fold(self.largest_accepted, usize::max);
-        let is_suspect_next = std::mem::take(&mut self.is_suspect_next);
-        self.window = if is_suspect_next { 1 } else { (self.window * GROWTH).min(MOST_MESSAGES) };
+        let is_refused_next = std::mem::take(&mut self.is_refused_next);
+        self.window = if is_refused_next { 1 } else { (self.window * GROWTH).min(MAX_IN_FLIGHT) };
     }
 
     /// Brokers that are slow or throttle us may never take this many within the timeout. And each
@@ -64,20 +64,20 @@ impl Batching {
     }
 
     /// `None` if no message is at fault. The first `kept` of `sent` will not be sent again.
-    pub fn refused(&mut self, sent: &[Message], undelivered: &Undelivered, kept: usize) -> Option<Remedy> {
-        let (suspect, error) = undelivered.iter().find(|(_, error)| is_too_large(error) || is_invalid(error))?;
+    pub fn refused(&mut self, sent: &[Message], undelivered: &Undelivered, kept: usize) -> Option<RefusalAction> {
+        let (refused, error) = undelivered.iter().find(|(_, error)| is_too_large(error) || is_invalid(error))?;
         if sent.len() == 1 {
-            return Some(Remedy::Reject(describe(error.clone())));
+            return Some(RefusalAction::Reject(describe(error.clone())));
         }
         let too_large =
             undelivered.iter().filter(|(_, error)| is_too_large(error)).map(|(index, _)| sent[*index].bytes);
         let batched: usize = too_large.filter(|bytes| *bytes < self.batch_bytes).sum();
         if batched > 0 {
             self.batch_bytes = (self.batch_bytes.min(batched) / 2).max(1);
-            return Some(Remedy::Reconnect);
+            return Some(RefusalAction::Reconnect);
         }
-        (self.window, self.is_suspect_next) = ((suspect - kept).max(1), *suspect > kept);
-        Some(Remedy::Resend)
+        (self.window, self.is_refused_next) = ((refused - kept).max(1), *refused > kept);
+        Some(RefusalAction::Resend)
     }
 }
 

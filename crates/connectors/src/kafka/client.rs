@@ -1,6 +1,6 @@
-//! Makes librdkafka's clients, and keeps the reasons that they give only as events.
+//! librdkafka's clients, and the causes of errors, which they report only as events.
 
-use std::{collections::BTreeMap, mem::ManuallyDrop, ops::Deref, sync::Arc, time::Duration};
+use std::{mem::ManuallyDrop, ops::Deref, time::Duration};
 
 use parking_lot::Mutex;
 use rdkafka::{
@@ -12,125 +12,16 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
     producer::{BaseProducer, DeliveryResult, Producer as _, ProducerContext},
 };
-use streamjob_api::{Invalid, KafkaSink, KafkaSource, Names};
-use streamjob_worker::workload::Context;
-use tokio::runtime::Handle;
 
-use super::{
-    advice::advice,
-    error::{Outage, describe, without_timings},
-    token::Tokens,
-};
+use super::error::{Outage, without_timings};
 use crate::secret::Credentials;
 
 /// How long the brokers may take to answer before it counts as an outage.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+pub const BROKER_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub type Properties = BTreeMap<String, String>;
 pub type Consumer = Connection<BaseConsumer<Events>>;
 pub type Producer = Connection<BaseProducer<Events>>;
 pub type Admin = Connection<AdminClient<Events>>;
-
-/// How to reach the brokers.
-#[derive(Clone)]
-pub struct Access {
-    pub brokers: Names,
-    pub context: Context,
-    pub runtime: Handle,
-    secret: Option<String>,
-    tokens: Option<Arc<Tokens>>,
-    /// The user's.
-    properties: Properties,
-}
-
-impl Access {
-    pub fn for_source(spec: &KafkaSource, context: &Context) -> Self {
-        let KafkaSource { brokers, secret_name, oauth, msk_iam, properties, .. } = spec.clone();
-        Self::for_sink(&KafkaSink { brokers, secret_name, oauth, msk_iam, properties, ..Default::default() }, context)
-    }
-
-    pub fn for_sink(spec: &KafkaSink, context: &Context) -> Self {
-        let KafkaSink { brokers, secret_name: secret, oauth, msk_iam, properties, .. } = spec.clone();
-        let (tokens, properties) = (Tokens::new(oauth, msk_iam).map(Arc::new), properties.unwrap_or_default());
-        Self { brokers, context: context.clone(), runtime: Handle::current(), secret, tokens, properties }
-    }
-
-    /// The Secret as it is now.
-    pub fn credentials(&self) -> Result<Credentials, Outage> {
-        Credentials::read(self.secret.as_deref(), &self.context.order.site).map_err(Outage::Unreachable)
-    }
-
-    /// A number among the user's properties.
-    pub fn number(&self, name: &str) -> Option<usize> {
-        self.properties.get(name)?.trim().parse().ok()
-    }
-
-    /// A new client. The user's properties go over `defaults`, and `fixed` over those.
-    pub fn connect<T: AnyClient>(
-        &self,
-        defaults: &[(&str, &str)],
-        fixed: &[(&str, &str)],
-    ) -> Result<Arc<Connection<T>>, Outage> {
-        let credentials = self.credentials()?;
-        let rest = Credentials { client_id: None, client_secret: None, ..credentials.clone() };
-        if self.tokens.is_none() && self.secret.is_some() && rest == Credentials::default() {
-            return Err(Outage::Unreachable("the Secret has only an OAuth client. Set oauth.tokenUrl".into()));
-        }
-        let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
-        let ours = self.security(credentials.clone()).into_iter().chain(defaults.iter().map(owned));
-        let config: ClientConfig = ours.chain(self.properties.clone()).chain(fixed.iter().map(owned)).collect();
-        let client = ManuallyDrop::new(config.create_with_context(Events::default())?);
-        let connection = Arc::new(Connection { client, credentials });
-        if let Some(tokens) = &self.tokens {
-            tokens.supply(&connection, self)?;
-        }
-        Ok(connection)
-    }
-
-    fn security(&self, credentials: Credentials) -> Properties {
-        let Credentials { username, password, ca, certificate, key, .. } = credentials;
-        let mechanism = if self.tokens.is_some() { Some("OAUTHBEARER") } else { password.as_ref().map(|_| "PLAIN") };
-        let protocol = mechanism.map(|_| "SASL_SSL").or(ca.as_ref().or(certificate.as_ref()).map(|_| "SSL"));
-        // `sasl.mechanism` is another name for it, and which of two would win is not defined.
-        let mechanism = mechanism.filter(|_| !self.properties.contains_key("sasl.mechanism"));
-        // The OpenSSL that is built in follows these variables, but otherwise looks in its build folder.
-        let knows_roots = ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| std::env::var_os(name).is_some());
-        let settings = [
-            ("bootstrap.servers", Some(self.brokers.join(","))),
-            ("client.id", Some("streamjob".into())),
-            ("allow.auto.create.topics", Some("false".into())),
-            ("security.protocol", protocol.map(Into::into)),
-            ("sasl.mechanisms", mechanism.map(Into::into)),
-            ("sasl.username", username),
-            ("sasl.password", password),
-            ("ssl.ca.location", (ca.is_none() && !knows_roots).then(|| "probe".into())),
-            ("ssl.ca.pem", ca),
-            ("ssl.certificate.pem", certificate),
-            ("ssl.key.pem", key),
-        ];
-        settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
-    }
-
-    /// `topics` is what the connector reads or writes: `topic orders`.
-    pub fn explain(&self, topics: &str, outage: &Outage) -> String {
-        let advice = advice(&outage.to_string(), &self.brokers).map(|advice| format!(". {advice}"));
-        format!("{topics} at {}: {outage}{}", self.brokers.join(","), advice.unwrap_or_default())
-    }
-}
-
-/// Refuses a name or a value that librdkafka does not know.
-pub fn check_properties(properties: Option<&Properties>, field: &str) -> Result<(), Invalid> {
-    properties.into_iter().flatten().try_for_each(|(name, value)| {
-        let config = ClientConfig::new().set(name, value).create_native_config();
-        config.map(drop).map_err(|error| {
-            let way_out = match name.starts_with("sasl.oauthbearer.") {
-                true => "set oauth instead",
-                false => "properties are librdkafka's, not the Java client's",
-            };
-            Invalid::new(format!("{field}.properties[{name}]"), format!("{}; {way_out}", describe(error)))
-        })
-    })
-}
 
 pub trait AnyClient: FromClientConfigAndContext<Events> + Send + Sync + 'static {
     fn base(&self) -> &Client<Events>;
@@ -173,6 +64,10 @@ pub struct Connection<T: AnyClient> {
 }
 
 impl<T: AnyClient> Connection<T> {
+    pub fn new(config: &ClientConfig, credentials: Credentials) -> Result<Self, Outage> {
+        Ok(Self { client: ManuallyDrop::new(config.create_with_context(Events::default())?), credentials })
+    }
+
     pub fn events(&self) -> &Events {
         self.base().context()
     }

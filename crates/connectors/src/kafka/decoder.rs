@@ -1,4 +1,4 @@
-//! A message as a row: its JSON value, and the columns that describe it.
+//! A message as a row: its value, and the columns that describe it.
 
 use std::{ffi::CString, ptr, slice};
 
@@ -8,7 +8,7 @@ use rdkafka::{Message, bindings, message::BorrowedMessage};
 use streamjob_api::{Invalid, KafkaColumns, KafkaSource, require};
 use streamjob_batch::find_name;
 
-use crate::format::{JsonDecoder, Rows};
+use crate::format::{self, MessageDecoder, Rows};
 
 enum Part {
     Topic,
@@ -69,14 +69,15 @@ impl MessageColumns {
     }
 }
 
-pub struct MessageDecoder {
-    json: JsonDecoder,
+pub struct RowDecoder {
+    value: Box<dyn MessageDecoder>,
     columns: Vec<MessageColumn>,
 }
 
-impl MessageDecoder {
+impl RowDecoder {
     pub fn new(rows: &Rows, MessageColumns(columns): MessageColumns) -> Self {
-        Self { json: JsonDecoder::new(rows, &columns.iter().map(|column| column.index).collect::<Vec<_>>()), columns }
+        let set_elsewhere: Vec<_> = columns.iter().map(|column| column.index).collect();
+        Self { value: format::messages().decoder(rows, &set_elsewhere), columns }
     }
 
     /// Adds `message`, whose value is `value`, to `rows`, as a row or as a bad record at `place`.
@@ -103,10 +104,7 @@ impl MessageDecoder {
                 (None, None) => {}
             }
         }
-        if value.first() == Some(&0) {
-            return Err("not JSON: the value starts with a zero byte, as a schema registry's framing does".into());
-        }
-        self.json.decode(value, rows)
+        self.value.decode(value, rows)
     }
 }
 

@@ -9,8 +9,12 @@ use rdkafka::message::{Header, OwnedHeaders};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Failure, Invalid, KafkaSink};
 use streamjob_batch::Shape;
+use streamjob_worker::crashed;
 
-use crate::{crashed, find_column, format, key_columns};
+use crate::{
+    format,
+    sink_spec::{find_column, key_columns},
+};
 
 pub struct Message {
     pub key: Option<Vec<u8>>,
@@ -47,9 +51,9 @@ impl Encoder {
         let keys = match self.key[..] {
             [] => vec![None; rows.num_rows()],
             [column] => texts(rows, column)?,
-            _ => lines(&rows.project(&self.key).map_err(crashed)?)?.into_iter().map(Some).collect(),
+            _ => format::messages().encode(&rows.project(&self.key).map_err(crashed)?)?.into_iter().map(Some).collect(),
         };
-        let values = lines(&format::columns_only(rows)?)?;
+        let values = format::messages().encode(&format::columns_only(rows)?)?;
         let mut messages: Vec<_> = keys.into_iter().zip(values).map(|(key, value)| Message::new(key, value)).collect();
         for (name, column) in &self.headers {
             for (message, text) in messages.iter_mut().zip(texts(rows, *column)?) {
@@ -61,12 +65,6 @@ impl Encoder {
         }
         Ok(messages)
     }
-}
-
-fn lines(rows: &RecordBatch) -> Result<Vec<Vec<u8>>, Failure> {
-    let mut text = Vec::new();
-    format::json_lines(rows, &mut text)?;
-    Ok(text.split(|byte| *byte == b'\n').take(rows.num_rows()).map(Vec::from).collect())
 }
 
 /// A column's values as text, or as they are if they are bytes.

@@ -2,8 +2,9 @@
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use streamjob_api::Failure;
+use streamjob_worker::crashed;
 
-use crate::{crashed, feed::Stop};
+use crate::reader_thread::Stop;
 
 /// An error that is waited out. Its text goes into the job's conditions.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -66,7 +67,7 @@ impl From<Stop> for Error<Stop> {
 }
 
 /// Whether a consumer says only that one broker's connection broke. librdkafka then dials again.
-pub fn is_redialled(error: &KafkaError) -> bool {
+pub fn is_reconnecting(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, Resolve};
     matches!(error, KafkaError::MessageConsumption(BrokerTransportFailure | AllBrokersDown | Resolve))
 }

@@ -1,30 +1,26 @@
 //! The Kafka sink with `delivery: ExactlyOnce`. Rows wait in the checkpoint's own files.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use streamjob_api::{Failure, KafkaSink};
 use streamjob_checkpoint::StateFile;
 use streamjob_worker::workload::{Barrier, Context};
+use tokio::sync::Mutex;
 
 use super::{
-    client::Access,
+    access::Access,
     encoder::Encoder,
     publish::{Publisher, StagedMessages},
     transaction::Route,
 };
 use crate::{
-    BadRecord, SharedPolicy, Staged,
-    handover::{Descriptor, Loss, Output},
-    staging::RowFiles,
+    BadRecord, SharedPolicy, SinkWriter, Staged,
+    connector::{Committer, SinkParts, StagedOutput},
+    data_loss::Loss,
+    row_files::RowFiles,
 };
-
-pub struct ExactlyOnceSink {
-    publisher: Publisher,
-    /// What was staged last. Before that, its checkpoint is 0.
-    last: StagedMessages,
-    rows: RowFiles,
-    policy: SharedPolicy,
-}
 
 /// `owner` ends the transactional id.
 fn publisher(sink: &str, spec: &KafkaSink, access: &Access, owner: &str) -> Publisher {
@@ -33,67 +29,84 @@ fn publisher(sink: &str, spec: &KafkaSink, access: &Access, owner: &str) -> Publ
     Publisher::new(format!("sink {sink}"), access.clone(), route)
 }
 
-impl ExactlyOnceSink {
-    /// Uses an id that no job publishes under, so it fences none.
-    pub async fn probe(sink: &str, spec: &KafkaSink, context: &Context) -> Result<(), Failure> {
-        publisher(sink, spec, &Access::for_sink(spec, context), "check").open(true).await
-    }
+/// Uses an id that no job publishes under, so it fences none.
+pub async fn probe(sink: &str, spec: &KafkaSink, context: &Context) -> Result<(), Failure> {
+    publisher(sink, spec, &Access::for_sink(spec, context), "check").open(true).await
+}
 
-    pub async fn open(
-        sink: &str,
-        spec: &KafkaSink,
-        encoder: Encoder,
-        context: &Context,
-        policy: SharedPolicy,
-    ) -> Result<Self, Failure> {
-        let access = Access::for_sink(spec, context);
-        let of_part = |part: usize| publisher(sink, spec, &access, &format!("{}.{sink}.{part}", context.lineage));
-        let (worker, workers) = (context.worker as usize, context.order.spec.parallelism as usize);
-        let mut publisher = of_part(worker);
-        publisher.open(false).await?;
-        // After a scale-down, an open transaction of a worker that is gone would hold up every marker.
-        let parts = context.restored.as_ref().map_or(0, |restored| restored.parts.len());
-        for part in (worker..parts).step_by(workers).skip(1) {
-            of_part(part).open(false).await?;
-        }
-        let last = StagedMessages {
-            sink: sink.into(),
-            spec: spec.clone(),
-            encoder,
-            transactional_id: publisher.route.transactional_id.clone(),
-            marker_topic_id: None,
-            checkpoint: 0,
-            previous: 0,
-        };
-        Ok(Self { publisher, last, rows: RowFiles::new(sink, context), policy })
+pub async fn open(
+    sink: &str,
+    spec: &KafkaSink,
+    encoder: Encoder,
+    context: &Context,
+    policy: SharedPolicy,
+) -> Result<SinkParts, Failure> {
+    let access = Access::for_sink(spec, context);
+    let of_part = |part: usize| publisher(sink, spec, &access, &format!("{}.{sink}.{part}", context.lineage));
+    let (worker, workers) = (context.worker as usize, context.order.spec.parallelism as usize);
+    let mut publisher = of_part(worker);
+    publisher.open(false).await?;
+    // After a scale-down, an open transaction of a worker that is gone would hold up every marker.
+    let parts = context.restored.as_ref().map_or(0, |restored| restored.parts.len());
+    for part in (worker..parts).step_by(workers).skip(1) {
+        of_part(part).open(false).await?;
     }
+    let last = StagedMessages {
+        sink: sink.into(),
+        spec: spec.clone(),
+        encoder,
+        transactional_id: publisher.route.transactional_id.clone(),
+        marker_topic_id: None,
+        checkpoint: 0,
+        previous: 0,
+    };
+    let publisher = Arc::new(Mutex::new(publisher));
+    let writer = ExactlyOnceWriter { rows: RowFiles::new(sink, context), last, publisher: publisher.clone() };
+    Ok(SinkParts { writer: Box::new(writer), committer: Some(Box::new(TopicCommitter { publisher, policy })) })
+}
+
+struct ExactlyOnceWriter {
+    rows: RowFiles,
+    /// What was staged last. Before that, its checkpoint is 0.
+    last: StagedMessages,
+    /// The committer's. Only `stage` reads it, and that never runs during a publish.
+    publisher: Arc<Mutex<Publisher>>,
 }
 
 #[async_trait]
-impl Output for ExactlyOnceSink {
+impl SinkWriter for ExactlyOnceWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         self.rows.write(&rows).await.map(|()| Vec::new())
     }
 
-    async fn stage(&mut self, round: Barrier) -> Result<Option<Staged>, Failure> {
+    async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {
         let files = self.rows.finish().await?;
         if files.is_empty() {
             return Ok(None);
         }
-        self.last.previous = self.last.checkpoint.max(self.publisher.published());
-        self.last.checkpoint = round.id;
-        self.last.marker_topic_id.clone_from(&self.publisher.marker_topic_id);
-        Ok(Some(Descriptor::KafkaV1(Box::new(self.last.clone())).staged(files)))
+        let publisher = self.publisher.lock().await;
+        self.last.previous = self.last.checkpoint.max(publisher.published());
+        self.last.checkpoint = barrier.id;
+        self.last.marker_topic_id.clone_from(&publisher.marker_topic_id);
+        Ok(Some(self.last.to_staged(files)))
     }
+}
 
+struct TopicCommitter {
+    publisher: Arc<Mutex<Publisher>>,
+    policy: SharedPolicy,
+}
+
+#[async_trait]
+impl Committer for TopicCommitter {
     async fn publish(
         &mut self,
-        what: &Descriptor,
+        output: &dyn StagedOutput,
         files: &[StateFile],
         loss: Loss,
     ) -> Result<Option<Vec<BadRecord>>, Failure> {
-        let Descriptor::KafkaV1(staged) = what else { return Ok(None) };
-        let own = &mut self.publisher;
+        let Some(staged) = output.downcast::<StagedMessages>() else { return Ok(None) };
+        let own = &mut *self.publisher.lock().await;
         let has_moved = staged.marker_topic_id.is_some() && staged.marker_topic_id == own.marker_topic_id;
         if staged.spec.brokers != own.access.brokers && !has_moved {
             return Ok(None);
@@ -105,6 +118,7 @@ impl Output for ExactlyOnceSink {
         let takes_own_id = route.transactional_id == own.route.transactional_id;
         let mut other = Publisher::new(own.who.clone(), own.access.clone(), route);
         let skipped = other.publish(staged, files, loss, &self.policy).await?;
+        // The other producer has fenced ours.
         if takes_own_id {
             *own = Publisher::new(own.who.clone(), own.access.clone(), own.route.clone());
             own.open(false).await?;

@@ -12,7 +12,7 @@ use streamjob_api::{KafkaSource, NoticeKind, Source};
 use streamjob_worker::workload::Context;
 
 use super::{
-    client::{Consumer, PATIENCE},
+    client::{BROKER_TIMEOUT, Consumer},
     error::Outage,
     offsets::{self, Offsets, PartitionId, Position},
 };
@@ -41,9 +41,9 @@ impl Group {
     /// The group's offsets, where it has any. `consumer` must have no partitions yet.
     pub fn committed(&self, consumer: &Consumer, partitions: &[PartitionId]) -> Result<Offsets, Outage> {
         let list = offsets::list(partitions.iter().map(|id| (id, Offset::Invalid)))?;
-        consumer.committed_offsets(list, PATIENCE).and_then(offsets::read).map_err(|error| {
+        consumer.committed_offsets(list, BROKER_TIMEOUT).and_then(offsets::read).map_err(|error| {
             // The request may only time out, while the refusal comes as an event.
-            let mut events = (0..100).map_while(|_| consumer.poll(PATIENCE / 1000)).filter_map(Result::err);
+            let mut events = (0..100).map_while(|_| consumer.poll(BROKER_TIMEOUT / 1000)).filter_map(Result::err);
             match is_denied(&error) || events.any(|error| is_denied(&error)) {
                 true => Outage::denied("Describe", &format!("Group {}", self.id)),
                 false => Outage::Other(format!(

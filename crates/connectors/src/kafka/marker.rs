@@ -20,11 +20,11 @@ use rdkafka::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    client::{Access, Admin, AnyClient, Consumer, PATIENCE, Producer},
-    error::{Outage, describe, is_redialled},
+    access::Access,
+    client::{Admin, AnyClient, BROKER_TIMEOUT, Consumer, Producer},
+    error::{Outage, describe, is_reconnecting},
     group::is_denied,
     metadata, offsets,
-    transaction::Route,
 };
 
 pub const PARTITION: i32 = 0;
@@ -56,39 +56,40 @@ impl Marker {
     }
 }
 
-/// Makes sure that the marker topic exists and is compacted, and returns its id. A `dry_run` only asks whether
-/// it could be created.
+/// Makes sure that the marker `topic` for the topic `output` exists and is compacted, and returns its id.
+/// A `dry_run` only asks whether it could be created.
 pub fn prepare_topic(
     access: &Access,
     producer: &Producer,
-    Route { topic: output, marker_topic: topic, .. }: &Route,
+    topic: &str,
+    output: &str,
     dry_run: bool,
 ) -> Result<Option<String>, Outage> {
     let admin: Arc<Admin> = access.connect(&[], &[])?;
-    let options = AdminOptions::new().request_timeout(Some(PATIENCE));
+    let options = AdminOptions::new().request_timeout(Some(BROKER_TIMEOUT));
     let resource = format!("Topic {topic}");
     let mut found = metadata::topic(producer.base(), topic);
     if let Err(Outage::NoTopic(_)) = found {
-        let replicas = metadata::replicas_to_outlive(producer.base(), output)?;
+        let replicas = metadata::marker_replication_factor(producer.base(), output)?;
         let new = NewTopic::new(topic, 1, TopicReplication::Fixed(replicas));
         // The newest segment is never compacted. Some hosted services allow none smaller than this.
         let new = new.set("cleanup.policy", "compact").set("segment.bytes", "52428800");
-        let options = AdminOptions::new().request_timeout(Some(PATIENCE)).validate_only(dry_run);
+        let options = AdminOptions::new().request_timeout(Some(BROKER_TIMEOUT)).validate_only(dry_run);
         match block_on(admin.create_topics([&new], &options))?.pop().and_then(Result::err) {
             None if dry_run => return Ok(None),
             None | Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
             Some((_, code)) => {
-                let way_out = "or create the topic with cleanup.policy=compact";
+                let fix = "or create the topic with cleanup.policy=compact";
                 return Err(match code {
                     RDKafkaErrorCode::TopicAuthorizationFailed => {
-                        Outage::Denied(format!("{}, {way_out}", Outage::denied("Create", &resource)))
+                        Outage::Denied(format!("{}, {fix}", Outage::denied("Create", &resource)))
                     }
-                    code => Outage::Other(format!("cannot create the topic {topic}: {code}. Correct that, {way_out}")),
+                    code => Outage::Other(format!("cannot create the topic {topic}: {code}. Correct that, {fix}")),
                 });
             }
         }
         // The brokers learn of a new topic a moment after it was created.
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + BROKER_TIMEOUT;
         while matches!(found, Err(Outage::NoTopic(_))) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(50));
             found = metadata::topic(producer.base(), topic);
@@ -115,7 +116,7 @@ pub fn prepare_topic(
 /// The last committed marker of `key`. `producer` has fenced all others that write it.
 pub fn read(access: &Access, producer: &Producer, topic: &str, key: &str) -> Result<Option<Marker>, Outage> {
     // Up to the high watermark: a consumer's own end stops at any open transaction, which may hide our marker.
-    let (first, end) = producer.base().fetch_watermarks(topic, PARTITION, PATIENCE)?;
+    let (first, end) = producer.base().fetch_watermarks(topic, PARTITION, BROKER_TIMEOUT)?;
     // librdkafka assigns partitions only with a group's name, though the group is not used.
     let fixed = [
         ("group.id", "streamjob-markers"),
@@ -161,7 +162,7 @@ fn search(consumer: &Consumer, topic: &str, key: &str, from: i64, end: i64) -> R
             None | Some(Err(KafkaError::PartitionEOF(_))) => {
                 reached = offsets::read(consumer.position()?)?.into_values().fold(reached, i64::max);
             }
-            Some(Err(error)) if is_denied(&error) || is_redialled(&error) => {}
+            Some(Err(error)) if is_denied(&error) || is_reconnecting(&error) => {}
             Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::TopicAuthorizationFailed))) => {
                 return Err(Outage::denied("Read", &format!("Topic {topic}")));
             }
@@ -169,7 +170,7 @@ fn search(consumer: &Consumer, topic: &str, key: &str, from: i64, end: i64) -> R
         }
         if reached > before {
             progressed = Instant::now();
-        } else if progressed.elapsed() > PATIENCE {
+        } else if progressed.elapsed() > BROKER_TIMEOUT {
             return Err(Outage::Other(format!(
                 "another producer's open transaction holds up the markers in {topic}, or their leader does not answer"
             )));

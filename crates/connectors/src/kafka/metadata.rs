@@ -10,7 +10,7 @@ use rdkafka::{bindings::*, client::Client, error::RDKafkaErrorCode, metadata::Me
 use regex::Regex;
 
 use super::{
-    client::{Events, PATIENCE},
+    client::{BROKER_TIMEOUT, Events},
     error::{Outage, describe},
 };
 
@@ -36,14 +36,14 @@ pub fn matching(client: &Client<Events>, pattern: &Regex) -> Result<Vec<Topic>, 
 
 /// How many replicas a topic needs that must outlive what is written to `name`: as many as that has,
 /// and three where there are brokers for it. The brokers' own default is one.
-pub fn replicas_to_outlive(client: &Client<Events>, name: &str) -> Result<i32, Outage> {
-    let metadata = client.fetch_metadata(Some(name), PATIENCE)?;
+pub fn marker_replication_factor(client: &Client<Events>, name: &str) -> Result<i32, Outage> {
+    let metadata = client.fetch_metadata(Some(name), BROKER_TIMEOUT)?;
     let partitions = metadata.topics().iter().flat_map(MetadataTopic::partitions);
     Ok(partitions.map(|it| it.replicas().len()).fold(metadata.brokers().len().clamp(1, 3), usize::max) as i32)
 }
 
 fn fetch(client: &Client<Events>, name: Option<&str>, wanted: impl Fn(&str) -> bool) -> Result<Vec<Topic>, Outage> {
-    let metadata = client.fetch_metadata(name, PATIENCE).map_err(|error| Outage::Unreachable(describe(error)))?;
+    let metadata = client.fetch_metadata(name, BROKER_TIMEOUT).map_err(|error| Outage::Unreachable(describe(error)))?;
     let topics = metadata.topics().iter().filter(|topic| wanted(topic.name())).map(read);
     let mut topics = topics.collect::<Result<Vec<_>, _>>()?;
     if !topics.is_empty() {
@@ -92,7 +92,7 @@ fn add_descriptions(client: &Client<Events>, broker: i32, topics: &mut [Topic]) 
         let request = Owned(request, rd_kafka_TopicCollection_destroy);
         let options = rd_kafka_AdminOptions_new(native, rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
         let options = Owned(options, rd_kafka_AdminOptions_destroy);
-        let millis = PATIENCE.as_millis() as i32;
+        let millis = BROKER_TIMEOUT.as_millis() as i32;
         rd_kafka_AdminOptions_set_request_timeout(options.0, millis, problem.as_mut_ptr(), problem.len());
         drop(Owned(rd_kafka_AdminOptions_set_include_authorized_operations(options.0, 1), rd_kafka_error_destroy));
         if broker >= 0 {

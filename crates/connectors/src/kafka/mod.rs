@@ -1,6 +1,6 @@
 //! Kafka topics. Calls to librdkafka block, so they run on threads of their own.
 
-mod advice;
+mod access;
 mod at_least_once;
 mod batching;
 mod client;
@@ -9,6 +9,7 @@ mod encoder;
 mod error;
 mod exactly_once;
 mod group;
+mod hint;
 mod marker;
 mod metadata;
 mod monitor;
@@ -22,8 +23,25 @@ mod reader;
 mod sink;
 mod source;
 mod token;
+mod token_refresh;
 mod transaction;
 
-pub use publish::{StagedMessages, publish_elsewhere};
-pub use sink::{check_sink, open_sink, probe_sink};
-pub use source::{check_source, open_source, probe_source};
+use streamjob_api::{Sink, Source};
+
+use crate::connector::{Connector, SinkFactory, SourceFactory, StagedVersion};
+
+pub struct Kafka;
+
+impl Connector for Kafka {
+    fn source<'a>(&self, source: &'a Source) -> Option<&'a dyn SourceFactory> {
+        Some(source.kafka.as_ref()?)
+    }
+
+    fn sink<'a>(&self, sink: &'a Sink) -> Option<&'a dyn SinkFactory> {
+        Some(sink.kafka.as_ref()?)
+    }
+
+    fn staged_versions(&self) -> Vec<StagedVersion> {
+        vec![StagedVersion::of::<publish::StagedMessages>()]
+    }
+}

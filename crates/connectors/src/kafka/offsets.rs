@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rdkafka::{Offset, TopicPartitionList, consumer::Consumer as _, error::KafkaResult};
 use serde::{Deserialize, Serialize};
 
-use super::client::{Consumer, PATIENCE};
+use super::client::{BROKER_TIMEOUT, Consumer};
 use crate::Positions;
 
 /// A topic's name and a partition's number.
@@ -57,5 +57,5 @@ pub fn read(list: TopicPartitionList) -> KafkaResult<Offsets> {
 /// The first offsets since a time in milliseconds, where there are any. `Offset::Beginning` and
 /// `Offset::End` are the protocol's times for a partition's two ends.
 pub fn at_time(consumer: &Consumer, partitions: &[PartitionId], time: Offset) -> KafkaResult<Offsets> {
-    read(consumer.offsets_for_times(list(partitions.iter().map(|id| (id, time)))?, PATIENCE)?)
+    read(consumer.offsets_for_times(list(partitions.iter().map(|id| (id, time)))?, BROKER_TIMEOUT)?)
 }

@@ -24,7 +24,7 @@ pub struct Partition {
     /// `allowDataLoss` covers the restored offset, until that has been compared with the brokers'.
     pub allows_loss: bool,
     /// The offset and the lag that the last chunk told.
-    told: Option<(i64, u64)>,
+    last_reported: Option<(i64, u64)>,
 }
 
 impl Partition {
@@ -39,7 +39,7 @@ impl Partition {
             is_assigned: false,
             is_open: None,
             allows_loss,
-            told: None,
+            last_reported: None,
         }
     }
 
@@ -72,8 +72,8 @@ impl Partition {
 
     /// The records since the last chunk, if there is any news.
     pub fn chunk(&mut self) -> Result<Option<Chunk>, Failure> {
-        let news = self.position.offset.map(|offset| (offset, self.lag()));
-        if !self.is_assigned || std::mem::replace(&mut self.told, news) == news {
+        let current = self.position.offset.map(|offset| (offset, self.lag()));
+        if !self.is_assigned || std::mem::replace(&mut self.last_reported, current) == current {
             return Ok(None);
         }
         let chunk = self.rows.chunk(&self.name, &self.place, serde_json::json!(self.position))?;

@@ -9,8 +9,9 @@ use rdkafka::{
 use streamjob_api::Failure;
 
 use super::{
+    access::Access,
     batching::Undelivered,
-    client::{Access, AnyClient, Producer},
+    client::{AnyClient, Producer},
     encoder::Message,
     error::{Outage, describe},
     metadata,

@@ -6,23 +6,26 @@
 use std::{cmp::Ordering, ops::Range, sync::Arc};
 
 use arrow::{array::RecordBatch, compute::concat_batches};
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Failure, Hold, KafkaSink};
+use streamjob_api::{Failure, Hold, KafkaSink, Sink};
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::{outage::Waiting, workload::Context};
+use streamjob_worker::{crashed, outage::Waiting, workload::Context};
 
 use super::{
-    batching::{Batching, Remedy},
-    client::Access,
+    access::Access,
+    batching::{Batching, RefusalAction},
     encoder::{Encoder, Message},
     error::{Error, Outage, blocking},
     marker::Marker,
     transaction::{Route, Session},
 };
 use crate::{
-    BadRecord, SharedPolicy, crashed, data_lost, format,
-    handover::{LastChance, Loss},
-    staging::read_rows,
+    BadRecord, SharedPolicy,
+    connector::StagedOutput,
+    data_loss::{GracePeriod, Loss, data_lost},
+    format,
+    row_files::read_rows,
 };
 
 /// The rows that one worker staged for one checkpoint, in state files. Part of the checkpoint format.
@@ -42,28 +45,42 @@ pub struct StagedMessages {
 }
 
 impl StagedMessages {
-    pub fn destination(&self) -> String {
-        format!("topic {} at {}", self.spec.topic, self.spec.brokers.join(","))
-    }
-
     pub fn route(&self) -> Route {
         let (topic, marker_topic) = (self.spec.topic.clone(), self.spec.marker_topic().to_owned());
         Route { topic, marker_topic, transactional_id: self.transactional_id.clone() }
     }
 }
 
-/// Publishes over a connection of its own, which the Secret `secret` opens.
-pub async fn publish_elsewhere(
-    staged: &StagedMessages,
-    files: &[StateFile],
-    secret: Option<String>,
-    loss: Loss,
-    context: &Context,
-    policy: &SharedPolicy,
-) -> Result<Vec<BadRecord>, Failure> {
-    let access = Access::for_sink(&KafkaSink { secret_name: secret, ..staged.spec.clone() }, context);
-    let mut publisher = Publisher::new(format!("the earlier sink {}", staged.sink), access, staged.route());
-    publisher.publish(staged, files, loss, policy).await
+#[async_trait]
+impl StagedOutput for StagedMessages {
+    fn tag() -> &'static str {
+        "kafkaV1"
+    }
+
+    fn destination(&self) -> String {
+        format!("topic {} at {}", self.spec.topic, self.spec.brokers.join(","))
+    }
+
+    fn secret_name(&self) -> Option<&str> {
+        self.spec.secret_name.as_deref()
+    }
+
+    fn secret_of<'a>(&self, sink: &'a Sink, _context: &Context) -> Option<Option<&'a str>> {
+        sink.kafka.as_ref().filter(|spec| spec.brokers == self.spec.brokers).map(|spec| spec.secret_name.as_deref())
+    }
+
+    async fn publish(
+        &self,
+        files: &[StateFile],
+        secret: Option<String>,
+        loss: Loss,
+        context: &Context,
+        policy: &SharedPolicy,
+    ) -> Result<Vec<BadRecord>, Failure> {
+        let access = Access::for_sink(&KafkaSink { secret_name: secret, ..self.spec.clone() }, context);
+        let mut publisher = Publisher::new(format!("the earlier sink {}", self.sink), access, self.route());
+        publisher.publish(self, files, loss, policy).await
+    }
 }
 
 /// Publishes under one transactional id.
@@ -107,7 +124,7 @@ impl Publisher {
         policy: &SharedPolicy,
     ) -> Result<Vec<BadRecord>, Failure> {
         let (host, who) = (self.access.context.host.clone(), self.who.clone());
-        let (mut waiting, mut last_chance) = (Waiting::new(&*host, &who), LastChance::default());
+        let (mut waiting, mut grace_period) = (Waiting::new(&*host, &who), GracePeriod::default());
         loop {
             let outage = match self.try_publish(staged, files, loss, policy).await {
                 Ok(skipped) => return Ok(skipped),
@@ -117,10 +134,10 @@ impl Publisher {
             (self.session, self.marker) = (None, None);
             let may_give_up = match outage {
                 Outage::NoTopic(_) | Outage::Denied(_) => loss != Loss::Never,
-                Outage::Unreachable(_) => loss == Loss::IfGone,
+                Outage::Unreachable(_) => loss == Loss::IfUnreachable,
                 Outage::NoMatch | Outage::Other(_) => false,
             };
-            if last_chance.is_over(may_give_up) {
+            if grace_period.is_over(may_give_up) {
                 let StagedMessages { transactional_id: id, checkpoint, .. } = staged;
                 host.give_up(format!(
                     "gave up the rows that {id} staged in checkpoint {checkpoint} for {}, unless they were \
@@ -197,13 +214,13 @@ impl Publisher {
             let end = first + messages.len();
             while marker.rows < end {
                 let from = marker.rows - first;
-                let piece = from..from + self.batching.take(&messages[from..]);
-                let complete = index + 1 == files.len() && piece.end == messages.len();
-                let mut next = Marker { rows: first + piece.end, complete, ..marker.clone() };
-                match self.transact(&messages, piece, &next).await? {
+                let range = from..from + self.batching.take(&messages[from..]);
+                let complete = index + 1 == files.len() && range.end == messages.len();
+                let mut next = Marker { rows: first + range.end, complete, ..marker.clone() };
+                match self.transact(&messages, range, &next).await? {
                     None => marker = next,
-                    Some(Remedy::Resend | Remedy::Reconnect) => {}
-                    Some(Remedy::Reject(error)) => {
+                    Some(RefusalAction::Resend | RefusalAction::Reconnect) => {}
+                    Some(RefusalAction::Reject(error)) => {
                         let id = format!("{}/{}/{}", staged.transactional_id, staged.checkpoint, marker.rows);
                         policy.skip(id.into(), &format::bad_row(&rows, from, &staged.sink, error.clone())?).await?;
                         next.rejected.entry(error).or_default().push(marker.rows);
@@ -263,13 +280,13 @@ impl Publisher {
     async fn transact(
         &mut self,
         messages: &Arc<[Message]>,
-        piece: Range<usize>,
+        range: Range<usize>,
         marker: &Marker,
-    ) -> Result<Option<Remedy>, Error> {
-        let (session, sent) = (self.session(false).await?, &messages[piece.clone()]);
+    ) -> Result<Option<RefusalAction>, Error> {
+        let (session, sent) = (self.session(false).await?, &messages[range.clone()]);
         let undelivered = {
             let (session, messages, marker) = (session.clone(), messages.clone(), marker.clone());
-            let outcome = blocking(move || session.transact(&messages[piece], &marker)).await;
+            let outcome = blocking(move || session.transact(&messages[range], &marker)).await;
             outcome.inspect_err(|_| self.batching.failed(sent.len()))?
         };
         let Some((_, error)) = undelivered.first().cloned() else {
@@ -278,7 +295,7 @@ impl Publisher {
             self.access.context.host.progress();
             return Ok(None);
         };
-        let Some(remedy) = self.batching.refused(sent, &undelivered, 0) else {
+        let Some(action) = self.batching.refused(sent, &undelivered, 0) else {
             self.batching.failed(sent.len());
             let topic = self.route.topic.clone();
             return blocking(move || Err(session.explain_undelivered(&topic, error).into())).await;
@@ -289,6 +306,6 @@ impl Publisher {
         if self.marker.take() != Some(self.marker().await?) {
             return Err(Outage::Other("another worker has published under the same transactional id".into()).into());
         }
-        Ok(Some(remedy))
+        Ok(Some(action))
     }
 }

@@ -11,24 +11,26 @@ use rdkafka::{
 use streamjob_api::{Failure, Hold, NoticeKind, StartFrom};
 
 use super::{
-    client::{Access, Consumer},
-    decoder::MessageDecoder,
-    error::{Error, Outage, is_redialled},
+    access::Access,
+    client::Consumer,
+    decoder::RowDecoder,
+    error::{Error, Outage, is_reconnecting},
     group::{Group, is_denied},
     monitor::{Listing, Monitor},
     offsets::{self, Offsets, PartitionId, Position},
     partition::Partition,
 };
 use crate::{
-    Positions, Read, allows_data_loss, data_lost,
-    feed::{Feed, Stop},
+    Positions, Read,
+    data_loss::{allows_data_loss, data_lost},
     format::Rows,
+    reader_thread::{SourceOutput, Stop},
 };
 
 const IDLE_WAIT: Duration = Duration::from_millis(200);
 /// The most that is polled before chunks are handed on.
-const BURST_RECORDS: usize = 8192;
-const BURST_BYTES: usize = 2 << 20;
+const MAX_POLL_RECORDS: usize = 8192;
+const MAX_POLL_BYTES: usize = 2 << 20;
 
 pub struct PartitionReader {
     pub who: String,
@@ -37,7 +39,7 @@ pub struct PartitionReader {
     pub monitor: Monitor,
     pub schema: SchemaRef,
     pub needed: Vec<bool>,
-    pub decoder: MessageDecoder,
+    pub decoder: RowDecoder,
     /// Where partitions without a position start. The first announcement uses it up.
     pub start: Option<StartFrom>,
     /// Also those of topics that are no longer read, so that none is read twice if it comes back.
@@ -62,35 +64,40 @@ impl PartitionReader {
     }
 
     /// Reads with a new `consumer` for as long as nothing goes wrong.
-    pub fn consume(&mut self, consumer: &Arc<Consumer>, feed: &Feed) -> Result<Infallible, Error<Stop>> {
+    pub fn consume(&mut self, consumer: &Arc<Consumer>, output: &SourceOutput) -> Result<Infallible, Error<Stop>> {
         self.partitions.values_mut().for_each(|partition| partition.is_assigned = false);
         let mut listing = self.monitor.list(consumer)?;
-        self.follow(&listing, consumer, feed)?;
+        self.apply_listing(&listing, consumer, output)?;
         let listings = self.monitor.watch(consumer)?;
         // The hold stays until a fetch has worked, or a refusal of each first fetch would make it flicker.
         let mut has_fetched = false;
         loop {
             let polled = self.poll(consumer, &listing);
             for partition in self.partitions.values_mut() {
-                partition.chunk()?.into_iter().try_for_each(|chunk| feed.send(Read::Chunk(chunk)))?;
+                partition.chunk()?.into_iter().try_for_each(|chunk| output.send(Read::Chunk(chunk)))?;
             }
-            feed.sleep(Duration::ZERO)?;
+            output.sleep(Duration::ZERO)?;
             has_fetched |= polled? || listing.partitions.is_empty();
             if let Ok(next) = listings.try_recv() {
                 listing = next?;
-                self.follow(&listing, consumer, feed)?;
+                self.apply_listing(&listing, consumer, output)?;
             }
-            if has_fetched && shortfall(&listing, None).is_none() {
+            if has_fetched && unavailable(&listing, None).is_none() {
                 self.hold(None);
             }
         }
     }
 
     /// Brings the partitions, the dataflow and `consumer` in line with `listing`.
-    fn follow(&mut self, listing: &Listing, consumer: &Consumer, feed: &Feed) -> Result<(), Error<Stop>> {
+    fn apply_listing(
+        &mut self,
+        listing: &Listing,
+        consumer: &Consumer,
+        output: &SourceOutput,
+    ) -> Result<(), Error<Stop>> {
         // Once all brokers answer, what went wrong before explains nothing that comes next.
         let cause = consumer.events().take_cause().or(self.cause.take());
-        if let Some(outage) = shortfall(listing, cause.as_deref()) {
+        if let Some(outage) = unavailable(listing, cause.as_deref()) {
             self.cause = cause;
             // A start that depends on the moment must be known for all partitions at once. And a
             // leader may be refusing a password that has since been changed.
@@ -101,7 +108,7 @@ impl PartitionReader {
             self.hold(Some(&outage));
         }
         let brokers_hash = crc32fast::hash(self.access.brokers.join(",").as_bytes());
-        self.trust_mirrors(listing, brokers_hash);
+        self.accept_mirrors(listing, brokers_hash);
         self.refuse_losses(listing)?;
         let starts = self.starts(listing, consumer)?;
         let mut fetched = Vec::new();
@@ -121,7 +128,7 @@ impl PartitionReader {
                 fetched.push((id, Offset::Offset(offset)));
             }
         }
-        self.announce(listing, feed)?;
+        self.announce(listing, output)?;
         if !fetched.is_empty() {
             consumer.incremental_assign(&offsets::list(fetched)?)?;
         }
@@ -129,7 +136,7 @@ impl PartitionReader {
     }
 
     /// After an edit of `brokers`, a topic with another id is taken for a mirror that keeps offsets.
-    fn trust_mirrors(&mut self, listing: &Listing, brokers_hash: u32) {
+    fn accept_mirrors(&mut self, listing: &Listing, brokers_hash: u32) {
         for ((name, _), Partition { position, .. }) in &mut self.partitions {
             let Some(id) = listing.topics.get(name).and_then(|topic| topic.id.as_ref()) else { continue };
             let has_moved = position.brokers_hash.is_some_and(|hash| hash != brokers_hash);
@@ -184,8 +191,8 @@ impl PartitionReader {
     }
 
     /// Tells the dataflow of partitions that have come or gone. One that is gone holds no window open.
-    fn announce(&mut self, listing: &Listing, feed: &Feed) -> Result<(), Stop> {
-        let (mut come, mut gone) = (Positions::new(), Vec::new());
+    fn announce(&mut self, listing: &Listing, output: &SourceOutput) -> Result<(), Stop> {
+        let (mut added, mut gone) = (Positions::new(), Vec::new());
         for (id, partition) in &mut self.partitions {
             let is_open = partition.is_assigned || listing.partitions.contains_key(id);
             let was_open = partition.is_open.replace(is_open);
@@ -193,7 +200,7 @@ impl PartitionReader {
                 continue;
             }
             if was_open != Some(true) {
-                come.insert(partition.name.clone(), serde_json::json!(partition.position));
+                added.insert(partition.name.clone(), serde_json::json!(partition.position));
             }
             gone.extend((!is_open).then(|| partition.name.clone()));
             let missed = (!is_open && partition.lag() > 0).then(|| {
@@ -208,10 +215,10 @@ impl PartitionReader {
                 missed,
             );
         }
-        if self.start.take().is_some() || !come.is_empty() {
-            feed.send(Read::Assigned(come))?;
+        if self.start.take().is_some() || !added.is_empty() {
+            output.send(Read::Assigned(added))?;
         }
-        gone.into_iter().try_for_each(|name| feed.send(Read::PartitionEnded(name)))
+        gone.into_iter().try_for_each(|name| output.send(Read::PartitionEnded(name)))
     }
 
     /// Waits a little for a message, and takes those that are ready behind it. Returns whether a fetch worked.
@@ -219,7 +226,7 @@ impl PartitionReader {
         use RDKafkaErrorCode::TopicAuthorizationFailed;
         let (mut wait, mut bytes, mut has_fetched, mut has_ended) = (IDLE_WAIT, 0, false, false);
         let mut id = PartitionId::default();
-        for _ in 0..BURST_RECORDS {
+        for _ in 0..MAX_POLL_RECORDS {
             match consumer.poll(take(&mut wait)) {
                 None => break,
                 Some(Ok(message)) => {
@@ -235,12 +242,12 @@ impl PartitionReader {
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => has_ended = true,
                 // The next listing tells if that fails.
-                Some(Err(error)) if is_redialled(&error) => {}
+                Some(Err(error)) if is_reconnecting(&error) => {}
                 Some(Err(error)) if is_denied(&error) => self.group.report_denial(),
                 Some(Err(KafkaError::MessageConsumption(TopicAuthorizationFailed))) => return Err(unreadable(listing)),
                 Some(Err(error)) => return Err(error.into()),
             }
-            if bytes > BURST_BYTES {
+            if bytes > MAX_POLL_BYTES {
                 break;
             }
         }
@@ -257,7 +264,7 @@ impl PartitionReader {
 }
 
 /// What the source should read and cannot, although brokers answer.
-fn shortfall(listing: &Listing, cause: Option<&str>) -> Option<Outage> {
+fn unavailable(listing: &Listing, cause: Option<&str>) -> Option<Outage> {
     if listing.topics.is_empty() {
         return Some(Outage::NoMatch);
     }

@@ -8,11 +8,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use streamjob_api::{Failure, Hold, Invalid, KafkaSource, Source, StartFrom, Timestamp};
-use streamjob_worker::{outage::wait_out, workload::Context};
+use streamjob_worker::{crashed, outage::wait_out, workload::Context};
 
 use super::{
-    client::{Access, Consumer, check_properties},
-    decoder::{MessageColumns, MessageDecoder},
+    access::{Access, check_properties},
+    client::Consumer,
+    decoder::{MessageColumns, RowDecoder},
     error::{Error, Outage},
     group::Group,
     monitor::{Monitor, Subscription},
@@ -20,9 +21,10 @@ use super::{
     reader::PartitionReader,
 };
 use crate::{
-    CommitListener, Positions, Read, Reader, crashed,
-    feed::{Fed, Feed, Stop},
+    CommitListener, Read, Reader,
+    connector::{ReadOptions, SourceFactory},
     format::Rows,
+    reader_thread::{SourceOutput, Stop, ThreadReader},
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -39,71 +41,69 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("fetch.wait.max.ms", "250"),
 ];
 
-pub fn check_source(spec: &KafkaSource, schema: &SchemaRef, field: &str) -> Result<(), Invalid> {
-    check_properties(spec.properties.as_ref(), field)?;
-    MessageColumns::find(spec, schema, field).map(drop)
-}
+#[async_trait]
+impl SourceFactory for KafkaSource {
+    fn validate(&self, schema: &SchemaRef, field: &str) -> Result<(), Invalid> {
+        let field = format!("{field}.kafka");
+        check_properties(self.properties.as_ref(), &field)?;
+        MessageColumns::find(self, schema, &field).map(drop)
+    }
 
-/// Waits until the brokers answer and have the topics.
-pub async fn probe_source(source: &Source, spec: &KafkaSource, context: &Context) -> Result<(), Failure> {
-    let (access, subscription) = (Access::for_source(spec, context), Subscription::new(spec));
-    let look = || {
-        let (access, subscription) = (access.clone(), subscription.clone());
-        let look = move || {
-            let found = access.connect(&DEFAULTS, &[]).and_then(|consumer: Arc<Consumer>| {
-                let topics = subscription.topics(&consumer).map_err(|outage| consumer.diagnose(outage))?;
-                if topics.is_empty() { Err(Outage::NoMatch) } else { Ok(()) }
-            });
-            found.map_err(|outage| access.explain(&subscription.to_string(), &outage))
+    /// Waits until the brokers answer and have the topics.
+    async fn probe(&self, source: &Source, _schema: &SchemaRef, context: &Context) -> Result<(), Failure> {
+        let (access, subscription) = (Access::for_source(self, context), Subscription::new(self));
+        let check = || {
+            let (access, subscription) = (access.clone(), subscription.clone());
+            let check = move || {
+                let found = access.connect(&DEFAULTS, &[]).and_then(|consumer: Arc<Consumer>| {
+                    let topics = subscription.topics(&consumer).map_err(|outage| consumer.diagnose(outage))?;
+                    if topics.is_empty() { Err(Outage::NoMatch) } else { Ok(()) }
+                });
+                found.map_err(|outage| access.explain(&subscription.to_string(), &outage))
+            };
+            async { tokio::task::spawn_blocking(check).await.map_err(|error| error.to_string())? }
         };
-        async { tokio::task::spawn_blocking(look).await.map_err(|error| error.to_string())? }
-    };
-    wait_out(&*context.host, &format!("source {}", source.name), Hold::SOURCE_UNAVAILABLE, look).await;
-    Ok(())
+        wait_out(&*context.host, &format!("source {}", source.name), Hold::SOURCE_UNAVAILABLE, check).await;
+        Ok(())
+    }
+
+    fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure> {
+        let ReadOptions { schema, needed, positions, .. } = options;
+        let who = format!("source {}", source.name);
+        let saved = Position::all(&positions);
+        // Partitions and topics that were added since the offsets were saved are read from their beginning.
+        let start = if saved.is_empty() {
+            self.start().ok_or_else(|| crashed("startFrom was not validated"))?
+        } else {
+            StartFrom::Earliest
+        };
+        let (group, monitor) = (Group::new(source, self, context), Monitor::new(Subscription::new(self), context));
+        let mut reader = PartitionReader {
+            decoder: RowDecoder::new(&Rows::new(&schema, &needed, None)?, MessageColumns::find(self, &schema, &who)?),
+            who,
+            access: Access::for_source(self, context),
+            group: group.clone(),
+            monitor: monitor.clone(),
+            schema,
+            needed,
+            start: Some(start),
+            partitions: BTreeMap::new(),
+            cause: None,
+        };
+        saved.into_iter().filter(|(id, _)| monitor.owns(id)).try_for_each(|(id, position)| reader.add(id, position))?;
+        let thread = ThreadReader::spawn(move |output| run(reader, output))?;
+        Ok(Box::new(TopicReader { thread, group, pin: start != StartFrom::Earliest }))
+    }
 }
 
-pub fn open_source(
-    source: &Source,
-    spec: &KafkaSource,
-    schema: SchemaRef,
-    needed: &[bool],
-    positions: Positions,
-    context: &Context,
-) -> Result<Box<dyn Reader>, Failure> {
-    let who = format!("source {}", source.name);
-    let saved = Position::all(&positions);
-    // Partitions and topics that were added since the offsets were saved are read from their beginning.
-    let start = if saved.is_empty() {
-        spec.start().ok_or_else(|| crashed("startFrom was not validated"))?
-    } else {
-        StartFrom::Earliest
-    };
-    let (group, monitor) = (Group::new(source, spec, context), Monitor::new(Subscription::new(spec), context));
-    let mut reader = PartitionReader {
-        decoder: MessageDecoder::new(&Rows::new(&schema, needed, None)?, MessageColumns::find(spec, &schema, &who)?),
-        who,
-        access: Access::for_source(spec, context),
-        group: group.clone(),
-        monitor: monitor.clone(),
-        schema,
-        needed: needed.to_vec(),
-        start: Some(start),
-        partitions: BTreeMap::new(),
-        cause: None,
-    };
-    saved.into_iter().filter(|(id, _)| monitor.owns(id)).try_for_each(|(id, position)| reader.add(id, position))?;
-    let fed = Fed::spawn(move |feed| run(reader, feed))?;
-    Ok(Box::new(TopicReader { fed, group, pin: start != StartFrom::Earliest }))
-}
-
-fn run(mut reader: PartitionReader, feed: &Feed) -> Result<(), Stop> {
+fn run(mut reader: PartitionReader, output: &SourceOutput) -> Result<(), Stop> {
     let began = Timestamp::now();
     loop {
         let outage = match reader.access.connect(&DEFAULTS, &[("group.id", &reader.group.id)]) {
             Err(outage) => outage,
             Ok(consumer) => {
                 reader.group.use_consumer(&consumer);
-                match reader.consume(&consumer, feed) {
+                match reader.consume(&consumer, output) {
                     Err(Error::Outage(outage)) => consumer.diagnose(outage),
                     Err(Error::Fatal(stop)) => {
                         reader.hold(None);
@@ -117,12 +117,12 @@ fn run(mut reader: PartitionReader, feed: &Feed) -> Result<(), Stop> {
             reader.start = Some(StartFrom::Time(began));
         }
         reader.hold(Some(&outage));
-        feed.sleep(PAUSE)?;
+        output.sleep(PAUSE)?;
     }
 }
 
 struct TopicReader {
-    fed: Fed,
+    thread: ThreadReader,
     group: Arc<Group>,
     pin: bool,
 }
@@ -130,7 +130,7 @@ struct TopicReader {
 #[async_trait]
 impl Reader for TopicReader {
     async fn next(&mut self) -> Result<Read, Failure> {
-        self.fed.next().await
+        self.thread.next().await
     }
 
     fn needs_pinning(&self) -> bool {

@@ -9,8 +9,9 @@ use rdkafka::{
 };
 
 use super::{
+    access::Access,
     batching::Undelivered,
-    client::{Access, AnyClient, Producer},
+    client::{AnyClient, Producer},
     encoder::Message,
     error::{Error, Outage, describe},
     marker::{self, Marker},
@@ -60,7 +61,7 @@ impl Session {
         if prepared.is_some() && metadata::topic(self.producer.base(), topic).is_ok_and(|topic| topic.id == prepared) {
             return Ok(prepared);
         }
-        marker::prepare_topic(&self.access, &self.producer, &self.route, dry_run)
+        marker::prepare_topic(&self.access, &self.producer, topic, &self.route.topic, dry_run)
     }
 
     /// Shuts out every earlier producer with this id, and waits until its last transaction has ended.

@@ -1,8 +1,9 @@
 //! A session that is opened again, with the Secret as it is then, after any error.
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
 use streamjob_api::{Failure, Hold, Invalid, Reason};
-use streamjob_worker::{outage::Waiting, workload::Context};
+use streamjob_worker::{crashed, outage::Waiting, workload::Context};
 use tokio_postgres::error::SqlState;
 
 use super::{
@@ -44,8 +45,9 @@ impl Database {
     }
 
     async fn connect(&mut self) -> Result<Session, PostgresError> {
-        let credentials =
-            Credentials::read(self.secret.as_deref(), &self.context.order.site).map_err(PostgresError::Unreachable)?;
+        let (secret, order) = (self.secret.clone(), self.context.order.clone());
+        let read = tokio::task::spawn_blocking(move || Credentials::read(secret.as_deref(), &order.site));
+        let credentials = read.await.map_err(crashed)?.map_err(PostgresError::Unreachable)?;
         self.sessions_opened += 1;
         let (mut causes, mut is_busy) = (Vec::new(), false);
         for (index, server) in self.servers.iter().enumerate() {
@@ -66,16 +68,16 @@ impl Database {
     }
 
     /// Calls `work` with `state` until it works or fails, and holds during outages.
-    pub async fn patiently<S: Send + ?Sized, T>(
+    pub async fn retry<S: Send + ?Sized, T>(
         &mut self,
         state: &mut S,
         work: impl for<'a> Fn(&'a Session, &'a mut S) -> BoxFuture<'a, Result<T, PostgresError>>,
     ) -> Result<T, Failure> {
-        self.until(state, work, |_| false).await.map_err(|error| self.failure(error))
+        self.retry_until(state, work, |_| false).await.map_err(|error| self.failure(error))
     }
 
     /// Like [`Self::patiently`], but it also ends with an outage for which `is_final` is true.
-    pub async fn until<S: Send + ?Sized, T>(
+    pub async fn retry_until<S: Send + ?Sized, T>(
         &mut self,
         state: &mut S,
         work: impl for<'a> Fn(&'a Session, &'a mut S) -> BoxFuture<'a, Result<T, PostgresError>>,
@@ -85,7 +87,9 @@ impl Database {
         let mut waiting = Waiting::new(&*reporter.host, &reporter.who);
         // Where no second connection can be had, a slow statement passes for a hung one. Each try
         // gets twice as long, so that it finishes in the end.
-        let mut stretch = 1u32;
+        let mut timeout = self.servers[0].reply_timeout();
+        let timeouts = ExponentialBuilder::new().with_min_delay(timeout).without_max_delay().without_max_times();
+        let mut longer_timeouts = timeouts.build().skip(1);
         loop {
             // Out of `self` while in use, so that an error or cancellation leaves no transaction open.
             let attempt = async {
@@ -93,7 +97,7 @@ impl Database {
                     Some(session) => session,
                     None => self.connect().await?,
                 };
-                session.patience = self.servers[0].patience().saturating_mul(stretch);
+                session.reply_timeout = timeout;
                 let value = work(&session, state).await?;
                 self.session = Some(session);
                 Ok(value)
@@ -104,8 +108,8 @@ impl Database {
                 Err(error) if is_final(&error) => return Err(error),
                 Err(error) => error,
             };
-            if matches!(error, PostgresError::Silent) {
-                stretch = stretch.saturating_mul(2);
+            if matches!(error, PostgresError::NoReply) {
+                timeout = longer_timeouts.next().unwrap_or(timeout);
                 self.servers.rotate_left(1);
             }
             waiting.pause(reporter.hold(error)).await;

@@ -12,7 +12,7 @@ pub enum PostgresError {
     Unreachable(String),
     /// A request got no reply, and nothing shows that the server is working on it.
     #[error("the server does not answer")]
-    Silent,
+    NoReply,
     /// The server answered a statement with an error.
     #[error("{}", .0.message())]
     Refused(Box<DbError>),

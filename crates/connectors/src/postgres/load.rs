@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres::error::{DbError, SqlState};
 
 use super::{
+    copy_batch::{CopyBatch, TextFormat},
     error::PostgresError,
-    piece::{Piece, Spelling},
     session::Session,
     table::{Table, TableColumn, TableName, quote},
 };
 use crate::{BadRecord, SharedPolicy};
 
 /// Where rows wait that COPY cannot put straight into their table.
-const HOLDING: &str = "pg_temp.streamjob_rows";
+const TEMP_TABLE: &str = "pg_temp.streamjob_rows";
 
 /// Where rows go, and how. Part of the checkpoint format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,22 +40,22 @@ pub async fn begin(session: &Session) -> Result<(), PostgresError> {
 pub struct Retries {
     tries: u32,
     /// Whether such errors have had their retries, and now count against a row.
-    spent: bool,
+    exhausted: bool,
 }
 
 impl Retries {
     /// The outcome of a try, or `None` once it is rolled back and there is to be another.
-    pub async fn settle<T>(
+    pub async fn retry_if_transient<T>(
         &mut self,
         outcome: Result<T, PostgresError>,
         session: &Session,
         policy: &SharedPolicy,
     ) -> Result<Option<T>, PostgresError> {
         match outcome {
-            Err(error) if error.class() == Some("40") && !self.spent => {
+            Err(error) if error.class() == Some("40") && !self.exhausted => {
                 session.roll_back().await?;
                 self.tries += 1;
-                self.spent = !policy.retry(self.tries).await;
+                self.exhausted = !policy.retry(self.tries).await;
                 Ok(None)
             }
             outcome => outcome.map(Some),
@@ -66,7 +66,7 @@ impl Retries {
 /// How far rows are taken.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
-    /// Into [`HOLDING`], and back.
+    /// Into [`TEMP_TABLE`], and back.
     TryTypes,
     /// Into the table, and back.
     TryTable,
@@ -77,22 +77,22 @@ pub struct Loader<'a> {
     session: &'a Session,
     target: &'a Target,
     copy: String,
-    /// What moves the copied rows on into the table, if they go by way of [`HOLDING`].
+    /// What moves the copied rows on into the table, if they go by way of [`TEMP_TABLE`].
     merge: Option<String>,
     /// What finds refused rows before a merge, without blaming one that needs an earlier row.
     trial: Step,
     /// One for each of the target's columns.
-    pub spellings: Vec<Spelling>,
+    pub text_formats: Vec<TextFormat>,
 }
 
 impl<'a> Loader<'a> {
     /// Prepares the open transaction of `session`. The columns in `left_out` are not written.
     pub async fn new(session: &'a Session, target: &'a Target, left_out: &[String]) -> Result<Self, PostgresError> {
         let table = Table::describe(session, &target.table).await?;
-        let (mut columns, mut spellings) = (Vec::new(), Vec::new());
+        let (mut columns, mut text_formats) = (Vec::new(), Vec::new());
         for name in &target.columns {
             let column = (!left_out.contains(name)).then(|| table.column(name)).transpose()?;
-            spellings.push(column.map_or(Spelling::LeftOut, |column| Spelling::for_type(&column.base_type)));
+            text_formats.push(column.map_or(TextFormat::LeftOut, |column| TextFormat::for_type(&column.base_type)));
             columns.extend(column);
         }
         let key = target.key.iter().map(|name| table.column(name)).collect::<Result<Vec<_>, _>>()?;
@@ -100,15 +100,22 @@ impl<'a> Loader<'a> {
         let (name, names) = (target.table.sql(), list(&columns));
         let (destination, merge) = match key.is_empty() {
             true if table.takes_copy => (name.as_str(), None),
-            true => (HOLDING, Some(prepare_insert(session, &table, &columns).await?)),
-            false => (HOLDING, Some(prepare_upsert(session, &table, &columns, &key).await?)),
+            true => (TEMP_TABLE, Some(prepare_insert(session, &table, &columns).await?)),
+            false => (TEMP_TABLE, Some(prepare_upsert(session, &table, &columns, &key).await?)),
         };
-        let trial = if table.judges_rows_alone { Step::TryTable } else { Step::TryTypes };
-        Ok(Self { session, target, copy: format!("COPY {destination} ({names}) FROM STDIN"), merge, trial, spellings })
+        let trial = if table.checks_rows_independently { Step::TryTable } else { Step::TryTypes };
+        Ok(Self {
+            session,
+            target,
+            copy: format!("COPY {destination} ({names}) FROM STDIN"),
+            merge,
+            trial,
+            text_formats,
+        })
     }
 
     /// Waits until no other worker is writing to the table, if they could deadlock.
-    pub async fn take_turn(&self) -> Result<(), PostgresError> {
+    pub async fn lock_if_contended(&self) -> Result<(), PostgresError> {
         if self.target.contended {
             let lock = "SELECT pg_advisory_xact_lock(hashtext('streamjob'), hashtext($1))";
             self.session.query(lock, &[&self.target.table.sql()]).await?;
@@ -138,32 +145,32 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// Loads `piece` in order, but for the rows that the table refuses and `policy` lets go, which
-    /// are returned with their indexes. `id` names the piece within its `sink`.
+    /// Loads `batch` in order, but for the rows that the table refuses and `policy` lets go, which
+    /// are returned with their indexes. `id` names the batch within its `sink`.
     pub async fn load(
         &self,
-        piece: &Piece,
+        batch: &CopyBatch,
         sink: &str,
         id: &str,
         policy: &SharedPolicy,
         retries: &Retries,
     ) -> Result<Vec<(usize, BadRecord)>, PostgresError> {
-        let (mut rows, mut skipped) = (Vec::from_iter(0..piece.len()), Vec::new());
+        let (mut rows, mut skipped) = (Vec::from_iter(0..batch.len()), Vec::new());
         // Each merge leaves a version of its keys that all later ones walk past, unless it is rolled
         // back. So refused rows are sifted out first, and the rest is merged at once if it can be.
         let trial = self.merge.is_some().then_some(self.trial);
-        if trial.is_some() && self.try_step(piece.text(&rows), Step::Write, retries).await?.is_none() {
+        if trial.is_some() && self.try_step(batch.text(&rows), Step::Write, retries).await?.is_none() {
             return Ok(skipped);
         }
         for step in trial.into_iter().chain([Step::Write]) {
             let mut parts = vec![&rows[..]];
             while let Some(part) = parts.pop() {
-                let Some(refusal) = self.try_step(piece.text(part), step, retries).await? else { continue };
+                let Some(refusal) = self.try_step(batch.text(part), step, retries).await? else { continue };
                 if part.len() > 1 {
                     let (first, second) = part.split_at(part.len() / 2);
                     parts.extend([second, first]);
                 } else if let Some(&row) = part.first().filter(|_| step == Step::Write || !is_conflict(&refusal)) {
-                    let record = piece.bad_row(row, sink, explain(&refusal))?;
+                    let record = batch.bad_row(row, sink, explain(&refusal))?;
                     policy.skip(format!("{id}/{row}").into(), &record).await?;
                     skipped.push((row, record));
                 }
@@ -188,13 +195,13 @@ impl<'a> Loader<'a> {
         };
         let refusal = match sent {
             Ok(()) => None,
-            Err(PostgresError::Refused(refusal)) if may_be_a_rows_fault(&refusal, retries) => Some(refusal),
+            Err(PostgresError::Refused(refusal)) if may_be_caused_by_a_row(&refusal, retries) => Some(refusal),
             Err(error) => return Err(error),
         };
         let undo = if refusal.is_some() || step != Step::Write { "ROLLBACK TO piece; " } else { "" };
         // Deleted and rolled back rows would stay in the holding table, for every later step to
         // scan. Outside a savepoint, TRUNCATE empties a table of this transaction's in place.
-        let empty = if self.merge.is_some() { format!("TRUNCATE {HOLDING}") } else { String::new() };
+        let empty = if self.merge.is_some() { format!("TRUNCATE {TEMP_TABLE}") } else { String::new() };
         self.session.run(&format!("{undo}RELEASE piece; {empty}")).await?;
         Ok(refusal)
     }
@@ -208,10 +215,12 @@ fn list(columns: &[&TableColumn]) -> String {
 async fn prepare_insert(session: &Session, table: &Table, columns: &[&TableColumn]) -> Result<String, PostgresError> {
     let declared = columns.iter().map(|column| format!("{} {}", quote(&column.name), column.declared_type));
     let declared = declared.collect::<Vec<_>>().join(", ");
-    session.run(&format!("CREATE TEMP TABLE {HOLDING} ({declared}, streamjob_order bigserial) ON COMMIT DROP")).await?;
+    session
+        .run(&format!("CREATE TEMP TABLE {TEMP_TABLE} ({declared}, streamjob_order bigserial) ON COMMIT DROP"))
+        .await?;
     let (name, names) = (table.name.sql(), list(columns));
     Ok(format!(
-        "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {HOLDING} ORDER BY streamjob_order"
+        "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {TEMP_TABLE} ORDER BY streamjob_order"
     ))
 }
 
@@ -222,15 +231,15 @@ async fn prepare_upsert(
     key: &[&TableColumn],
 ) -> Result<String, PostgresError> {
     let (name, names) = (table.name.sql(), list(columns));
-    let mut holding = format!(
-        "CREATE TEMP TABLE {HOLDING} ON COMMIT DROP AS SELECT {names} FROM {name} WITH NO DATA; \
-         ALTER TABLE {HOLDING} ADD streamjob_order bigserial"
+    let mut create = format!(
+        "CREATE TEMP TABLE {TEMP_TABLE} ON COMMIT DROP AS SELECT {names} FROM {name} WITH NO DATA; \
+         ALTER TABLE {TEMP_TABLE} ADD streamjob_order bigserial"
     );
     // ON CONFLICT never matches a null, so each version of such a key would be one more row.
     for column in table.nullable_in_index(session, key).await? {
-        holding += &format!(", ALTER {column} SET NOT NULL");
+        create += &format!(", ALTER {column} SET NOT NULL");
     }
-    session.run(&holding).await?;
+    session.run(&create).await?;
     let rest = columns.iter().filter(|column| !key.contains(column)).map(|column| quote(&column.name));
     let updates: Vec<String> = rest.map(|column| format!("{column} = EXCLUDED.{column}")).collect();
     let action = if updates.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {}", updates.join(", ")) };
@@ -238,7 +247,7 @@ async fn prepare_upsert(
     // One statement cannot touch a key twice, so only each key's last row is taken.
     Ok(format!(
         "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE \
-         SELECT DISTINCT ON ({key}) {names} FROM {HOLDING} ORDER BY {key}, streamjob_order DESC \
+         SELECT DISTINCT ON ({key}) {names} FROM {TEMP_TABLE} ORDER BY {key}, streamjob_order DESC \
          ON CONFLICT ({key}) DO {action}"
     ))
 }
@@ -255,19 +264,19 @@ fn is_unsupported(refusal: &DbError) -> bool {
     }
 }
 
-/// Whether another row is in the way, which an earlier one of the same piece may yet change.
+/// Whether another row is in the way, which an earlier one of the same batch may yet change.
 fn is_conflict(refusal: &DbError) -> bool {
     matches!(*refusal.code(), SqlState::UNIQUE_VIOLATION | SqlState::EXCLUSION_VIOLATION)
 }
 
-fn may_be_a_rows_fault(refusal: &DbError, retries: &Retries) -> bool {
+fn may_be_caused_by_a_row(refusal: &DbError, retries: &Retries) -> bool {
     // Types such as tsvector, ltree and hstore do not report a bad value as a data error.
     if matches!(*refusal.code(), SqlState::SYNTAX_ERROR | SqlState::INTERNAL_ERROR) {
         return copied_column(refusal).is_some();
     }
     match refusal.code().code().get(..2).unwrap_or_default() {
         // A deadlock takes two, so it is never one row's fault.
-        "40" => retries.spent && *refusal.code() != SqlState::T_R_DEADLOCK_DETECTED,
+        "40" => retries.exhausted && *refusal.code() != SqlState::T_R_DEADLOCK_DETECTED,
         // A row that a security policy refuses has the same code as a missing right.
         "42" => refusal.routine() == Some("ExecWithCheckOptions"),
         // The connection, the session, the server's resources and state, and its own errors.

@@ -2,10 +2,10 @@
 //! transaction that writes the rows, so the two cannot disagree, whatever reply gets lost.
 
 use serde::{Deserialize, Serialize};
+use streamjob_worker::crashed;
 use tokio_postgres::error::SqlState;
 
 use super::{error::PostgresError, session::Session, table::TableName};
-use crate::crashed;
 
 /// The table, in the schema of the sink's own. A change of its form is a new name.
 const TABLE: &str = "streamjob_markers_v1";

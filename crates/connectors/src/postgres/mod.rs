@@ -1,20 +1,37 @@
 //! PostgreSQL tables.
 
 mod connection;
+mod copy_batch;
 mod error;
 mod fence;
-mod horizon;
 mod load;
 mod marker;
-mod piece;
 mod publish;
 mod server;
 mod session;
 mod sink;
 mod source;
+mod stable_cursor;
 mod table;
 mod tls;
+mod writer;
 
-pub use publish::{StagedRows, publish_elsewhere};
-pub use sink::{check_sink, open_sink, probe_sink};
-pub use source::{check_source, open_source, probe_source};
+use streamjob_api::{Sink, Source};
+
+use crate::connector::{Connector, SinkFactory, SourceFactory, StagedVersion};
+
+pub struct Postgres;
+
+impl Connector for Postgres {
+    fn source<'a>(&self, source: &'a Source) -> Option<&'a dyn SourceFactory> {
+        Some(source.postgres.as_ref()?)
+    }
+
+    fn sink<'a>(&self, sink: &'a Sink) -> Option<&'a dyn SinkFactory> {
+        Some(sink.postgres.as_ref()?)
+    }
+
+    fn staged_versions(&self) -> Vec<StagedVersion> {
+        vec![StagedVersion::of::<publish::StagedRows>()]
+    }
+}

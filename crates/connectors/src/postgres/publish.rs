@@ -2,26 +2,32 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
+use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
-use streamjob_api::Failure;
+use streamjob_api::{Failure, Sink};
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::workload::{Context, Host};
+use streamjob_worker::{
+    crashed,
+    workload::{Context, Host},
+};
+use tokio::sync::Mutex;
 use tokio_postgres::error::SqlState;
 
 use super::{
     connection::Database,
+    copy_batch::{CopyBatch, TextFormat},
     error::PostgresError,
     fence::Fence,
     load::{self, Loader, Retries, Target},
     marker::{Markers, Owner, Rejection},
-    piece::{Piece, Spelling},
     session::Session,
     table::Table,
 };
 use crate::{
-    BadRecord, SharedPolicy, crashed, data_lost,
-    handover::{LastChance, Loss},
+    BadRecord, SharedPolicy,
+    connector::{Committer, StagedOutput},
+    data_loss::{GracePeriod, Loss, data_lost},
 };
 
 /// The rows that one worker staged for one checkpoint, in state files. Part of the checkpoint format.
@@ -37,44 +43,93 @@ pub struct StagedRows {
     pub previous: u64,
 }
 
-impl StagedRows {
-    pub fn destination(&self) -> String {
+#[async_trait]
+impl StagedOutput for StagedRows {
+    fn tag() -> &'static str {
+        "postgresV1"
+    }
+
+    fn destination(&self) -> String {
         format!("table {} at {}", self.target.table.name, self.url)
+    }
+
+    fn secret_name(&self) -> Option<&str> {
+        self.secret_name.as_deref()
+    }
+
+    fn secret_of<'a>(&self, sink: &'a Sink, _context: &Context) -> Option<Option<&'a str>> {
+        sink.postgres.as_ref().filter(|spec| spec.url == self.url).map(|spec| spec.secret_name.as_deref())
+    }
+
+    async fn publish(
+        &self,
+        files: &[StateFile],
+        secret: Option<String>,
+        loss: Loss,
+        context: &Context,
+        policy: &SharedPolicy,
+    ) -> Result<Vec<BadRecord>, Failure> {
+        let who = format!("the earlier sink {} at {}", self.owner.sink, self.url);
+        let mut database = Database::for_sink(&self.url, secret, who, context)?;
+        Publication { rows: self, files, loss, fence: None, context, policy }.run(&mut database).await
     }
 }
 
-pub struct Publication<'a> {
-    pub rows: &'a StagedRows,
-    pub files: &'a [StateFile],
-    pub loss: Loss,
-    /// The fence of the sink that publishes, if it upserts.
-    pub fence: Option<&'a Fence>,
-    pub context: &'a Context,
-    pub policy: &'a SharedPolicy,
+pub struct TableCommitter {
+    pub url: String,
+    /// Shared only with a writer that writes at once. That stages nothing, so then all there is to
+    /// publish is the restored checkpoint's output, before the first write.
+    pub database: Arc<Mutex<Database>>,
+    /// Only for an upsert.
+    pub fence: Option<Arc<Fence>>,
+    pub context: Context,
+    pub policy: SharedPolicy,
 }
 
-/// Publishes over a connection of its own, which the Secret `secret` opens.
-pub async fn publish_elsewhere(
-    rows: &StagedRows,
-    files: &[StateFile],
-    secret: Option<String>,
+#[async_trait]
+impl Committer for TableCommitter {
+    async fn publish(
+        &mut self,
+        output: &dyn StagedOutput,
+        files: &[StateFile],
+        loss: Loss,
+    ) -> Result<Option<Vec<BadRecord>>, Failure> {
+        let Some(mut rows) = output.downcast::<StagedRows>() else { return Ok(None) };
+        let Self { url, database, fence, context, policy } = self;
+        let mut database = database.lock().await;
+        // Another URL is the same database, moved, if it has this output's marker.
+        if rows.url != *url && !database.retry(&mut rows, |session, rows| has_marker(session, rows).boxed()).await? {
+            return Ok(None);
+        }
+        Publication { rows, files, loss, fence: fence.as_deref(), context, policy }.run(&mut database).await.map(Some)
+    }
+}
+
+async fn has_marker(session: &Session, rows: &StagedRows) -> Result<bool, PostgresError> {
+    match Markers::beside(&rows.target.table).has(session, &rows.owner).await {
+        Err(error) if error.is_mismatch() => Ok(false),
+        found => found,
+    }
+}
+
+struct Publication<'a> {
+    rows: &'a StagedRows,
+    files: &'a [StateFile],
     loss: Loss,
-    context: &Context,
-    policy: &SharedPolicy,
-) -> Result<Vec<BadRecord>, Failure> {
-    let who = format!("the earlier sink {} at {}", rows.owner.sink, rows.url);
-    let mut database = Database::for_sink(&rows.url, secret, who, context)?;
-    Publication { rows, files, loss, fence: None, context, policy }.run(&mut database).await
+    /// The fence of the sink that publishes, if it upserts.
+    fence: Option<&'a Fence>,
+    context: &'a Context,
+    policy: &'a SharedPolicy,
 }
 
 impl Publication<'_> {
-    pub async fn run(&self, database: &mut Database) -> Result<Vec<BadRecord>, Failure> {
-        let mut last_chance = LastChance::default();
+    async fn run(&self, database: &mut Database) -> Result<Vec<BadRecord>, Failure> {
+        let mut grace_period = GracePeriod::default();
         let mut state = (self, Retries::default());
-        let published = database.until(
+        let published = database.retry_until(
             &mut state,
             |session, (publication, retries)| publication.transact_with_retries(session, retries).boxed(),
-            |error| last_chance.is_over(self.may_give_up_on(error)),
+            |error| grace_period.is_over(self.may_give_up_on(error)),
         );
         match published.await {
             Err(error) if self.may_give_up_on(&error) => {
@@ -94,7 +149,7 @@ impl Publication<'_> {
         let is_gone = matches!(error, PostgresError::Unreachable(_))
             || error.class() == Some("08")
             || error.is(&SqlState::READ_ONLY_SQL_TRANSACTION);
-        self.loss == Loss::IfGone && is_gone || self.loss != Loss::Never && error.is_mismatch()
+        self.loss == Loss::IfUnreachable && is_gone || self.loss != Loss::Never && error.is_mismatch()
     }
 
     fn give_up(&self, what: &str, why: &str) {
@@ -112,7 +167,7 @@ impl Publication<'_> {
     ) -> Result<Vec<BadRecord>, PostgresError> {
         loop {
             let outcome = self.transact(session, retries).await;
-            if let Some(skipped) = retries.settle(outcome, session, self.policy).await? {
+            if let Some(skipped) = retries.retry_if_transient(outcome, session, self.policy).await? {
                 return Ok(skipped);
             }
         }
@@ -131,7 +186,7 @@ impl Publication<'_> {
                 // COMMIT, and not ROLLBACK, so that it waits for a synchronous replica as the first one may not have.
                 session.commit().await?;
                 // A later checkpoint commits only after this one's skipped rows were accounted for.
-                return Ok(if order.is_eq() { self.recall(rejected).await? } else { Vec::new() });
+                return Ok(if order.is_eq() { self.read_rejected(rejected).await? } else { Vec::new() });
             }
         }
         if marked < *previous {
@@ -147,15 +202,15 @@ impl Publication<'_> {
         }
         let left_out = self.lost_columns(session).await?;
         let loader = Loader::new(session, target, &left_out).await?;
-        loader.take_turn().await?;
+        loader.lock_if_contended().await?;
         let (mut skipped, mut rejected) = (Vec::new(), Vec::new());
-        // The next piece is fetched and encoded while the server works on this one.
-        let (host, spellings) = (self.context.host.clone(), loader.spellings.clone());
-        let fetch = move |file| tokio::spawn(read(host.clone(), file, spellings.clone()));
-        let mut pieces = stream::iter(self.files.to_vec()).map(fetch).buffered(2).map_err(crashed).enumerate();
-        while let Some((file, piece)) = pieces.next().await {
+        // The next batch is fetched and encoded while the server works on this one.
+        let (host, text_formats) = (self.context.host.clone(), loader.text_formats.clone());
+        let fetch = move |file| tokio::spawn(read(host.clone(), file, text_formats.clone()));
+        let mut batches = stream::iter(self.files.to_vec()).map(fetch).buffered(2).map_err(crashed).enumerate();
+        while let Some((file, batch)) = batches.next().await {
             let id = format!("{}/{checkpoint}/{}/{file}", owner.lineage, owner.worker);
-            for (row, record) in loader.load(&piece??, &owner.sink, &id, self.policy, retries).await? {
+            for (row, record) in loader.load(&batch??, &owner.sink, &id, self.policy, retries).await? {
                 rejected.push(Rejection { file, row, error: record.error.clone() });
                 skipped.push(record);
             }
@@ -184,23 +239,23 @@ impl Publication<'_> {
     }
 
     /// The records that were skipped when these rows were first published.
-    async fn recall(&self, rejected: Vec<Rejection>) -> Result<Vec<BadRecord>, Failure> {
+    async fn read_rejected(&self, rejected: Vec<Rejection>) -> Result<Vec<BadRecord>, Failure> {
         let mut skipped = Vec::new();
         for same_file in rejected.chunk_by(|a, b| a.file == b.file) {
             let file = self
                 .files
                 .get(same_file[0].file)
                 .ok_or_else(|| crashed("a marker names a file that was never staged"))?;
-            let piece = read(self.context.host.clone(), file.clone(), Vec::new()).await?;
+            let batch = read(self.context.host.clone(), file.clone(), Vec::new()).await?;
             for Rejection { row, error, .. } in same_file {
-                skipped.push(piece.bad_row(*row, &self.rows.owner.sink, error.clone())?);
+                skipped.push(batch.bad_row(*row, &self.rows.owner.sink, error.clone())?);
             }
         }
         Ok(skipped)
     }
 }
 
-async fn read(host: Arc<dyn Host>, file: StateFile, spellings: Vec<Spelling>) -> Result<Piece, Failure> {
+async fn read(host: Arc<dyn Host>, file: StateFile, text_formats: Vec<TextFormat>) -> Result<CopyBatch, Failure> {
     let bytes = host.read_state(&file).await?;
-    tokio::task::spawn_blocking(move || Piece::from_ipc(&bytes, &spellings)).await.map_err(crashed)?
+    tokio::task::spawn_blocking(move || CopyBatch::from_ipc(&bytes, &text_formats)).await.map_err(crashed)?
 }

@@ -97,7 +97,7 @@ impl Server {
     }
 
     /// The driver's own timeout covers the TCP handshake, and not what follows it.
-    pub fn patience(&self) -> Duration {
+    pub fn reply_timeout(&self) -> Duration {
         *self.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT) * 2
     }
 
@@ -109,8 +109,8 @@ impl Server {
             config.ssl_mode(SslMode::Require);
         }
         let tls = tls::connector(credentials, self.verify).map_err(PostgresError::Outage)?;
-        let connected = tokio::time::timeout(self.patience(), config.connect(tls)).await;
-        let (client, connection) = connected.map_err(|_| PostgresError::Silent)??;
+        let connected = tokio::time::timeout(self.reply_timeout(), config.connect(tls)).await;
+        let (client, connection) = connected.map_err(|_| PostgresError::NoReply)??;
         let mut driver = JoinSet::new();
         driver.spawn(async { connection.await.unwrap_or_default() });
         Ok(Connection { client, _driver: driver })

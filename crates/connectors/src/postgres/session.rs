@@ -63,7 +63,7 @@ pub struct Session {
     /// Tells this connection from the earlier ones of its source or sink.
     pub number: u64,
     /// How long a request may go unanswered and unexplained.
-    pub patience: Duration,
+    pub reply_timeout: Duration,
     connection: Connection,
     server: Server,
     credentials: Credentials,
@@ -81,7 +81,7 @@ impl Session {
     ) -> Result<Self, PostgresError> {
         Ok(Self {
             number,
-            patience: server.patience(),
+            reply_timeout: server.reply_timeout(),
             connection: server.connect(credentials).await?,
             server: server.clone(),
             credentials: credentials.clone(),
@@ -174,7 +174,7 @@ impl Session {
         tokio::select! {
             biased;
             reply = request => Ok(reply?),
-            () = Box::pin(self.watch()) => Err(PostgresError::Silent),
+            () = Box::pin(self.watch()) => Err(PostgresError::NoReply),
         }
     }
 
@@ -184,11 +184,11 @@ impl Session {
         let mut waiting = Waiting::new(&*self.reporter.host, &who);
         let (began, mut explained) = (Instant::now(), Instant::now());
         loop {
-            let mut probe = pin!(timeout(self.server.patience(), self.activity()));
+            let mut probe = pin!(timeout(self.server.reply_timeout(), self.activity()));
             let activity = match timeout(PROBE_TIME, &mut probe).await {
                 Ok(activity) => activity,
                 Err(_) => {
-                    waiting.pause(self.reporter.hold(PostgresError::Silent)).await;
+                    waiting.pause(self.reporter.hold(PostgresError::NoReply)).await;
                     probe.await
                 }
             };
@@ -197,8 +197,8 @@ impl Session {
                 explained = Instant::now();
             }
             let cause = match activity {
-                Activity::Unknown if explained.elapsed() >= self.patience => return,
-                Activity::Unknown => (explained.elapsed() >= LATE).then(|| PostgresError::Silent.to_string()),
+                Activity::Unknown if explained.elapsed() >= self.reply_timeout => return,
+                Activity::Unknown => (explained.elapsed() >= LATE).then(|| PostgresError::NoReply.to_string()),
                 Activity::Blocked(what) => Some(format!("a statement waits for {what}")),
                 Activity::Working => (began.elapsed() >= LONG_STATEMENT)
                     .then(|| "the server has been running one statement for over a minute".into()),

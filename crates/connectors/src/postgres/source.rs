@@ -7,19 +7,20 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Failure, Invalid, NoticeKind, PostgresSource, Reason, Source};
-use streamjob_worker::workload::Context;
+use streamjob_worker::{crashed, workload::Context};
 use tokio_postgres::Row;
 
 use super::{
     connection::Database,
     error::PostgresError,
-    horizon::{Horizon, READER},
     server::parse_url,
     session::Session,
+    stable_cursor::{READER, StableCursor},
     table::{Table, TableName, quote},
 };
 use crate::{
-    Chunk, Positions, Read, Reader, crashed,
+    Chunk, Positions, Read, Reader,
+    connector::{ReadOptions, SourceFactory},
     format::{MAX_RECORD_BYTES, Rows, too_long},
 };
 
@@ -40,39 +41,30 @@ struct Position {
     rows: i64,
 }
 
-pub fn check_source(spec: &PostgresSource, field: &str) -> Result<(), Invalid> {
-    parse_url(&spec.url, field).map(drop)
-}
-
-pub async fn probe_source(
-    source: &Source,
-    spec: &PostgresSource,
-    schema: &SchemaRef,
-    context: &Context,
-) -> Result<(), Failure> {
-    let needed = vec![true; schema.fields().len()];
-    let mut reader = TableReader::new(source, spec, schema.clone(), &needed, context)?;
-    reader.database.patiently(&mut reader.pages, |session, pages| pages.probe(session).boxed()).await
-}
-
-pub fn open_source(
-    source: &Source,
-    spec: &PostgresSource,
-    schema: SchemaRef,
-    needed: &[bool],
-    positions: Positions,
-    context: &Context,
-) -> Result<Box<dyn Reader>, Failure> {
-    let mut reader = TableReader::new(source, spec, schema, needed, context)?;
-    if let Some(saved) = positions.get(&spec.table) {
-        reader.pages.position = Position::deserialize(saved).map_err(crashed)?;
+#[async_trait]
+impl SourceFactory for PostgresSource {
+    fn validate(&self, _schema: &SchemaRef, field: &str) -> Result<(), Invalid> {
+        parse_url(&self.url, &format!("{field}.postgres")).map(drop)
     }
-    let owner = xxhash_rust::xxh3::xxh3_64(source.name.as_bytes()) % u64::from(context.order.spec.parallelism);
-    reader.events = match owner == u64::from(context.worker) {
-        true => [Read::Assigned([(spec.table.clone(), serde_json::json!(reader.pages.position))].into())].into(),
-        false => [Read::Assigned(Positions::new()), Read::Ended].into(),
-    };
-    Ok(Box::new(reader))
+
+    async fn probe(&self, source: &Source, schema: &SchemaRef, context: &Context) -> Result<(), Failure> {
+        let needed = vec![true; schema.fields().len()];
+        let mut reader = TableReader::new(source, self, schema.clone(), &needed, context)?;
+        reader.database.retry(&mut reader.pages, |session, pages| pages.probe(session).boxed()).await
+    }
+
+    fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure> {
+        let mut reader = TableReader::new(source, self, options.schema, &options.needed, context)?;
+        if let Some(saved) = options.positions.get(&self.table) {
+            reader.pages.position = Position::deserialize(saved).map_err(crashed)?;
+        }
+        let owner = xxhash_rust::xxh3::xxh3_64(source.name.as_bytes()) % u64::from(context.order.spec.parallelism);
+        reader.events = match owner == u64::from(context.worker) {
+            true => [Read::Assigned([(self.table.clone(), serde_json::json!(reader.pages.position))].into())].into(),
+            false => [Read::Assigned(Positions::new()), Read::Ended].into(),
+        };
+        Ok(Box::new(reader))
+    }
 }
 
 struct TableReader {
@@ -99,8 +91,8 @@ impl TableReader {
     }
 
     fn update_notices(&self) {
-        let (name, Some(Plan { horizon, cursor_type, .. })) = (&self.name, &self.pages.plan) else { return };
-        let held = horizon.held_by(HELD_AFTER).map(|blocker| {
+        let (name, Some(Plan { stable_cursor, cursor_type, .. })) = (&self.name, &self.pages.plan) else { return };
+        let held = stable_cursor.held_by(HELD_AFTER).map(|blocker| {
             format!(
                 "source `{name}` reads no further while {blocker} may still commit rows with a lower `{}`. Commit that \
                  transaction or end it.",
@@ -112,9 +104,10 @@ impl TableReader {
         let is_random = cursor_type == "uuid" && version == Some("4") && self.pages.spec.watch == Some(true);
         let random =
             is_random.then_some("its cursor is a random UUID, which does not grow. Choose another cursorColumn");
-        let caveat =
-            random.or(horizon.caveat.as_deref()).map(|caveat| format!("source `{name}` may miss rows: {caveat}."));
-        self.context.host.notice(NoticeKind::RowsMayBeMissed, name, caveat);
+        let warning = random
+            .or(stable_cursor.warning.as_deref())
+            .map(|warning| format!("source `{name}` may miss rows: {warning}."));
+        self.context.host.notice(NoticeKind::RowsMayBeMissed, name, warning);
     }
 }
 
@@ -125,7 +118,7 @@ impl Reader for TableReader {
             if let Some(event) = self.events.pop_front() {
                 return Ok(event);
             }
-            let page = self.database.patiently(&mut self.pages, |session, pages| pages.next(session).boxed()).await?;
+            let page = self.database.retry(&mut self.pages, |session, pages| pages.next(session).boxed()).await?;
             self.update_notices();
             match page {
                 Page::Rows(chunk) => return Ok(Read::Chunk(chunk)),
@@ -156,7 +149,7 @@ struct Plan {
     values: Vec<String>,
     /// Whether the cursor is an integer, and so can be a row's position.
     numbered: bool,
-    horizon: Horizon,
+    stable_cursor: StableCursor,
     /// The cursor up to which rows can be read, until they have been.
     safe: Option<String>,
     /// The position's count of rows when the last horizon was reached, and how many that horizon added.
@@ -251,7 +244,7 @@ impl Pages {
             cursor_type: column.sql_type.clone(),
             values,
             numbered: matches!(column.sql_type.as_str(), "smallint" | "integer" | "bigint"),
-            horizon: Horizon::new(session, &table, column, self.spec.watch == Some(true)).await?,
+            stable_cursor: StableCursor::new(session, &table, column, self.spec.watch == Some(true)).await?,
             described: table,
             safe: None,
             reached: (self.position.rows, i64::MAX),
@@ -294,15 +287,15 @@ impl Pages {
             }
             plan.reached = (position.rows, position.rows - rows);
         }
-        if !plan.horizon.has_candidate() {
+        if !plan.stable_cursor.has_candidate() {
             let highest = session.query(&plan.highest(position), position.after.as_deref().as_slice()).await?.pop();
             let Some(highest) = highest else { return Ok(Page::CaughtUp) };
             // The table may have been swapped, its sequence altered or the standby promoted meanwhile.
             let cursor = plan.described.column(&self.spec.cursor_column)?;
-            plan.horizon = Horizon::new(session, &plan.described, cursor, watch).await?;
-            plan.horizon.propose(highest.try_get(0)?);
+            plan.stable_cursor = StableCursor::new(session, &plan.described, cursor, watch).await?;
+            plan.stable_cursor.propose(highest.try_get(0)?);
         }
-        plan.safe = plan.horizon.advance(session).await?;
+        plan.safe = plan.stable_cursor.advance(session).await?;
         Ok(self.read(session, plan, position).await?.map_or(Page::NotYet, Page::Rows))
     }
 

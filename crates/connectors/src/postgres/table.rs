@@ -62,7 +62,7 @@ pub struct Table {
     /// COPY refuses a view without a trigger, and a table under row-level security.
     pub takes_copy: bool,
     /// Whether it has no trigger and no reference to itself, by which one row could need another.
-    pub judges_rows_alone: bool,
+    pub checks_rows_independently: bool,
     takes_insert: bool,
     /// ON CONFLICT needs an index, which a foreign table or a view's trigger cannot offer.
     takes_upsert: bool,
@@ -111,7 +111,7 @@ impl Table {
             takes_copy: table.try_get(1)?,
             takes_insert: table.try_get(2)?,
             takes_upsert: table.try_get(3)?,
-            judges_rows_alone: table.try_get(4)?,
+            checks_rows_independently: table.try_get(4)?,
             columns,
         })
     }

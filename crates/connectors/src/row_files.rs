@@ -8,32 +8,40 @@ use arrow::{
 };
 use streamjob_api::Failure;
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::workload::Context;
-
-use super::crashed;
+use streamjob_worker::{crashed, workload::Context};
 
 /// A state file is stored once it has this many bytes, or else at the checkpoint.
 const FILE_BYTES: usize = 4 << 20;
 
+/// Names for groups of one sink's rows, which no other rows of any attempt have.
+pub struct RowNames {
+    prefix: String,
+    count: u64,
+}
+
+impl RowNames {
+    pub fn new(sink: &str, context: &Context) -> Self {
+        let sink = xxhash_rust::xxh3::xxh3_64(sink.as_bytes());
+        Self { prefix: format!("rows-{sink:016x}-{}-{}", context.claim, context.worker), count: 0 }
+    }
+
+    pub fn next(&mut self) -> String {
+        self.count += 1;
+        format!("{}-{}", self.prefix, self.count)
+    }
+}
+
 /// One sink's rows since the last checkpoint.
 pub struct RowFiles {
     context: Context,
-    sink: u64,
+    names: RowNames,
     open: Option<StreamWriter<Vec<u8>>>,
     stored: Vec<StateFile>,
-    named: u64,
 }
 
 impl RowFiles {
     pub fn new(sink: &str, context: &Context) -> Self {
-        let sink = xxhash_rust::xxh3::xxh3_64(sink.as_bytes());
-        Self { context: context.clone(), sink, open: None, stored: Vec::new(), named: 0 }
-    }
-
-    /// A name that no other rows of any attempt have.
-    pub fn next_name(&mut self) -> String {
-        self.named += 1;
-        format!("rows-{:016x}-{}-{}-{}", self.sink, self.context.claim, self.context.worker, self.named)
+        Self { context: context.clone(), names: RowNames::new(sink, context), open: None, stored: Vec::new() }
     }
 
     pub async fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
@@ -53,7 +61,7 @@ impl RowFiles {
 
     async fn store(&mut self) -> Result<(), Failure> {
         let Some(writer) = self.open.take() else { return Ok(()) };
-        let name = self.next_name();
+        let name = self.names.next();
         self.stored.push(self.context.host.write_state(&name, writer.into_inner().map_err(crashed)?.into()).await?);
         Ok(())
     }

@@ -7,10 +7,10 @@ use std::{borrow::Cow, collections::HashMap};
 
 use serde::de::IgnoredAny;
 
-use super::{BYTE_ORDER_MARK, MAX_DEPTH, MAX_RECORD_BYTES, Rows, too_long};
+use crate::format::{BYTE_ORDER_MARK, MAX_DEPTH, MAX_RECORD_BYTES, Rows, too_long};
 
 /// How many of an object's keys are remembered, and the longest of them.
-const REMEMBERED: usize = 256;
+const MAX_CACHED_KEYS: usize = 256;
 
 /// What a key names.
 #[derive(Clone, Copy)]
@@ -19,13 +19,13 @@ enum Target {
     Nothing,
     Exact(usize),
     /// A column in another letter case. It gets the value only if no key of the object names it exactly.
-    Alike(usize),
+    OtherCase(usize),
 }
 
 pub struct JsonDecoder {
     /// The columns by their names as spelled, and in lower case.
     exact: HashMap<String, Target>,
-    alike: HashMap<String, Target>,
+    other_case: HashMap<String, Target>,
     /// The keys of the last object, each as its bytes from quote to quote, with their columns. The
     /// next object most likely has the same ones in the same order.
     expected: Vec<(Vec<u8>, Target)>,
@@ -39,7 +39,7 @@ pub struct JsonDecoder {
 const HALF_PAIR: &str = "a value has half of a surrogate pair, as when text is cut in the middle of an emoji";
 
 /// `None` is a syntax error, which is put into words later.
-type Refusal = Option<String>;
+type DecodeError = Option<String>;
 
 impl JsonDecoder {
     /// A decoder that fills all columns of `rows` but those that are `set_elsewhere`.
@@ -51,7 +51,10 @@ impl JsonDecoder {
         let names = rows.names().zip(0..);
         Self {
             exact: names.clone().map(|(name, index)| (name.to_owned(), target(index, Target::Exact))).collect(),
-            alike: names.clone().map(|(name, index)| (name.to_lowercase(), target(index, Target::Alike))).collect(),
+            other_case: names
+                .clone()
+                .map(|(name, index)| (name.to_lowercase(), target(index, Target::OtherCase)))
+                .collect(),
             expected: Vec::new(),
             objects: 0,
             named_in: vec![0; names.count()],
@@ -67,14 +70,14 @@ impl JsonDecoder {
         let record = record.strip_prefix(BYTE_ORDER_MARK).unwrap_or(record);
         let text =
             std::str::from_utf8(record).map_err(|error| format!("byte {} is not UTF-8", error.valid_up_to() + 1))?;
-        self.object(&mut Scanner { text, at: 0 }, rows).map_err(|refusal| refusal.unwrap_or_else(|| syntax_error(text)))
+        self.object(&mut Scanner { text, at: 0 }, rows).map_err(|error| error.unwrap_or_else(|| syntax_error(text)))
     }
 
-    fn object(&mut self, scanner: &mut Scanner, rows: &mut Rows) -> Result<(), Refusal> {
+    fn object(&mut self, scanner: &mut Scanner, rows: &mut Rows) -> Result<(), DecodeError> {
         scanner.eat(b'{').ok_or(None)?;
         if scanner.eat(b'}').is_none() {
             self.objects += 1;
-            let mut alike = Vec::new();
+            let mut other_case = Vec::new();
             for index in 0.. {
                 let target = self.key(scanner, index).ok_or(None)?;
                 scanner.eat(b':').ok_or(None)?;
@@ -87,9 +90,9 @@ impl JsonDecoder {
                             rows.set(column, &value)?;
                         }
                     }
-                    Target::Alike(column) => match (scanner.peek(), scanner.value()) {
-                        (Some(b'"'), Err(Some(refusal))) => alike.push((column, Err(refusal))),
-                        (_, value) => alike.extend(value?.map(|value| (column, Ok(value)))),
+                    Target::OtherCase(column) => match (scanner.peek(), scanner.value()) {
+                        (Some(b'"'), Err(Some(error))) => other_case.push((column, Err(error))),
+                        (_, value) => other_case.extend(value?.map(|value| (column, Ok(value)))),
                     },
                 }
                 if scanner.eat(b',').is_none() {
@@ -97,7 +100,7 @@ impl JsonDecoder {
                 }
             }
             scanner.eat(b'}').ok_or(None)?;
-            for (column, value) in alike.into_iter().filter(|(column, _)| self.named_in[*column] != self.objects) {
+            for (column, value) in other_case.into_iter().filter(|(column, _)| self.named_in[*column] != self.objects) {
                 rows.set(column, &value?)?;
             }
             if !std::mem::replace(&mut self.recognised, true) {
@@ -123,13 +126,13 @@ impl JsonDecoder {
         }
         let start = scanner.at;
         let column = match scanner.string() {
-            Some(name) => self.exact.get(&*name).or_else(|| self.alike.get(&name.trim().to_lowercase())),
+            Some(name) => self.exact.get(&*name).or_else(|| self.other_case.get(&name.trim().to_lowercase())),
             None => scanner.skip_string().map(|()| None)?,
         };
         self.recognised |= column.is_some();
         let column = column.copied().unwrap_or(Target::Nothing);
         let key = &rest[..scanner.at - start];
-        if index < REMEMBERED && key.len() < REMEMBERED {
+        if index < MAX_CACHED_KEYS && key.len() < MAX_CACHED_KEYS {
             match self.expected.get_mut(index) {
                 Some(expected) => *expected = (key.to_vec(), column),
                 None => self.expected.push((key.to_vec(), column)),
@@ -163,7 +166,7 @@ impl<'a> Scanner<'a> {
 
     /// A string's content, any other value as it is written, or `None` for null.
     #[inline]
-    fn value(&mut self) -> Result<Option<Cow<'a, str>>, Refusal> {
+    fn value(&mut self) -> Result<Option<Cow<'a, str>>, DecodeError> {
         let first = self.peek().ok_or(None)?;
         let rest = &self.text[self.at..];
         let len = match first {
@@ -251,7 +254,7 @@ fn number_len(bytes: &[u8]) -> Option<usize> {
 }
 
 /// The length of the object or array that `text` starts with.
-fn nested_len(text: &str) -> Result<usize, Refusal> {
+fn nested_len(text: &str) -> Result<usize, DecodeError> {
     let (mut depth, mut in_string, mut escaped) = (1, false, false);
     for (index, byte) in text.bytes().enumerate() {
         match byte {

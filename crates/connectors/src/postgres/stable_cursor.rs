@@ -44,14 +44,14 @@ struct Candidate {
     blockers: Option<Blockers>,
 }
 
-pub struct Horizon {
+pub struct StableCursor {
     scope: Scope,
     candidate: Option<Candidate>,
     /// Why rows can be missed all the same, with the way out.
-    pub caveat: Option<String>,
+    pub warning: Option<String>,
 }
 
-impl Horizon {
+impl StableCursor {
     pub async fn new(
         session: &Session,
         table: &Table,
@@ -85,7 +85,7 @@ impl Horizon {
             false => Scope::TransactionIds,
         };
         let unseen = "a transaction that has taken its cursor value but has yet to write";
-        let caveat = match cached {
+        let warning = match cached {
             Some(sequence) => Some(format!(
                 "the sequence {sequence} gives each session its values in advance. Run ALTER SEQUENCE {sequence} CACHE 1"
             )),
@@ -98,7 +98,7 @@ impl Horizon {
             }
             None => None,
         };
-        Ok(Self { scope, candidate: None, caveat: caveat.filter(|_| watch) })
+        Ok(Self { scope, candidate: None, warning: warning.filter(|_| watch) })
     }
 
     pub fn has_candidate(&self) -> bool {
@@ -124,9 +124,9 @@ impl Horizon {
         Ok(self.candidate.take_if(|_| is_clear).map(|candidate| candidate.cursor))
     }
 
-    /// A transaction that has kept the candidate waiting for `patience`, in words.
-    pub fn held_by(&self, patience: Duration) -> Option<String> {
-        self.candidate.as_ref().filter(|candidate| candidate.noted.elapsed() >= patience)?.blockers.as_ref()?.first()
+    /// A transaction that has kept the candidate waiting for `duration`, in words.
+    pub fn held_by(&self, duration: Duration) -> Option<String> {
+        self.candidate.as_ref().filter(|candidate| candidate.noted.elapsed() >= duration)?.blockers.as_ref()?.first()
     }
 }
 

@@ -10,13 +10,14 @@ use arrow::{
 };
 use bytes::Bytes;
 use streamjob_api::Failure;
+use streamjob_worker::crashed;
 
-use crate::{BadRecord, crashed, format, staging::read_rows};
+use crate::{BadRecord, format, row_files::read_rows};
 
 /// How a value is written, where its column's type would not read the usual text.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spelling {
-    Usual,
+pub enum TextFormat {
+    Default,
     /// A whole number loses its `.0` or exponent. Any other keeps its fraction, and is refused.
     Integer,
     /// A timestamp has a space in place of its `T`.
@@ -24,37 +25,38 @@ pub enum Spelling {
     LeftOut,
 }
 
-impl Spelling {
+impl TextFormat {
     pub fn for_type(sql_type: &str) -> Self {
         match sql_type {
             "smallint" | "integer" | "bigint" | "oid" | "money" => Self::Integer,
             "time without time zone" | "time with time zone" => Self::TimeOfDay,
-            _ => Self::Usual,
+            _ => Self::Default,
         }
     }
 }
 
 /// A bounded number of rows, any of which can be sent.
 #[derive(Default)]
-pub struct Piece {
+pub struct CopyBatch {
     batches: Vec<RecordBatch>,
     text: Bytes,
     /// Where each row starts in `text`, and where the last one ends.
     starts: Vec<usize>,
 }
 
-impl Piece {
-    pub fn from_ipc(bytes: &[u8], spellings: &[Spelling]) -> Result<Self, Failure> {
-        Self::new(read_rows(bytes)?, spellings)
+impl CopyBatch {
+    pub fn from_ipc(bytes: &[u8], text_formats: &[TextFormat]) -> Result<Self, Failure> {
+        Self::new(read_rows(bytes)?, text_formats)
     }
 
     /// `batches` have their position columns. A column without a spelling is left out.
-    pub fn new(batches: Vec<RecordBatch>, spellings: &[Spelling]) -> Result<Self, Failure> {
+    pub fn new(batches: Vec<RecordBatch>, text_formats: &[TextFormat]) -> Result<Self, Failure> {
         let (mut text, mut starts) = (Vec::new(), vec![0]);
         for batch in &batches {
             let rows = format::portable(&format::columns_only(batch)?)?;
-            let columns = rows.columns().iter().zip(spellings).filter(|(_, spelling)| **spelling != Spelling::LeftOut);
-            let cells = columns.map(|(column, spelling)| Cells::new(column, *spelling));
+            let columns =
+                rows.columns().iter().zip(text_formats).filter(|(_, text_format)| **text_format != TextFormat::LeftOut);
+            let cells = columns.map(|(column, text_format)| Cells::new(column, *text_format));
             let cells = cells.collect::<Result<Vec<_>, _>>()?;
             let mut scratch = String::new();
             for row in 0..rows.num_rows() {
@@ -97,14 +99,14 @@ struct Cells<'a> {
     column: &'a ArrayRef,
     text: Option<&'a StringArray>,
     formatter: ArrayFormatter<'a>,
-    spelling: Spelling,
+    text_format: TextFormat,
 }
 
 impl<'a> Cells<'a> {
-    fn new(column: &'a ArrayRef, spelling: Spelling) -> Result<Self, Failure> {
+    fn new(column: &'a ArrayRef, text_format: TextFormat) -> Result<Self, Failure> {
         const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
         let formatter = ArrayFormatter::try_new(column, &OPTIONS).map_err(crashed)?;
-        Ok(Self { column, text: column.as_string_opt(), formatter, spelling })
+        Ok(Self { column, text: column.as_string_opt(), formatter, text_format })
     }
 
     fn write(&self, row: usize, scratch: &mut String, out: &mut Vec<u8>) -> Result<(), Failure> {
@@ -124,13 +126,13 @@ impl<'a> Cells<'a> {
             scratch.push_str("\\x");
         }
         match self.formatter.value(row).write(scratch) {
-            Ok(()) => match (self.spelling, self.column.data_type()) {
-                (Spelling::Integer, DataType::Decimal128(..)) => {
+            Ok(()) => match (self.text_format, self.column.data_type()) {
+                (TextFormat::Integer, DataType::Decimal128(..)) => {
                     let whole =
                         scratch.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
                     escape(whole.map_or(scratch, |(whole, _)| whole), out);
                 }
-                (Spelling::TimeOfDay, DataType::Timestamp(..)) => escape(&scratch.replace('T', " "), out),
+                (TextFormat::TimeOfDay, DataType::Timestamp(..)) => escape(&scratch.replace('T', " "), out),
                 _ => escape(scratch, out),
             },
             // A time too far out to be spelled. The server refuses this, which makes it a bad record.
@@ -141,9 +143,9 @@ impl<'a> Cells<'a> {
 
     /// The value, if it is a float without a fraction that goes into an integer column.
     fn whole_float(&self, row: usize) -> Option<f64> {
-        let value = match (self.spelling, self.column.data_type()) {
-            (Spelling::Integer, DataType::Float64) => self.column.as_primitive::<Float64Type>().value(row),
-            (Spelling::Integer, DataType::Float32) => self.column.as_primitive::<Float32Type>().value(row).into(),
+        let value = match (self.text_format, self.column.data_type()) {
+            (TextFormat::Integer, DataType::Float64) => self.column.as_primitive::<Float64Type>().value(row),
+            (TextFormat::Integer, DataType::Float32) => self.column.as_primitive::<Float32Type>().value(row).into(),
             _ => return None,
         };
         (value.fract() == 0.0).then_some(value)

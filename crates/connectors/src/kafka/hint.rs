@@ -3,7 +3,7 @@
 const LOG_IN: &str = "Put username and password in a Secret, and name it in secretName";
 
 /// By words of the error.
-const ADVICE: [(&str, &str); 6] = [
+const HINTS: [(&str, &str); 6] = [
     ("Broker transport failure", "If the brokers ask for TLS or a login, check secretName and its Secret's keys"),
     ("SASL mechanism GSSAPI", LOG_IN),
     ("sasl.password must be set", LOG_IN),
@@ -13,22 +13,22 @@ const ADVICE: [(&str, &str); 6] = [
 ];
 
 /// `brokers` are those of the spec.
-pub fn advice(error: &str, brokers: &[String]) -> Option<&'static str> {
+pub fn hint(error: &str, brokers: &[String]) -> Option<&'static str> {
     let is_refused = error.contains("Connect to ") || error.contains("Failed to resolve");
     if is_refused && !brokers.iter().any(|broker| error.contains(broker)) {
         return Some("That address is from a broker's advertised.listeners");
     }
-    ADVICE.iter().find(|(words, _)| error.contains(words)).map(|(_, advice)| *advice)
+    HINTS.iter().find(|(words, _)| error.contains(words)).map(|(_, hint)| *hint)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::advice;
+    use super::hint;
 
     #[test]
     fn an_address_that_is_not_the_users_is_traced_to_the_brokers() {
         let error = "kafka-0:9092/1: Failed to resolve 'kafka-0:9092': Name or service not known";
-        assert!(advice(error, &["kafka:9092".into()]).unwrap().contains("advertised.listeners"));
-        assert_eq!(advice(error, &["kafka-0:9092".into()]), None);
+        assert!(hint(error, &["kafka:9092".into()]).unwrap().contains("advertised.listeners"));
+        assert_eq!(hint(error, &["kafka-0:9092".into()]), None);
     }
 }

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 const CHUNKS_PER_SECOND: f64 = 20.0;
 
 /// This worker's share of `rowsPerSecond`, which follows its share of the bytes that are left.
-pub struct Pace {
+pub struct RateLimiter {
     rate: f64,
     due: Instant,
 }
 
-impl Pace {
+impl RateLimiter {
     pub fn new(rate: f64, now: Instant) -> Self {
         Self { rate, due: now }
     }

@@ -1,15 +1,16 @@
-//! Runs a source on a thread of its own, since decoding would starve the runtime's heartbeats.
+//! Runs a source on a thread of its own, since decoding and blocking calls would hold up the runtime's other tasks.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use streamjob_api::Failure;
+use streamjob_worker::crashed;
 use tokio::{runtime::Handle, sync::mpsc};
 
-use super::{Read, Reader, crashed};
+use crate::{Read, Reader};
 
 /// How many events may wait, which is what bounds a source's memory.
-const AHEAD: usize = 2;
+const BUFFERED_EVENTS: usize = 2;
 
 /// Why a source's thread stops early.
 #[derive(Debug)]
@@ -25,14 +26,14 @@ impl From<Failure> for Stop {
     }
 }
 
-/// The thread's end of a [`Fed`] reader.
+/// The thread's end of a [`ThreadReader`] reader.
 #[derive(Clone)]
-pub struct Feed {
+pub struct SourceOutput {
     events: Arc<mpsc::Sender<Result<Read, Failure>>>,
     runtime: Handle,
 }
 
-impl Feed {
+impl SourceOutput {
     /// Blocks while the dataflow is behind.
     pub fn send(&self, event: Read) -> Result<(), Stop> {
         self.events.blocking_send(Ok(event)).map_err(|_| Stop::Dropped)
@@ -56,22 +57,22 @@ impl Feed {
     }
 }
 
-pub struct Fed {
+pub struct ThreadReader {
     events: mpsc::Receiver<Result<Read, Failure>>,
 }
 
-impl Fed {
+impl ThreadReader {
     /// Starts `read`, whose return ends the source.
-    pub fn spawn(read: impl FnOnce(&Feed) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
-        let (sender, events) = mpsc::channel(AHEAD);
-        let feed = Feed { events: Arc::new(sender), runtime: Handle::current() };
+    pub fn spawn(read: impl FnOnce(&SourceOutput) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
+        let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
+        let output = SourceOutput { events: Arc::new(sender), runtime: Handle::current() };
         let run = move || {
-            let last = match read(&feed) {
+            let last = match read(&output) {
                 Ok(()) => Ok(Read::Ended),
                 Err(Stop::Failed(failure)) => Err(failure),
                 Err(Stop::Dropped) => return,
             };
-            feed.events.blocking_send(last).ok();
+            output.events.blocking_send(last).ok();
         };
         std::thread::Builder::new().name("source".into()).spawn(run).map_err(crashed)?;
         Ok(Self { events })
@@ -79,7 +80,7 @@ impl Fed {
 }
 
 #[async_trait]
-impl Reader for Fed {
+impl Reader for ThreadReader {
     async fn next(&mut self) -> Result<Read, Failure> {
         self.events.recv().await.unwrap_or_else(|| Err(crashed("a source stopped without saying why")))
     }

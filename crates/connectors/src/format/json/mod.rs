@@ -1,0 +1,95 @@
+//! JSON: one object for each line of a file, or for each message.
+
+mod decode;
+mod encode;
+
+use arrow::array::RecordBatch;
+pub use decode::JsonDecoder;
+pub use encode::json_lines;
+use streamjob_api::Failure;
+
+use super::{
+    Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, MAX_RECORD_BYTES,
+    MessageDecoder, MessageFormat, Outcome, Rows, text_file,
+};
+
+pub struct Json;
+
+impl FileInputFormat for Json {
+    fn extensions(&self) -> &'static [&'static str] {
+        &["jsonl", "json", "ndjson"]
+    }
+
+    fn is_splittable(&self) -> bool {
+        true
+    }
+
+    fn decoder(&self, rows: &Rows, _options: &FileOptions) -> Box<dyn FileDecoder> {
+        Box::new(LinesDecoder(JsonDecoder::new(rows, &[])))
+    }
+}
+
+struct LinesDecoder(JsonDecoder);
+
+impl FileDecoder for LinesDecoder {
+    fn start(&self, bytes: &[u8]) -> Result<usize, String> {
+        text_file::start(bytes)
+    }
+
+    fn decode_next(&mut self, bytes: &[u8], last: bool, rows: &mut Rows) -> Option<Decoded> {
+        let len = memchr::memchr(b'\n', bytes).or(last.then_some(bytes.len()))?;
+        let line = &bytes[..len];
+        let is_blank = len <= MAX_RECORD_BYTES && line.trim_ascii_start().is_empty();
+        let outcome = if is_blank { Outcome::NoRow } else { self.0.decode(line, rows).into() };
+        Some(Decoded { len, consumed: bytes.len().min(len + 1), lines: 1, outcome })
+    }
+}
+
+impl FileOutputFormat for Json {
+    fn extension(&self) -> &'static str {
+        "jsonl"
+    }
+
+    fn encoder(&self, _rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
+        Ok(Box::new(LinesEncoder(Vec::new())))
+    }
+}
+
+struct LinesEncoder(Vec<u8>);
+
+impl FileEncoder for LinesEncoder {
+    fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
+        json_lines(rows, &mut self.0)
+    }
+
+    fn memory(&self) -> usize {
+        self.0.len()
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
+        Ok(self.0)
+    }
+}
+
+impl MessageFormat for Json {
+    fn decoder(&self, rows: &Rows, set_elsewhere: &[usize]) -> Box<dyn MessageDecoder> {
+        Box::new(ValueDecoder(JsonDecoder::new(rows, set_elsewhere)))
+    }
+
+    fn encode(&self, rows: &RecordBatch) -> Result<Vec<Vec<u8>>, Failure> {
+        let mut text = Vec::new();
+        json_lines(rows, &mut text)?;
+        Ok(text.split(|byte| *byte == b'\n').take(rows.num_rows()).map(Vec::from).collect())
+    }
+}
+
+struct ValueDecoder(JsonDecoder);
+
+impl MessageDecoder for ValueDecoder {
+    fn decode(&mut self, message: &[u8], rows: &mut Rows) -> Result<(), String> {
+        if message.first() == Some(&0) {
+            return Err("not JSON: the value starts with a zero byte, as a schema registry's framing does".into());
+        }
+        self.0.decode(message, rows)
+    }
+}
