@@ -8,11 +8,13 @@ use super::{
     Checkpoint, Committer, Log,
     entry::{Entry, History, Writer},
     error::{Error, Result, fatal},
+    fence::fenced,
     layout,
-    survey::{RACES, Survey},
+    scan::{MOST_SCANS, Scan},
 };
 
-/// With a shorter interval, a hiccup of a live job would pass for its end.
+/// The least time without a commit after which another job counts as gone. Any less, and a short
+/// delay of a live job would pass for its end.
 const SHORTEST_QUIET: Duration = Duration::from_secs(3);
 /// How many superseded resources are remembered.
 const SUPERSEDED: usize = 100;
@@ -80,26 +82,26 @@ impl Claimant {
 
     /// Whether a claim would act on the request's `restore`.
     pub async fn would_restore(&self) -> Result<bool> {
-        Ok(self.request.restore.is_some() && self.new_restore(&self.log.survey().await?).is_some())
+        Ok(self.request.restore.is_some() && self.new_restore(&self.log.scan().await?).is_some())
     }
 
     /// Where a claim would start, and the log that holds that checkpoint's files. Writes nothing,
-    /// and does not ask whose turn it is.
+    /// and does not ask whether another job is still writing.
     pub async fn preview(&self, now: Timestamp) -> Result<(Start, Log)> {
-        for _ in 0..RACES {
-            if let Some(plan) = self.plan(&self.log.survey().await?, now).await? {
+        for _ in 0..MOST_SCANS {
+            if let Some(plan) = self.plan(&self.log.scan().await?, now).await? {
                 return Ok((plan.start(), plan.import.unwrap_or_else(|| self.log.clone())));
             }
         }
-        Err(self.log.restless())
+        Err(self.log.contended())
     }
 
     /// Appends a claim, which fences every earlier attempt.
     pub async fn claim(&mut self, now: Timestamp) -> Result<(Committer, Start)> {
-        for _ in 0..RACES {
-            let survey = self.log.survey().await?;
-            survey.head.iter().try_for_each(|head| self.check_turn(head, now))?;
-            let Some(mut plan) = self.plan(&survey, now).await? else { continue };
+        for _ in 0..MOST_SCANS {
+            let scan = self.log.scan().await?;
+            scan.head.iter().try_for_each(|head| self.check_takeover(head, now))?;
+            let Some(mut plan) = self.plan(&scan, now).await? else { continue };
             self.check_store().await?;
             let checkpoint = self.import(&mut plan).await?;
             let start = plan.start();
@@ -112,17 +114,18 @@ impl Claimant {
             if self.log.create(&layout::entry(claim), entry.encode()).await?
                 && self.log.list().await?.highest() == claim
             {
-                self.log.touch(&layout::mark(claim)).await?;
+                self.log.touch(&layout::marker(claim)).await?;
                 if let Some(restore) = restore {
-                    self.log.touch(&layout::restore_mark(&restore.token)).await?;
+                    self.log.touch(&layout::restore_marker(&restore.token)).await?;
                 }
                 return Ok((Committer::new(self.log.clone(), settings, entry), start));
             }
         }
-        Err(self.log.restless())
+        Err(self.log.contended())
     }
 
-    fn check_turn(&mut self, head: &Entry, now: Timestamp) -> Result<()> {
+    /// Fails unless this attempt may take the log over from the writer of `head`.
+    fn check_takeover(&mut self, head: &Entry, now: Timestamp) -> Result<()> {
         let (ours, theirs) = (&self.request, &head.writer);
         if head.history.superseded.contains(&ours.uid) || (theirs.uid == ours.uid && theirs.attempt > ours.attempt) {
             return Err(fenced(&self.log, &ours.uid, Some(theirs)));
@@ -163,30 +166,30 @@ impl Claimant {
         Ok(())
     }
 
-    fn new_restore(&self, survey: &Survey) -> Option<&Restore> {
+    fn new_restore(&self, scan: &Scan) -> Option<&Restore> {
         let restore = self.request.restore.as_ref();
-        restore.filter(|restore| !self.request.restore_spent && !survey.has_restored(&restore.token))
+        restore.filter(|restore| !self.request.restore_spent && !scan.has_restored(&restore.token))
     }
 
     /// None if the log moved while it was read.
-    async fn plan(&self, survey: &Survey, now: Timestamp) -> Result<Option<Plan>> {
+    async fn plan(&self, scan: &Scan, now: Timestamp) -> Result<Option<Plan>> {
         let seen = self.request.last_checkpoint.unwrap_or(0);
-        let mut history = survey.head.as_ref().map(|head| head.history.clone()).unwrap_or_default();
-        if let Some(head) = survey.head.as_ref().filter(|head| head.writer.uid != self.request.uid) {
+        let mut history = scan.head.as_ref().map(|head| head.history.clone()).unwrap_or_default();
+        if let Some(head) = scan.head.as_ref().filter(|head| head.writer.uid != self.request.uid) {
             history.superseded.push(head.writer.uid.clone());
             history.superseded.drain(..history.superseded.len().saturating_sub(SUPERSEDED));
         }
-        let restore = self.new_restore(survey);
-        if restore.is_some() || survey.head.is_none() {
+        let restore = self.new_restore(scan);
+        if restore.is_some() || scan.head.is_none() {
             history.lineage = new_lineage(&history.lineage, now, self.request.token);
         }
         // After a loss, numbers go on from the highest that anybody remembers.
-        let number = survey.highest.max(survey.witnessed).max(seen) + 1;
+        let number = scan.highest.max(scan.highest_marked).max(seen) + 1;
         let mut plan = Plan { number, history, checkpoint: None, import: None };
         let outcome = match restore {
-            Some(restore) => self.plan_restore(restore, survey, &mut plan).await?,
-            None if survey.highest < seen || (survey.damage.is_none() && plan.history.reached < seen) => {
-                if self.log.has_moved(survey).await? {
+            Some(restore) => self.plan_restore(restore, scan, &mut plan).await?,
+            None if scan.highest < seen || (scan.damage.is_none() && plan.history.reached < seen) => {
+                if self.log.has_moved(scan).await? {
                     return Ok(None);
                 }
                 let cause = format!(
@@ -194,48 +197,16 @@ impl Claimant {
                      Put the objects or the URL back.",
                     self.log.url()
                 );
-                return Err(self.log.dead_end(Reason::DataLost, cause).await);
+                return Err(self.log.needs_restore(Reason::DataLost, cause).await);
             }
-            None => self.log.current(survey).await?.map(|checkpoint| plan.checkpoint = checkpoint),
+            None => self.log.current(scan).await?.map(|checkpoint| plan.checkpoint = checkpoint),
         };
         match outcome {
             Ok(()) => Ok(Some(plan)),
-            Err(_) if self.log.has_moved(survey).await? => Ok(None),
+            Err(_) if self.log.has_moved(scan).await? => Ok(None),
             Err(damage) => Err(self.log.damaged(&damage).await),
         }
     }
-}
-
-impl Log {
-    /// Fails as `Fenced` if an attempt has claimed the log since `claim`, which a job of this `uid` made.
-    pub async fn confirm_claim(&self, uid: &str, claim: u64) -> Result<()> {
-        let highest = self.list().await?.highest();
-        if highest <= claim {
-            return Ok(());
-        }
-        match self.entry(highest).await? {
-            Ok(head) if head.writer.claim == claim => Ok(()),
-            Ok(head) => Err(fenced(self, uid, Some(&head.writer))),
-            // Most likely it was collected after the listing.
-            Err(damage) => Err(Error::Outage(format!("{}/{damage}", self.url()))),
-        }
-    }
-}
-
-/// The failure of an attempt of `uid` that has lost the log to `winner`.
-pub(super) fn fenced(log: &Log, uid: &str, winner: Option<&Writer>) -> Error {
-    let who = match winner {
-        Some(winner) if winner.uid == uid => format!("attempt {} of this job", winner.attempt),
-        Some(winner) => format!("another job of this name (UID {})", winner.uid),
-        None => "another attempt".into(),
-    };
-    let message = format!(
-        "{who} has taken over {}, so this attempt commits nothing. To take the checkpoints back, stop the other, \
-         then delete this job and apply it again. To run both, give this one another storage URL and \
-         `spec.restore: {{token: <new>, from: Empty}}`.",
-        log.url()
-    );
-    fatal(Reason::Fenced, message)
 }
 
 /// A lineage that sorts after `previous`, even if the clock went backwards. `previous` may be empty.

@@ -2,7 +2,7 @@
 //!
 //! A file of this attempt is garbage only once a checkpoint has named it and no retained one does,
 //! so one that is being written, or waits for its checkpoint, is safe. Files of later claims are
-//! never touched, so neither can a fenced attempt do harm.
+//! never touched, so a fenced attempt cannot do harm either.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -53,7 +53,7 @@ impl Collector {
     pub fn committed(&mut self, entry: &Entry, listing: Listing) {
         entry.checkpoint.iter().for_each(|checkpoint| self.note(checkpoint));
         self.lost.retain(|path| self.named.get(path).is_some_and(|(_, last)| *last == entry.number));
-        self.discard(layout::mark(entry.number - 1));
+        self.discard(layout::marker(entry.number - 1));
         self.listing = Some(listing);
     }
 
@@ -121,7 +121,7 @@ impl Collector {
             let old = match Object::at(&object.location) {
                 Some(Object::State(claim)) => claim < head.writer.claim,
                 Some(Object::Imported(claim)) => claim <= head.writer.claim,
-                Some(Object::Mark(number)) => number < head.number,
+                Some(Object::Marker(number)) => number < head.number,
                 _ => false,
             };
             if old && !self.named.contains_key(path) {

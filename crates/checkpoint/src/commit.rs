@@ -4,10 +4,10 @@ use streamjob_api::{CheckpointSummary, Checkpointing, Reason, Timestamp};
 
 use super::{
     Checkpoint, Log,
-    claim::fenced,
     collect::Collector,
     entry::{Entry, History},
     error::{Error, Result},
+    fence::fenced,
     layout,
     log::Listing,
     retention::retain,
@@ -38,7 +38,7 @@ impl Committer {
         &self.head.history.kept
     }
 
-    /// From now on commits push no checkpoint out: the stop may be for a restore that names one.
+    /// From now on retention drops no checkpoint: the stop may be for a restore that names one.
     pub fn begin_stop(&mut self) {
         self.stopping = true;
     }
@@ -59,7 +59,7 @@ impl Committer {
         let writer = self.head.writer.clone();
         let entry = Entry { number, time, writer, stopped: last, history, checkpoint: Some(checkpoint.clone()) };
         let listing = self.append(&entry).await?;
-        self.log.touch(&layout::mark(number)).await?;
+        self.log.touch(&layout::marker(number)).await?;
         self.collector.committed(&entry, listing);
         self.head = entry;
         Ok(())
@@ -100,7 +100,7 @@ impl Committer {
                 self.log.url(),
                 layout::entry(self.head.number)
             );
-            return Err(self.log.dead_end(Reason::DataLost, cause).await);
+            return Err(self.log.needs_restore(Reason::DataLost, cause).await);
         }
         Ok(listing)
     }

@@ -62,7 +62,7 @@ pub(super) struct History {
     pub superseded: Vec<String>,
 }
 
-/// The state of a whole job at one cut.
+/// The state of a whole job at one point in its input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub id: u64,

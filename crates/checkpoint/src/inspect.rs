@@ -49,11 +49,11 @@ pub struct Inspected {
 /// Reads all that is retained in `store`, which starts at a job's prefix or a savepoint.
 pub async fn inspect(store: Arc<dyn ObjectStore>) -> Result<Inspection> {
     let log = Log::new(store, "the store");
-    let survey = log.survey().await?;
+    let scan = log.scan().await?;
     let mut verified = Verified::new();
     let mut checkpoints = Vec::new();
     // Newest first, since a running job collects the others soonest.
-    for kept in survey.kept().iter().rev() {
+    for kept in scan.kept().iter().rev() {
         let CheckpointSummary { id, time, bytes, duration } = *kept;
         let known = Inspected { id, time, bytes, duration, ..Inspected::default() };
         checkpoints.push(match log.checkpoint(kept.id).await? {
@@ -72,11 +72,11 @@ pub async fn inspect(store: Arc<dyn ObjectStore>) -> Result<Inspection> {
     checkpoints.reverse();
     if checkpoints.iter().any(|checkpoint| checkpoint.damage.is_some()) {
         // What a running job has collected in the meantime is not damaged.
-        let later = log.survey().await?;
+        let later = log.scan().await?;
         checkpoints.retain(|found| found.damage.is_none() || later.kept().iter().any(|kept| kept.id == found.id));
     }
-    let damage = survey.damage.as_ref().map(ToString::to_string);
-    let Some(head) = survey.head else { return Ok(Inspection { damage, ..Inspection::default() }) };
+    let damage = scan.damage.as_ref().map(ToString::to_string);
+    let Some(head) = scan.head else { return Ok(Inspection { damage, ..Inspection::default() }) };
     let resumed = checkpoints.iter().find(|checkpoint| Some(checkpoint.id) == head.history.resume);
     let damage = damage.or_else(|| resumed?.damage.clone());
     Ok(Inspection {

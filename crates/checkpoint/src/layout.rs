@@ -13,7 +13,7 @@ pub(super) enum Object {
     /// Asks that nothing be collected until then.
     Pause(Timestamp),
     /// Shows that this entry was written, should it go missing.
-    Mark(u64),
+    Marker(u64),
     /// A state file of this claim.
     State(u64),
     /// A state file copied from a savepoint for this claim, which may never have been made.
@@ -28,7 +28,7 @@ impl Object {
         match (folder, name.strip_prefix("pause-")) {
             (LOG, Some(rest)) => Timestamp::from_millisecond(leading(rest)?.try_into().ok()?).ok().map(Self::Pause),
             (LOG, None) => number(name).map(Self::Entry),
-            ("marks", _) => number(name).map(Self::Mark),
+            ("marks", _) => number(name).map(Self::Marker),
             ("state", _) => leading(name).map(Self::State),
             ("imported", _) => leading(name).map(Self::Imported),
             _ => None,
@@ -44,16 +44,16 @@ pub(super) fn pause(until: Timestamp, savepoint: &str) -> Path {
     format!("{LOG}/pause-{:010}-{}", until.as_millisecond(), plain(savepoint)).into()
 }
 
-pub(super) fn mark(number: u64) -> Path {
+pub(super) fn marker(number: u64) -> Path {
     format!("marks/{number:010}").into()
 }
 
 /// Shows that a restore token was acted on, should the entries that say so be lost.
-pub(super) fn restore_mark(token: &str) -> Path {
+pub(super) fn restore_marker(token: &str) -> Path {
     format!("marks/restore-{:032x}", xxh3_128(token.as_bytes())).into()
 }
 
-/// Exists to be created a second time.
+/// Is created twice, to test that the store refuses the second create.
 pub(super) fn probe() -> Path {
     "marks/create-only".into()
 }
@@ -66,7 +66,7 @@ pub(super) fn imported(claim: u64, token: u64, serial: usize, name: &str) -> Pat
     format!("imported/{claim:010}-{token:016x}-{serial}-{}", plain(name)).into()
 }
 
-/// A hint for people. It need not be unique.
+/// A readable form of `name` for use in a path. It need not be unique.
 fn plain(name: &str) -> String {
     name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' }).collect()
 }

@@ -12,15 +12,15 @@ use super::{
     claim::Plan,
     error::{Damage, Error, Intact, Result, fatal},
     layout,
+    scan::Scan,
     state::Verified,
-    survey::Survey,
 };
 
 impl Claimant {
-    pub(super) async fn plan_restore(&self, restore: &Restore, survey: &Survey, plan: &mut Plan) -> Result<Intact<()>> {
+    pub(super) async fn plan_restore(&self, restore: &Restore, scan: &Scan, plan: &mut Plan) -> Result<Intact<()>> {
         match restore.from {
             RestoreFrom::Empty => {}
-            RestoreFrom::Checkpoint => match self.chosen(restore.checkpoint, survey).await? {
+            RestoreFrom::Checkpoint => match self.chosen(restore.checkpoint, scan).await? {
                 Ok(checkpoint) => plan.checkpoint = Some(checkpoint),
                 Err(damage) => return Ok(Err(damage)),
             },
@@ -41,17 +41,17 @@ impl Claimant {
     }
 
     /// The retained checkpoint `id`, or the newest, verified.
-    async fn chosen(&self, id: Option<u64>, survey: &Survey) -> Result<Intact<Checkpoint>> {
+    async fn chosen(&self, id: Option<u64>, scan: &Scan) -> Result<Intact<Checkpoint>> {
         let found = match id {
-            None => self.log.current(survey).await?,
-            Some(id) if survey.kept().iter().any(|kept| kept.id == id) => self.log.checkpoint(id).await?.map(Some),
-            Some(id) => survey.damage.clone().filter(|_| id >= survey.highest).map_or(Ok(None), Err),
+            None => self.log.current(scan).await?,
+            Some(id) if scan.kept().iter().any(|kept| kept.id == id) => self.log.checkpoint(id).await?.map(Some),
+            Some(id) => scan.damage.clone().filter(|_| id >= scan.highest).map_or(Ok(None), Err),
         };
         match found {
             Ok(Some(checkpoint)) => Ok(self.log.verify(&checkpoint, &mut Verified::new()).await?.map(|()| checkpoint)),
             Ok(None) => {
                 let wanted = id.map_or("no checkpoint to resume from".into(), |id| format!("no checkpoint {id}"));
-                let ids: Vec<_> = survey.kept().iter().rev().take(30).map(|kept| kept.id.to_string()).collect();
+                let ids: Vec<_> = scan.kept().iter().rev().take(30).map(|kept| kept.id.to_string()).collect();
                 let ids = if ids.is_empty() { "none".into() } else { ids.join(", ") };
                 Err(impossible(format!("{} has {wanted} (retained: {ids})", self.log.url())))
             }
@@ -78,8 +78,8 @@ impl Claimant {
 
 /// The checkpoint in `savepoint`, verified.
 async fn saved(savepoint: &Log) -> Result<Checkpoint> {
-    let survey = savepoint.survey().await?;
-    let checkpoint = savepoint.current(&survey).await?.map_err(|damage| damaged(savepoint, &damage))?;
+    let scan = savepoint.scan().await?;
+    let checkpoint = savepoint.current(&scan).await?.map_err(|damage| damaged(savepoint, &damage))?;
     let checkpoint = checkpoint.ok_or_else(|| impossible(format!("there is no savepoint at {}", savepoint.url())))?;
     savepoint.verify(&checkpoint, &mut Verified::new()).await?.map_err(|damage| damaged(savepoint, &damage))?;
     Ok(checkpoint)

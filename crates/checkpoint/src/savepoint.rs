@@ -6,8 +6,9 @@ use super::{
     Checkpoint, Log,
     entry::{Entry, History},
     error::{Result, fatal},
-    layout, store,
-    survey::RACES,
+    layout,
+    scan::MOST_SCANS,
+    store,
 };
 
 /// How long a copy may keep the job from collecting, should the copier die.
@@ -21,7 +22,7 @@ pub fn savepoint_storage(storage: &Storage, job: &JobId, name: &str) -> Storage 
 impl Log {
     /// Copies the newest checkpoint to `target`, unless that already holds one, and returns it.
     pub async fn save(&self, target: &Log, name: &str, now: Timestamp) -> Result<Checkpoint> {
-        if let Some(checkpoint) = target.survey().await?.head.and_then(|head| head.checkpoint) {
+        if let Some(checkpoint) = target.scan().await?.head.and_then(|head| head.checkpoint) {
             return Ok(checkpoint);
         }
         // The job lists the log after each commit and before it collects. So it either sees this, or
@@ -35,9 +36,9 @@ impl Log {
     }
 
     async fn copy_newest(&self, target: &Log) -> Result<Checkpoint> {
-        for _ in 0..RACES {
-            let survey = self.survey().await?;
-            let damage = match (self.current(&survey).await?, &survey.head) {
+        for _ in 0..MOST_SCANS {
+            let scan = self.scan().await?;
+            let damage = match (self.current(&scan).await?, &scan.head) {
                 (Err(damage), _) => damage,
                 (Ok(Some(checkpoint)), Some(head)) => {
                     let files = checkpoint.files().into_iter().map(|(path, file)| (file, path.into()));
@@ -51,11 +52,11 @@ impl Log {
                     return Err(fatal(Reason::InvalidSpec, message));
                 }
             };
-            if !self.has_moved(&survey).await? {
+            if !self.has_moved(&scan).await? {
                 return Err(self.damaged(&damage).await);
             }
         }
-        Err(self.restless())
+        Err(self.contended())
     }
 }
 

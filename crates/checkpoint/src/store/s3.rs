@@ -3,7 +3,6 @@
 
 use std::{
     fmt,
-    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -23,6 +22,7 @@ use super::{
     keys::{EscapeKeys, unescaped},
     secret::Secret,
 };
+use crate::SecretFolder;
 
 const CONNECT_TIMEOUT: &str = "3s";
 /// How long the server may say nothing.
@@ -42,20 +42,20 @@ struct Clients {
 pub(super) struct Bucket {
     name: String,
     storage: Storage,
-    secret_dir: Option<PathBuf>,
+    secret_folder: Option<SecretFolder>,
     clients: Mutex<Option<Arc<Clients>>>,
 }
 
 impl Bucket {
     pub(super) fn new(name: &str, storage: &Storage, site: &Site) -> Self {
-        let secret_dir = storage.secret_name.as_ref().and_then(|name| site.secrets.get(name)).cloned();
-        Self { name: name.into(), storage: storage.clone(), secret_dir, clients: Mutex::default() }
+        let secret_folder = storage.secret_name.as_ref().and_then(|name| SecretFolder::find(site, name));
+        Self { name: name.into(), storage: storage.clone(), secret_folder, clients: Mutex::default() }
     }
 
     fn secret(&self) -> Result<Option<Secret>> {
         let Some(name) = &self.storage.secret_name else { return Ok(None) };
-        let dir = self.secret_dir.as_ref().ok_or_else(|| unavailable(format!("the Secret {name} is missing")))?;
-        Secret::read(name, dir).map(Some).map_err(unavailable)
+        let folder = self.secret_folder.as_ref().ok_or_else(|| unavailable(format!("the Secret {name} is missing")))?;
+        Secret::read(folder).map(Some).map_err(unavailable)
     }
 
     fn clients(&self) -> Result<Arc<Clients>> {
@@ -117,7 +117,7 @@ fn unavailable(message: impl Into<String>) -> Error {
     Error::Generic { store: "S3", source: message.into().into() }
 }
 
-/// Cuts an error down to its cause. The full text has timings and request ids, which would change
+/// Reduces an error to its cause. The full text has timings and request ids, which would change
 /// the job's status with every try, and a server may echo parts of the signature in it.
 fn plain(error: Error) -> Error {
     let text = error.to_string();
@@ -148,8 +148,8 @@ fn plain(error: Error) -> Error {
 #[async_trait]
 impl ObjectStore for Bucket {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let patience = SILENCE + Duration::from_secs(payload.content_length() as u64 / SLOWEST_UPLOAD);
-        let put = tokio::time::timeout(patience, self.clients()?.writer.put_opts(location, payload, options)).await;
+        let limit = SILENCE + Duration::from_secs(payload.content_length() as u64 / SLOWEST_UPLOAD);
+        let put = tokio::time::timeout(limit, self.clients()?.writer.put_opts(location, payload, options)).await;
         put.map_err(|_| unavailable("operation timed out"))?.map_err(plain)
     }
 

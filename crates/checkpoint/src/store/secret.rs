@@ -1,12 +1,14 @@
 //! A bucket's Secret: its keys, its `ca.crt`, and any other `AWS_*` settings.
 
-use std::{collections::BTreeMap, fs, io, path::Path};
+use std::collections::BTreeMap;
 
 use object_store::{
     ClientConfigKey,
     aws::{AmazonS3Builder, AmazonS3ConfigKey},
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject};
+
+use crate::SecretFolder;
 
 #[derive(PartialEq)]
 pub(super) struct Secret {
@@ -16,16 +18,16 @@ pub(super) struct Secret {
 }
 
 impl Secret {
-    pub fn read(name: &str, dir: &Path) -> Result<Self, String> {
-        let read = |key: &str| match fs::read_to_string(dir.join(key)) {
+    pub fn read(folder: &SecretFolder) -> Result<Self, String> {
+        let name = folder.name();
+        let read = |key: &str| match folder.text(key) {
             // Editors and `echo` add a byte order mark or a line end, which is no part of a key.
             Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            Err(error) => Err(format!("cannot read {key} of the Secret {name}: {error}")),
+            Err(error) if error.is_missing() => Ok(String::new()),
+            Err(error) => Err(error.to_string()),
         };
-        let files = fs::read_dir(dir).into_iter().flatten().flatten();
         let mut settings = BTreeMap::new();
-        for key in files.filter_map(|file| file.file_name().into_string().ok()) {
+        for key in folder.keys() {
             let Some(setting) = setting(&key) else { continue };
             let text = read(&key)?;
             // The signer panics on text that cannot be in a header.
@@ -70,6 +72,10 @@ fn setting(variable: &str) -> Option<AmazonS3ConfigKey> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
+    use streamjob_api::protocol::Site;
+
     use super::*;
 
     #[test]
@@ -91,7 +97,8 @@ mod tests {
             own.inspect(|own| fs::write(dir.path().join(name), own).unwrap());
         }
         let environment = cases.iter().map(|(name, value, ..)| (name.to_string(), value.to_string()));
-        let builder = Secret::read("s3", dir.path()).unwrap().builder(environment);
+        let site = Site { secrets: [("s3".into(), dir.path().into())].into(), ..Site::default() };
+        let builder = Secret::read(&SecretFolder::find(&site, "s3").unwrap()).unwrap().builder(environment);
         for (name, .., in_force) in cases {
             assert_eq!(builder.get_config_value(&name.to_lowercase().parse().unwrap()).as_deref(), in_force, "{name}");
         }

@@ -57,7 +57,7 @@ async fn the_golden_log_and_savepoint_restore() {
 }
 
 #[test]
-fn any_flipped_bit_or_cut_is_damage() {
+fn any_flipped_bit_or_truncation_is_damage() {
     let whole = std::fs::read(golden("job/log/0000000006")).unwrap();
     assert!(Entry::decode(&whole).is_ok());
     for bit in 0..whole.len() * 8 {
