@@ -78,7 +78,8 @@ pub mod worker {
     /// The worker beside a Flink cluster.
     pub mod flink {
         pub use streamjob_worker::flink::{
-            BUCKET_KEYS, HOST, LEAVING_FILE, OPTIONS_FILE, REFUSAL_FILE, REST_PORT, Search, Wish, collect,
+            BUCKET_KEYS, HOST, LEAVING_FILE, OPTIONS_FILE, REFUSAL_FILE, REST_PORT, Search, StartRequest as Wish,
+            collect,
         };
     }
 

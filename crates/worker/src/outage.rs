@@ -2,12 +2,15 @@
 
 use std::{fmt::Display, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use streamjob_api::Hold;
 
 use super::workload::Host;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE).without_max_times();
 
 /// Tries `op` until it works. From its first error until then, or until this future is dropped,
 /// `who` holds with `reason` and the error's text. Waits that overlap need different `who`s.
@@ -27,30 +30,30 @@ pub async fn wait_out<T, E: Display, F: Future<Output = Result<T, E>>>(
     }
 }
 
-/// The pauses between tries. Dropping it clears the hold.
+/// The pauses between tries, which double from 100 ms up to 2 s. Dropping it clears the hold.
 pub struct Waiting<'a> {
     host: &'a dyn Host,
     who: &'a str,
-    pause: Option<Duration>,
+    /// None until the first pause, and so while there is no hold to clear.
+    pauses: Option<<ExponentialBuilder as BackoffBuilder>::Backoff>,
 }
 
 impl<'a> Waiting<'a> {
     pub fn new(host: &'a dyn Host, who: &'a str) -> Self {
-        Self { host, who, pause: None }
+        Self { host, who, pauses: None }
     }
 
     /// Holds, and sleeps until the next try is due.
     pub async fn pause(&mut self, hold: Hold) {
         self.host.hold(self.who, Some(hold));
-        let pause = self.pause.map_or(FIRST_PAUSE, |pause| (pause * 2).min(LONGEST_PAUSE));
-        self.pause = Some(pause);
+        let pause = self.pauses.get_or_insert_with(|| BACKOFF.build()).next().unwrap_or(LONGEST_PAUSE);
         tokio::time::sleep(pause).await;
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        if self.pause.is_some() {
+        if self.pauses.is_some() {
             self.host.hold(self.who, None);
         }
     }

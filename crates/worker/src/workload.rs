@@ -1,9 +1,9 @@
 //! The boundary between a worker and the work that it runs: a pipeline or a program.
 //!
-//! Worker 0 leads rounds, one at a time. In a round every worker takes a [`Workload::snapshot`],
-//! worker 0 commits the parts, and every worker then calls [`Workload::publish`]. The next round
-//! starts only once all have published. A round in which every part is `finished` completes the
-//! job. Without checkpointing, rounds still run, several times a second, and nothing is stored.
+//! Worker 0 coordinates checkpoints, one at a time. Every worker takes a [`Workload::snapshot`],
+//! worker 0 commits the parts, and every worker then calls [`Workload::publish`]. The next checkpoint
+//! starts only once all have published. One in which every part is `finished` completes the job.
+//! Without checkpointing, the same calls are made several times a second, and nothing is stored.
 
 use std::{net::TcpStream, sync::Arc};
 
@@ -38,7 +38,7 @@ pub trait Host: Send + Sync {
     /// Every worker must ask for the same channels, each once.
     async fn connect(&self, channel: &str) -> Result<Vec<Option<TcpStream>>, Halt>;
 
-    /// Sets or clears the outage that `who` is waiting out. While any worker has one, no round
+    /// Sets or clears the outage that `who` is waiting out. While any worker has one, no checkpoint
     /// counts as stalled.
     fn hold(&self, who: &str, hold: Option<Hold>);
 
@@ -107,24 +107,25 @@ pub struct Context {
     pub host: Arc<dyn Host>,
 }
 
+/// The request for one checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Barrier {
     /// The id that the checkpoint will have. Ids grow, maybe with gaps; an id that was never
     /// committed may be used again by a later attempt.
     pub id: u64,
-    /// The attempt is stopping, so nothing more need be read. One more such round may follow.
+    /// The attempt is stopping, so nothing more need be read. One more such barrier may follow.
     pub last: bool,
 }
 
 #[async_trait]
 pub trait Workload: Send {
-    /// Cuts the stream, stores the state up to the cut, and stages the output up to it.
-    async fn snapshot(&mut self, round: Barrier) -> Result<Part, Halt>;
+    /// Stores the state as of one point in the stream, and stages the output up to that point.
+    async fn snapshot(&mut self, barrier: Barrier) -> Result<Part, Halt>;
 
-    /// Makes visible what the snapshot of `round` staged, now that it is committed.
-    async fn publish(&mut self, round: Barrier) -> Result<(), Halt>;
+    /// Makes visible what the snapshot of `barrier` staged, now that it is committed.
+    async fn publish(&mut self, barrier: Barrier) -> Result<(), Halt>;
 
-    /// Notified when this worker runs out of input, so that a round need not wait for its time.
+    /// Notified when this worker runs out of input, so that the next checkpoint starts at once.
     fn drained(&self) -> Arc<tokio::sync::Notify>;
 }
 

@@ -18,7 +18,7 @@ use crate::{
 
 /// File 1 is written once. Each attempt prints both files as it found them, adds an `x` to file 0,
 /// and says when that is committed.
-const TALLY: &str = r#"
+const COUNTER: &str = r#"
 found="$(cat "$state/0" "$state/1" 2>/dev/null | tr '\n' ' ')"
 [ -e "$state/1" ] || save 1 "since-$STREAMJOB_ATTEMPT"
 save 0 "$(cat "$state/0" 2>/dev/null)x"; safe 0; safe 1
@@ -26,7 +26,7 @@ echo "found [$found]"
 idle
 "#;
 
-/// The tally, checkpointing to a prefix of its own in a bucket.
+/// The counter, checkpointing to a prefix of its own in a bucket.
 struct Job<'a> {
     minio: &'a Minio,
     project: Project,
@@ -40,7 +40,7 @@ impl<'a> Job<'a> {
         let storage = json!({"url": minio.url(name), "endpoint": minio.endpoint(), "secretName": "s3"});
         let spec = json!({
             "checkpointing": {"interval": "100ms", "retain": 1000, "storage": storage},
-            "program": {"command": shell(TALLY)},
+            "program": {"command": shell(COUNTER)},
         });
         Self { minio, project: Project::new(""), spec, prefix: format!("{name}/default/test") }
     }
@@ -85,10 +85,10 @@ impl<'a> Job<'a> {
     }
 }
 
-/// What the `nth` tally of this run found.
+/// What the `nth` counter of this run found.
 #[track_caller]
 fn found(run: &mut Run, nth: usize) -> String {
-    wait::until("the tally", wait::PATIENCE, || {
+    wait::until("the counter", wait::PATIENCE, || {
         assert_ne!(run.status()["phase"], "Failed");
         Some(run.stdout().lines().nth(nth - 1)?.strip_prefix("found [")?.strip_suffix(']')?.trim().into())
     })

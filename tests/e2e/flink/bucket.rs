@@ -17,7 +17,7 @@ const FIRST: &str = "00000000000000010123456789abcdef";
 const SECOND: &str = "0000000000000002fedcba9876543210";
 
 #[test]
-fn the_newest_checkpoint_in_a_bucket_is_found_and_trouble_is_never_an_empty_start() {
+fn the_newest_checkpoint_in_a_bucket_is_found_and_an_outage_is_never_an_empty_start() {
     let Some(minio) = Minio::start() else { return };
     let golden = repository("tests/data/golden/flink-2.3");
     let upload = |run: &str, folders: &[&str]| {

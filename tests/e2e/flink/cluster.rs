@@ -81,8 +81,8 @@ mod alone {
             assert_eq!(status.failures.last().unwrap().exit_code, Some(137), "{status:?}");
             job.delete();
             let bucket = &counting.namespace.bucket;
-            let mark = bucket.list(&job.checkpoint_prefix()).into_iter().rfind(|key| key.ends_with("/checkpointed"));
-            bucket.put(&mark.unwrap().replace("/checkpointed", "/chk-99999/half-written"), "state");
+            let marker = bucket.list(&job.checkpoint_prefix()).into_iter().rfind(|key| key.ends_with("/checkpointed"));
+            bucket.put(&marker.unwrap().replace("/checkpointed", "/chk-99999/half-written"), "state");
             counting.apply(spec);
         });
         assert!(running(1, 0).restored_from.unwrap().id < 99999);

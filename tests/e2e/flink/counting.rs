@@ -39,7 +39,7 @@ impl Counting {
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
         let (name, size) = (&namespace.name, json!({"storage": "1Gi"}));
         let common = json!({"accessModes": ["ReadWriteMany"], "storageClassName": ""});
-        // Each names the other, or binding would wait for the controller's next round.
+        // Each names the other, or binding would wait for the controller's next pass.
         let owner = json!({"namespace": name, "name": name});
         let volume = json!({"capacity": size, "hostPath": {"path": folder.path()}, "claimRef": owner});
         let claim = json!({"resources": {"requests": size}, "volumeName": name});
@@ -140,7 +140,7 @@ impl Counting {
         runs
     }
 
-    /// Waits for the bucket to hold files of one run only. Hadoop's plugin leaves marks for its empty folders.
+    /// Waits for the bucket to hold files of one run only. Hadoop's plugin leaves markers for its empty folders.
     #[track_caller]
     pub fn until_collected(&self, job: &Job) {
         wait::until("earlier runs to be collected", PATIENCE, || {

@@ -60,7 +60,7 @@ fn files_follow_their_numbers_through_kills_and_rescaling_as_any_user_on_a_read_
 }
 
 #[test]
-fn an_evicted_program_and_its_peer_both_get_their_last_words_checkpointed() {
+fn an_evicted_program_and_its_peer_both_get_their_last_writes_checkpointed() {
     let Some(namespace) = Namespace::new("evict-program") else { return };
     let job = namespace.job("diary", spec(2, DIARY, json!({})));
     next_diaries(&job, 0);

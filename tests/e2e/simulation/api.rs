@@ -8,8 +8,8 @@ use streamjob::{
 };
 
 use super::{
-    tally::Seen,
-    world::{Sabotage, World},
+    coverage::Seen,
+    world::{RemovedGuard, World},
 };
 
 #[derive(Default)]
@@ -25,13 +25,13 @@ impl World {
     fn store_job(&mut self, job: Option<Job>) {
         self.api.job = job.map(Arc::new);
         self.api.version += 1;
-        self.stir();
+        self.notify();
     }
 
     pub fn create_job(&mut self) {
         self.api.uid += 1;
-        self.tell(format_args!("job {} is created", self.api.uid));
-        self.ledger.job_created();
+        self.trace(format_args!("job {} is created", self.api.uid));
+        self.history.job_created();
         self.store_job(Some(Job {
             id: JobId { namespace: "default".into(), name: "job".into(), uid: self.api.uid.to_string() },
             generation: 1,
@@ -48,14 +48,14 @@ impl World {
     pub fn update_job(&mut self, redeploys: bool) {
         let Some(mut job) = self.api.job.as_deref().cloned() else { return };
         let (spec, flaw) = (&self.manifest.spec, self.manifest.flaw());
-        self.tell(format_args!("edit {:?} {flaw:?} x{} {:?}", spec.pod_template, spec.parallelism, spec.restore));
+        self.trace(format_args!("edit {:?} {flaw:?} x{} {:?}", spec.pod_template, spec.parallelism, spec.restore));
         job.generation += i64::from(job.restarted_at == self.manifest.restarted_at);
         job.spec = self.manifest.validated();
         job.suspend = spec.suspend == Some(true);
         job.restarted_at.clone_from(&self.manifest.restarted_at);
         // Any new generation revives a failed job.
         if redeploys || job.status.phase != Phase::Running {
-            self.ledger.changed();
+            self.history.changed();
         }
         self.store_job(Some(job));
     }
@@ -68,19 +68,19 @@ impl World {
     /// False for a conflict. As in Kubernetes, a write that changes nothing makes no new version.
     pub fn write_status(&mut self, operator: usize, uid: u32, version: u64, status: &Status) -> bool {
         let Some(job) = self.api.job.clone().filter(|_| uid == self.api.uid) else { return false };
-        if version != self.api.version && self.sabotage != Some(Sabotage::NoGuard) {
+        if version != self.api.version && self.removed != Some(RemovedGuard::NoGuard) {
             self.saw(Seen::StatusConflict);
             return false;
         }
-        self.ledger.writes += 1;
+        self.history.writes += 1;
         if *status != job.status {
             if self.api.last_writer.replace(operator) == Some(1 - operator) {
                 self.seen.insert(Seen::TwoOperatorsWrote);
             }
             let Status { phase, attempt, restarts, conditions, .. } = status;
             let ready = &conditions[0].message;
-            self.tell(format_args!("operator {operator}: {phase}, attempt {attempt}, {restarts} restarts: {ready}"));
-            self.judge_status(&job.status, status);
+            self.trace(format_args!("operator {operator}: {phase}, attempt {attempt}, {restarts} restarts: {ready}"));
+            self.check_status(&job.status, status);
             self.store_job(Some(Job { status: status.clone(), ..Job::clone(&job) }));
         }
         true

@@ -1,29 +1,31 @@
-//! The real plan and the real checkpoint log in a seeded world that keeps failing them.
+//! The real plan, checkpoint protocol and log in a seeded world that keeps failing them.
 //!
-//! A seed is one job's life: a storm of faults and edits, then a calm in which the job must come to
-//! rest and complete. Operators, pods, workers, bucket and sink are models on a fake clock, and the
-//! [`ledger`] judges every write. `STREAMJOB_SEED=7` replays one seed and tells its story;
+//! A seed is one job's life: a period of faults and edits, after which the job must converge and
+//! complete. Operators, pods, workloads, bucket and sink are models on a fake clock, and every write
+//! is checked against the [`invariants`]. `STREAMJOB_SEED=7` replays one seed and prints its trace;
 //! `STREAMJOB_SEEDS=100000` tries more.
 
 mod api;
-mod calm;
-mod ledger;
+mod convergence;
+mod coverage;
+mod faults;
+mod invariants;
 mod operator;
 mod pod;
+mod process;
 mod sink;
 mod store;
-mod storm;
 mod supervisor;
-mod tally;
 mod user;
 mod worker;
+mod workload;
 mod world;
 
 use std::{env, panic::catch_unwind, thread};
 
-use ledger::Invariant;
-use tally::Tally;
-use world::{Outcome, Sabotage};
+use coverage::Coverage;
+use invariants::Invariant;
+use world::{Outcome, RemovedGuard};
 
 const SEEDS: u64 = 2000;
 
@@ -31,8 +33,8 @@ fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number, not {text:?}")))
 }
 
-fn run(seed: u64, sabotage: Option<Sabotage>) -> Outcome {
-    catch_unwind(|| world::run(seed, sabotage, false)).unwrap_or_else(|_| panic!("replay with STREAMJOB_SEED={seed}"))
+fn run(seed: u64, removed: Option<RemovedGuard>) -> Outcome {
+    catch_unwind(|| world::run(seed, removed, false)).unwrap_or_else(|_| panic!("replay with STREAMJOB_SEED={seed}"))
 }
 
 #[test]
@@ -48,8 +50,8 @@ fn every_seed_keeps_every_invariant() {
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
 
-    let tally: Tally = outcomes.iter().map(|(_, outcome)| &outcome.seen).collect();
-    println!("of {seeds} seeds, this many saw each:\n{tally}");
+    let coverage: Coverage = outcomes.iter().map(|(_, outcome)| &outcome.seen).collect();
+    println!("of {seeds} seeds, this many saw each:\n{coverage}");
     let broken: Vec<_> = (outcomes.iter())
         .filter_map(|(seed, outcome)| Some(format!("STREAMJOB_SEED={seed} {:?}", outcome.violation.as_ref()?)))
         .collect();
@@ -60,7 +62,7 @@ fn every_seed_keeps_every_invariant() {
         broken[..broken.len().min(30)].join("\n")
     );
     if seeds >= SEEDS {
-        assert_eq!(tally.rare(), [], "too few seeds saw these for a pass to mean anything");
+        assert_eq!(coverage.rare(), [], "too few seeds saw these for a pass to mean anything");
     }
 }
 
@@ -72,30 +74,30 @@ fn a_seed_runs_the_same_way_twice() {
     assert_ne!(run(0, None), run(1, None));
 }
 
-/// Finds a seed that breaks `invariant` under `sabotage`, and only then.
-fn assert_caught(sabotage: Sabotage, invariant: Invariant) {
-    let breaks = |seed: &u64| run(*seed, Some(sabotage)).violation.is_some_and(|(broken, _)| broken == invariant);
-    let seed = (0..SEEDS).find(breaks).unwrap_or_else(|| panic!("no seed breaks {invariant:?} under {sabotage:?}"));
-    println!("seed {seed} breaks {invariant:?} under {sabotage:?}");
-    assert_eq!(run(seed, None).violation, None, "seed {seed} fails without any sabotage");
+/// Finds a seed that breaks `invariant` with `removed` taken away, and only then.
+fn assert_caught(removed: RemovedGuard, invariant: Invariant) {
+    let breaks = |seed: &u64| run(*seed, Some(removed)).violation.is_some_and(|(broken, _)| broken == invariant);
+    let seed = (0..SEEDS).find(breaks).unwrap_or_else(|| panic!("no seed breaks {invariant:?} with {removed:?}"));
+    println!("seed {seed} breaks {invariant:?} with {removed:?}");
+    assert_eq!(run(seed, None).violation, None, "seed {seed} fails with every guard in place");
 }
 
 #[test]
 fn without_the_fence_two_attempts_commit() {
-    assert_caught(Sabotage::NoFence, Invariant::OneCommitter);
+    assert_caught(RemovedGuard::NoFence, Invariant::OneCommitter);
 }
 
 #[test]
 fn without_create_only_writes_two_attempts_commit() {
-    assert_caught(Sabotage::Overwrites, Invariant::OneCommitter);
+    assert_caught(RemovedGuard::Overwrites, Invariant::OneCommitter);
 }
 
 #[test]
 fn without_the_listing_after_a_create_a_collected_number_is_committed_again() {
-    assert_caught(Sabotage::HidesHigherEntries, Invariant::OneCommitter);
+    assert_caught(RemovedGuard::HidesHigherEntries, Invariant::OneCommitter);
 }
 
 #[test]
 fn without_the_resource_version_guard_failures_are_miscounted() {
-    assert_caught(Sabotage::NoGuard, Invariant::CountedOnce);
+    assert_caught(RemovedGuard::NoGuard, Invariant::CountedOnce);
 }

@@ -11,8 +11,8 @@ use streamjob::{
 };
 
 use super::{
+    coverage::Seen,
     pod::{Life, POLL_RETRY, POLL_TIMEOUT, PodId, SILENCE},
-    tally::Seen,
     world::{Sim, World},
 };
 
@@ -27,13 +27,15 @@ enum Stop {
 
 pub async fn run(sim: Sim, number: usize) {
     let mut operator = Operator::new(&sim, number);
-    // The second one learns that it has lost the lease once the storm is over.
-    while let Some(news) = sim.with(|world| (number == 0 || world.is_stormy()).then_some(world.news)) {
+    // The second one learns that it has lost the lease once the faults are over.
+    while let Some(notifications) =
+        sim.with(|world| (number == 0 || world.is_fault_period()).then_some(world.notifications))
+    {
         match operator.step().await {
-            Ok(wake) => sim.until(wake, |world| world.news != news).await,
+            Ok(wake) => sim.until(wake, |world| world.notifications != notifications).await,
             Err(Stop::Retry) => sim.sleep(0..1000).await,
             Err(Stop::Crash) => {
-                sim.with(|world| world.lasting(6000..6001));
+                sim.with(|world| world.fault_end(6000..6001));
                 sim.sleep(100..6000).await;
                 operator = Operator::new(&sim, number);
             }
@@ -82,7 +84,7 @@ impl Operator {
     async fn step(&mut self) -> Result<Option<u64>, Stop> {
         let (sim, number) = (self.sim.clone(), self.number);
         let stale_until = sim.with(|world| {
-            let stale_until = Some(world.weather.operators[number].stale_until).filter(|until| *until > world.now);
+            let stale_until = Some(world.faults.operators[number].stale_until).filter(|until| *until > world.now);
             if stale_until.is_none() {
                 self.job = read_job(world);
                 self.read_pods(world);
@@ -155,7 +157,7 @@ impl Operator {
     }
 
     fn silent_since(&self, world: &World, id: PodId) -> Option<u64> {
-        let (from, until) = world.weather.operators[self.number].blind;
+        let (from, until) = world.faults.operators[self.number].partitioned;
         // Once the path is back, each poll finds out with its own next try.
         let until = until.saturating_sub(id as u64 % 2 * POLL_RETRY);
         world.pods[id].silent_since(world.now).into_iter().chain((until > world.now).then_some(from)).min()
@@ -174,8 +176,8 @@ impl Operator {
         let (Some((began, heard)), pod) = (self.polls.get_mut(&id), &world.pods[id]) else { return };
         if polled {
             // A worker's last report answers the polls that are open.
-            let last_words = pod.report.ending.is_some() && heard.is_some();
-            if silent_since.is_none() && (pod.life == Life::Alive || last_words) {
+            let last_report = pod.report.ending.is_some() && heard.is_some();
+            if silent_since.is_none() && (pod.life == Life::Alive || last_report) {
                 *heard = Some(pod.report.clone());
             }
             let fails = |since: u64, refused| {
@@ -234,12 +236,12 @@ impl Operator {
         ];
         let fault = self.sim.with(|world| {
             let fault = world.api_fault().then(|| world.random.choice(faults).unwrap())?;
-            world.tell(format_args!("operator {} is struck", self.number));
+            world.trace(format_args!("operator {} has a fault", self.number));
             world.saw(fault);
             Some(fault)
         });
         if fault == Some(Seen::OperatorPaused) {
-            let end = self.sim.with(|world| world.lasting(10..10_000));
+            let end = self.sim.with(|world| world.fault_end(10..10_000));
             self.sim.until(Some(end), |_| false).await;
         }
         self.sim.with(|world| {
@@ -255,7 +257,7 @@ impl Operator {
                 }
                 Some(Seen::ApiReplyLost) => drop(act(world)),
                 Some(Seen::ApiRequestLandedLate) => {
-                    let end = world.lasting(1..10_000);
+                    let end = world.fault_end(1..10_000);
                     world.at(end, move |world| drop(act(world)));
                 }
                 Some(_) => {}

@@ -11,14 +11,14 @@ use streamjob::{
     recovery::{Exit, Process, Revision, Slot, Worker},
 };
 
-use super::{tally::Seen, user::Flaw, world::World};
+use super::{coverage::Seen, user::Flaw, world::World};
 
 pub const SILENCE: u64 = 5000;
 /// How long a poll of a silent worker takes to fail.
 pub const POLL_TIMEOUT: u64 = 2250;
 /// How long each further try takes.
 pub const POLL_RETRY: u64 = 1000;
-const LAST_ROUND: u64 = 20_000;
+const LAST_CHECKPOINT: u64 = 20_000;
 const GRACE: u64 = 30_000;
 
 /// A pod's index in the world, which is also its UID and its port.
@@ -26,7 +26,7 @@ pub type PodId = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Life {
-    Unborn,
+    Pending,
     Alive,
     Over,
 }
@@ -45,13 +45,14 @@ pub struct Pod {
     pub signalled: bool,
     pub frozen_until: u64,
     /// Neither peers, operators nor its kubelet's reports get through. It still reaches the bucket.
-    cut_until: u64,
+    partitioned_until: u64,
     silent_from: u64,
 }
 
 impl Pod {
     pub fn silent_since(&self, now: u64) -> Option<u64> {
-        (self.cut_until > now || self.frozen_until > now && self.life == Life::Alive).then_some(self.silent_from)
+        (self.partitioned_until > now || self.frozen_until > now && self.life == Life::Alive)
+            .then_some(self.silent_from)
     }
 
     pub fn peers(&self) -> Vec<PodId> {
@@ -65,42 +66,42 @@ impl World {
             return;
         }
         let id = self.pods.len();
-        self.tell(format_args!("pod {id} is created for job {owner}, attempt {}, {:?}", slot.attempt, slot.role));
+        self.trace(format_args!("pod {id} is created for job {owner}, attempt {}, {:?}", slot.attempt, slot.role));
         let node = Some(format!("node-{id}"));
         self.pods.push(Pod {
             owner,
             flaw: self.manifest.flaw_of(&revision.spec),
             shown: Worker { process: Process::Waiting(None), node, ..Worker::new(slot.clone(), id.to_string()) },
             removed_at: None,
-            life: Life::Unborn,
+            life: Life::Pending,
             over_at: 0,
             report: Report::default(),
             order: None,
             stopping: false,
             signalled: false,
             frozen_until: 0,
-            cut_until: 0,
+            partitioned_until: 0,
             silent_from: 0,
         });
         self.kubelet(id, 600..700, move |world| {
             let pod = &mut world.pods[id];
             if pod.flaw == Some(Flaw::WrongImage) {
                 pod.shown.process = Process::Waiting(Some(Hold::new("ImagePullBackOff", "no such image")));
-            } else if pod.life == Life::Unborn {
+            } else if pod.life == Life::Pending {
                 (pod.life, pod.shown.process) = (Life::Alive, Process::Running);
                 pod.shown.address = Some(SocketAddr::from(([127, 0, 0, 1], id as u16)));
             }
         });
         self.collect_if_orphan(id);
-        self.stir();
+        self.notify();
     }
 
     /// Runs `act` after `delay`, or once the pod's node is back.
     fn kubelet(&mut self, id: PodId, delay: std::ops::Range<u64>, act: impl FnOnce(&mut World) + Send + 'static) {
         self.after(delay, move |world| {
-            world.at(world.pods[id].cut_until, |world| {
+            world.at(world.pods[id].partitioned_until, |world| {
                 act(world);
-                world.stir();
+                world.notify();
             });
         });
     }
@@ -116,9 +117,9 @@ impl World {
         if pod.removed_at.is_some() || std::mem::replace(&mut pod.shown.deleting, true) {
             return;
         }
-        self.tell(format_args!("pod {id} is being deleted"));
+        self.trace(format_args!("pod {id} is being deleted"));
         self.kubelet(id, 10..100, move |world| world.terminate(id, if at_once { 1000 } else { GRACE }));
-        self.stir();
+        self.notify();
     }
 
     fn terminate(&mut self, id: PodId, grace: u64) {
@@ -128,7 +129,7 @@ impl World {
         }
         self.pods[id].signalled = true;
         self.when_awake(id, move |world| world.stop(id));
-        self.at(self.now + LAST_ROUND, move |world| world.end(id, Ending::Terminated));
+        self.at(self.now + LAST_CHECKPOINT, move |world| world.end(id, Ending::Terminated));
         self.at(self.now + grace, move |world| world.exit(id, 137, None));
     }
 
@@ -143,7 +144,7 @@ impl World {
         }
         (pod.life, pod.over_at) = (Life::Over, self.now);
         let report = Some(pod.report.clone()).filter(|report| report.ending.is_some());
-        self.tell(format_args!("pod {id} exits with {code}: {:?}", self.pods[id].report.ending));
+        self.trace(format_args!("pod {id} exits with {code}: {:?}", self.pods[id].report.ending));
         self.kubelet(id, 200..900, move |world| {
             let pod = &mut world.pods[id];
             if pod.removed_at.is_none() {
@@ -155,24 +156,24 @@ impl World {
             }
         });
         self.after(0..50, World::heartbeats);
-        self.stir();
+        self.notify();
     }
 
-    pub fn harm(&mut self, id: PodId, fault: Seen) {
-        self.tell(format_args!("pod {id} is struck"));
+    pub fn inject(&mut self, id: PodId, fault: Seen) {
+        self.trace(format_args!("pod {id} has a fault"));
         self.saw(fault);
-        self.ledger.harmed(&self.pods[id]);
+        self.history.record_fault(&self.pods[id]);
         match fault {
             Seen::OutOfMemory => self.exit(id, 137, Some("limit 256Mi".into())),
-            Seen::WorkerFrozen | Seen::NodeCut | Seen::NodePaused => {
+            Seen::WorkerFrozen | Seen::NodePartitioned | Seen::NodePaused => {
                 let length = if fault == Seen::NodePaused { 28_000..36_000 } else { 2000..25_000 };
-                let (now, end) = (self.now, self.lasting(length));
+                let (now, end) = (self.now, self.fault_end(length));
                 let pod = &mut self.pods[id];
                 pod.silent_from = pod.silent_since(now).unwrap_or(now);
-                pod.cut_until = pod.cut_until.max(if fault == Seen::WorkerFrozen { 0 } else { end });
-                pod.frozen_until = pod.frozen_until.max(if fault == Seen::NodeCut { 0 } else { end });
+                pod.partitioned_until = pod.partitioned_until.max(if fault == Seen::WorkerFrozen { 0 } else { end });
+                pod.frozen_until = pod.frozen_until.max(if fault == Seen::NodePartitioned { 0 } else { end });
                 self.silence_begins();
-                self.at(end, World::stir);
+                self.at(end, World::notify);
                 // Its work goes on for a moment before it reads what its peers said meanwhile.
                 self.at(end + 300, World::heartbeats);
             }
@@ -183,9 +184,9 @@ impl World {
             }
             Seen::PodForceDeleted => {
                 self.remove(id);
-                let end = self.lasting(100..20_000);
+                let end = self.fault_end(100..20_000);
                 self.at(end, move |world| world.terminate(id, 2000));
-                self.stir();
+                self.notify();
             }
             _ => self.exit(id, 139, None),
         }
@@ -193,10 +194,10 @@ impl World {
 
     /// Sets the timers at which others notice a silence that begins now.
     pub fn silence_begins(&mut self) {
-        self.at(self.now + POLL_TIMEOUT, World::stir);
+        self.at(self.now + POLL_TIMEOUT, World::notify);
         self.at(self.now + SILENCE, |world| {
             world.heartbeats();
-            world.stir();
+            world.notify();
         });
     }
 }

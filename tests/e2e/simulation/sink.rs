@@ -1,4 +1,4 @@
-//! An exactly-once sink, as dumb as a folder: it drops a batch whose name it has, and takes any other.
+//! An exactly-once sink, as simple as a folder: it drops a batch whose name it has, and takes any other.
 //!
 //! Each shard's input is the numbers from 0. So within a lineage, each batch must begin where the
 //! last one ended.
@@ -7,19 +7,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ledger::Invariant, tally::Seen, world::World};
+use super::{coverage::Seen, invariants::Invariant, world::World};
 
 pub const SHARDS: usize = 3;
 
 /// The next record of each shard.
 pub type Positions = [u64; SHARDS];
 
-/// The output of one shard in one round.
+/// The output of one shard in one checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Batch {
     pub lineage: String,
     pub claim: u64,
-    pub round: u64,
+    pub checkpoint: u64,
     pub shard: usize,
     pub records: (u64, u64),
 }

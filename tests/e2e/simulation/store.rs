@@ -12,9 +12,9 @@ use object_store::{
 };
 
 use super::{
+    coverage::Seen,
     pod::{Life, PodId},
-    tally::Seen,
-    world::{Sabotage, Sim, World},
+    world::{RemovedGuard, Sim, World},
 };
 
 #[derive(Default)]
@@ -38,16 +38,17 @@ fn meta(path: &Path, bytes: &Bytes) -> ObjectMeta {
 impl World {
     fn put(&mut self, id: PodId, path: &Path, bytes: &Bytes, create: bool) -> Result<()> {
         let number = entry_number(path);
-        let overwrites = matches!(self.sabotage, Some(Sabotage::Overwrites | Sabotage::NoFence)) && number.is_some();
+        let overwrites =
+            matches!(self.removed, Some(RemovedGuard::Overwrites | RemovedGuard::NoFence)) && number.is_some();
         self.bucket.tried.extend(number.map(|number| (id, number)));
         if create && self.bucket.objects.contains_key(path) && !overwrites {
             return Err(Error::AlreadyExists { path: path.to_string(), source: "it exists".into() });
         }
         if let Some(number) = number {
-            self.tell(format_args!("pod {id} writes {path}"));
+            self.trace(format_args!("pod {id} writes {path}"));
             if number > self.bucket.highest {
                 self.bucket.highest = number;
-                self.judge_entry(id, bytes);
+                self.check_entry(id, bytes);
             } else if self.pods[id].life == Life::Alive {
                 self.saw(Seen::WokeAfterCollection);
             }
@@ -57,8 +58,8 @@ impl World {
     }
 
     fn list(&self, id: PodId, prefix: &str) -> Vec<ObjectMeta> {
-        let hides = matches!(self.sabotage, Some(Sabotage::HidesHigherEntries | Sabotage::NoFence));
-        let horizon = self.bucket.tried.get(&id).copied().filter(|_| hides && self.ledger.has_claimed(id));
+        let hides = matches!(self.removed, Some(RemovedGuard::HidesHigherEntries | RemovedGuard::NoFence));
+        let horizon = self.bucket.tried.get(&id).copied().filter(|_| hides && self.history.has_claimed(id));
         let visible = |path: &Path| horizon.is_none() || entry_number(path) <= horizon;
         let objects = self.bucket.objects.iter().filter(|(path, _)| path.as_ref().starts_with(prefix) && visible(path));
         objects.map(|(path, bytes)| meta(path, bytes)).collect()
@@ -78,12 +79,12 @@ impl Sim {
     }
 
     /// A point between two writes, at which the process may be slow, freeze or die.
-    pub async fn hazard(&self, id: PodId) {
+    pub async fn fault_point(&self, id: PodId) {
         self.alive(id).await;
         let Some(draw) = self.with(|world| world.store_fault().then(|| world.random.u32(..16))) else { return };
         match draw {
-            0 => self.with(|world| world.harm(id, Seen::WorkerCrashedBetweenWrites)),
-            1 => self.with(|world| world.harm(id, Seen::WorkerFrozen)),
+            0 => self.with(|world| world.inject(id, Seen::WorkerCrashedBetweenWrites)),
+            1 => self.with(|world| world.inject(id, Seen::WorkerFrozen)),
             _ => self.sleep(1..600).await,
         }
         self.alive(id).await;
@@ -99,9 +100,9 @@ pub struct Store {
 impl Store {
     async fn request<T>(&self, act: impl Fn(&mut World) -> Result<T> + Send + 'static) -> Result<T> {
         let unanswered = || Err(Error::Generic { store: "simulated", source: "no answer".into() });
-        self.sim.hazard(self.id).await;
+        self.sim.fault_point(self.id).await;
         let answer = self.sim.with(|world| {
-            if world.weather.outage_until > world.now {
+            if world.faults.outage_until > world.now {
                 return unanswered();
             }
             if !world.store_fault() {
@@ -115,14 +116,14 @@ impl Store {
                 Seen::StoreRequestRepeated => return act(world).and_then(|_| act(world)),
                 Seen::StoreReplyLost => drop(act(world)),
                 Seen::StoreWriteLandedLate => {
-                    let end = world.lasting(1..15_000);
+                    let end = world.fault_end(1..15_000);
                     world.at(end, move |world| drop(act(world)));
                 }
                 _ => {}
             }
             unanswered()
         });
-        self.sim.hazard(self.id).await;
+        self.sim.fault_point(self.id).await;
         answer
     }
 
@@ -131,9 +132,11 @@ impl Store {
         let id = self.id;
         let page = move |world: &mut World| Ok(world.list(id, prefix.as_ref()));
         let mut objects = self.request(page.clone()).await?;
-        if let Some(cut) = self.sim.with(|world| world.store_fault().then(|| world.random.usize(..=objects.len()))) {
+        if let Some(first_page) =
+            self.sim.with(|world| world.store_fault().then(|| world.random.usize(..=objects.len())))
+        {
             self.sim.with(|world| world.saw(Seen::StoreListingTorn));
-            objects.truncate(cut);
+            objects.truncate(first_page);
             let last = objects.last().map(|object| object.location.clone());
             self.sim.sleep(1..1000).await;
             let rest = self.request(page).await?.into_iter();

@@ -1,17 +1,15 @@
-//! A worker's supervisor: orders, heartbeats and endings.
+//! A model of a worker's supervisor: orders, heartbeats and endings.
 
 use std::sync::Arc;
 
 use streamjob::{
-    api::{
-        Failure, Reason,
-        protocol::{BYSTANDER_EXIT, Ending, Report, Stage, StartOrder},
-    },
+    api::protocol::{BYSTANDER_EXIT, Ending, Report, Stage, StartOrder},
     recovery::Role,
 };
+use streamjob_worker::{capabilities, coordinator::ending_after_peer};
 
 use super::{
-    ledger::Invariant,
+    invariants::Invariant,
     pod::{Life, PodId, SILENCE},
     world::World,
 };
@@ -28,7 +26,7 @@ impl World {
         let pod = &mut self.pods[id];
         if pod.life == Life::Alive {
             change(&mut pod.report);
-            self.stir();
+            self.notify();
         }
     }
 
@@ -43,7 +41,7 @@ impl World {
             other.owner == owner && same_place && other.order.is_some() && slot.role != Role::Check
         });
         self.require(Invariant::OneSetOfWorkers, !twin, format_args!("{slot:?} is started a second time"));
-        self.tell(format_args!("pod {id} has its order"));
+        self.trace(format_args!("pod {id} has its order"));
         self.pods[id].order = Some(Arc::new(order.clone()));
         self.update(id, |report| report.stage = Stage::Starting);
         if matches!(slot.role, Role::Worker(0) | Role::Check) {
@@ -58,7 +56,7 @@ impl World {
                 self.end(id, Ending::Stopped);
             }
             self.after(0..50, World::heartbeats);
-            self.stir();
+            self.notify();
         }
     }
 
@@ -78,27 +76,28 @@ impl World {
         });
     }
 
-    /// Every worker at work takes in what it hears of its peers.
+    /// Every worker at work reads the heartbeats of its neighbours.
     pub fn heartbeats(&mut self) {
         for id in 0..self.pods.len() {
-            if self.pods[id].life == Life::Alive && self.pods[id].frozen_until <= self.now {
-                self.pods[id].peers().into_iter().filter(|peer| *peer != id).for_each(|peer| self.listen(id, peer));
+            let pod = &self.pods[id];
+            let (Role::Worker(me), Some(order)) = (pod.shown.slot.role, &pod.order) else { continue };
+            if pod.life == Life::Alive && pod.frozen_until <= self.now {
+                let peers = pod.peers();
+                for peer in capabilities(&order.spec).neighbours(order.spec.workers(), me) {
+                    self.listen((id, me), (peers[peer as usize], peer));
+                }
             }
         }
     }
 
-    fn listen(&mut self, id: PodId, peer: PodId) {
+    /// Each of the two is a pod and its worker's index.
+    fn listen(&mut self, (id, index): (PodId, u32), (peer, peer_index): (PodId, u32)) {
         let (me, other) = (&self.pods[id], &self.pods[peer]);
-        let Role::Worker(index) = other.shown.slot.role else { return };
-        let lost = Ending::Bystander { lost: index, message: format!("worker {index} is lost") };
+        let lost = Ending::Bystander { lost: peer_index, message: format!("worker {peer_index} is lost") };
         let ending = match (other.silent_since(self.now).or(me.silent_since(self.now)), &other.report.ending) {
             (Some(since), _) if since + SILENCE > self.now => return,
-            (Some(_), _) | (_, Some(Ending::Failed(_))) => lost,
-            (_, Some(Ending::Bystander { lost, message })) if Role::Worker(*lost) == me.shown.slot.role => {
-                Ending::Failed(Failure::new(Reason::Unresponsive, message))
-            }
-            (_, Some(ending @ (Ending::Completed | Ending::Bystander { .. }))) => ending.clone(),
-            (_, Some(_)) => Ending::Stopped,
+            (Some(_), _) => lost,
+            (_, Some(ending)) => ending_after_peer(index, peer_index, ending.clone()),
             _ if other.life == Life::Over => lost,
             _ if other.stopping => return self.stop(id),
             _ => return,

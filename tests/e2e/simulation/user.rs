@@ -5,9 +5,9 @@ use streamjob::api::{
     Checkpointing, Duration, Invalid, Pipeline, Program, RestartStrategy, Restore, RestoreFrom, Spec, Storage,
 };
 
-use super::{tally::Seen, world::World};
+use super::{coverage::Seen, world::World};
 
-pub const INTERVAL: u64 = 4000;
+const INTERVAL: u64 = 4000;
 
 /// What is wrong with an edit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +110,7 @@ impl World {
             }
             7 => {
                 self.manifest.spec.suspend = Some(true);
-                let end = self.lasting(100..10_000);
+                let end = self.fault_end(100..10_000);
                 self.at(end, |world| {
                     world.manifest.spec.suspend = None;
                     world.update_job(true);
@@ -144,7 +144,7 @@ impl World {
         if self.api.job.is_some() {
             self.saw(Seen::AppliedAgain);
             self.delete_job();
-            let end = self.lasting(0..1500);
+            let end = self.fault_end(0..1500);
             self.at(end, World::create_job);
         }
     }

@@ -18,14 +18,14 @@ use streamjob::api::Timestamp;
 
 use super::{
     api::Api,
-    calm,
-    ledger::{Invariant, Ledger},
+    convergence,
+    coverage::Seen,
+    faults::{self, Faults},
+    invariants::{History, Invariant},
     operator,
     pod::{Pod, PodId},
     sink::Sink,
     store::Bucket,
-    storm::{self, Weather},
-    tally::Seen,
     user::Manifest,
     worker,
 };
@@ -36,7 +36,7 @@ const TIME_LIMIT: u64 = 900_000;
 
 /// A safeguard that the world takes away, to show that its absence is noticed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sabotage {
+pub enum RemovedGuard {
     /// The bucket lets an entry be created twice.
     Overwrites,
     /// A committer's listings end at the entry that it wrote last.
@@ -61,17 +61,17 @@ type Timer = Box<dyn FnOnce(&mut World) + Send>;
 pub struct World {
     pub now: u64,
     pub random: fastrand::Rng,
-    pub sabotage: Option<Sabotage>,
-    pub weather: Weather,
+    pub removed: Option<RemovedGuard>,
+    pub faults: Faults,
     pub manifest: Manifest,
     pub api: Api,
     pub pods: Vec<Pod>,
     pub bucket: Bucket,
     pub sink: Sink,
-    pub ledger: Ledger,
+    pub history: History,
     /// Grows with everything that an operator's watches and polls would tell it.
-    pub news: u64,
-    /// Leaders whose attempts are to be given a task.
+    pub notifications: u64,
+    /// Coordinators whose attempts are to be given a task.
     pub launches: Vec<PodId>,
     pub seen: BTreeSet<Seen>,
     violation: Option<(Invariant, String)>,
@@ -104,33 +104,33 @@ impl World {
         self.at(time, timer);
     }
 
-    /// Has every waiting task look again.
-    pub fn stir(&mut self) {
-        self.news += 1;
+    /// Wakes every waiting task, to test its condition again.
+    pub fn notify(&mut self) {
+        self.notifications += 1;
         self.waiters.drain(..).for_each(Waker::wake);
     }
 
-    /// Adds a line to the story that a replay tells.
-    pub fn tell(&self, line: fmt::Arguments) {
+    /// Prints a line when a single seed is replayed.
+    pub fn trace(&self, line: fmt::Arguments) {
         if self.verbose {
             println!("{:8.3} {line}", self.now as f64 / 1000.0);
         }
     }
 
     pub fn saw(&mut self, seen: Seen) {
-        self.tell(format_args!("* {seen:?}"));
+        self.trace(format_args!("* {seen:?}"));
         self.seen.insert(seen);
     }
 
     pub fn require(&mut self, invariant: Invariant, holds: bool, otherwise: fmt::Arguments) {
         if !holds && self.violation.is_none() {
-            self.tell(format_args!("BROKEN {invariant:?}: {otherwise}"));
+            self.trace(format_args!("BROKEN {invariant:?}: {otherwise}"));
             self.violation = Some((invariant, otherwise.to_string()));
         }
     }
 }
 
-/// A task's hold on the world.
+/// A task's handle to the world.
 #[derive(Clone)]
 pub struct Sim(Arc<Mutex<World>>);
 
@@ -139,7 +139,7 @@ impl Sim {
         act(&mut self.0.lock().unwrap())
     }
 
-    /// Waits for a condition that only changes with a [`World::stir`], or for `deadline`.
+    /// Waits for a condition that only changes with a [`World::notify`], or for `deadline`.
     pub async fn until(&self, mut deadline: Option<u64>, mut holds: impl FnMut(&mut World) -> bool) {
         let end = deadline.unwrap_or(u64::MAX);
         poll_fn(|context| {
@@ -159,21 +159,21 @@ impl Sim {
     }
 
     pub async fn sleep(&self, delay: Range<u64>) {
-        let (ring, alarm) = futures::channel::oneshot::channel();
-        self.with(|world| world.after(delay, |_| _ = ring.send(())));
-        alarm.await.unwrap();
+        let (wake, woken) = futures::channel::oneshot::channel();
+        self.with(|world| world.after(delay, |_| _ = wake.send(())));
+        woken.await.unwrap();
     }
 }
 
-pub fn run(seed: u64, sabotage: Option<Sabotage>, verbose: bool) -> Outcome {
-    let world = World { random: fastrand::Rng::with_seed(seed), sabotage, verbose, ..World::default() };
+pub fn run(seed: u64, removed: Option<RemovedGuard>, verbose: bool) -> Outcome {
+    let world = World { random: fastrand::Rng::with_seed(seed), removed, verbose, ..World::default() };
     let (sim, mut pool) = (Sim(Arc::new(Mutex::new(world))), LocalPool::new());
     let spawner = pool.spawner();
-    sim.with(storm::forecast);
-    for number in 0..sim.with(|world| world.weather.operators.len()) {
+    sim.with(faults::schedule);
+    for number in 0..sim.with(|world| world.faults.operators.len()) {
         spawner.spawn_local(operator::run(sim.clone(), number)).unwrap();
     }
-    spawner.spawn_local(calm::run(sim.clone())).unwrap();
+    spawner.spawn_local(convergence::run(sim.clone())).unwrap();
     loop {
         pool.run_until_stalled();
         let mut world = sim.0.lock().unwrap();
@@ -184,10 +184,12 @@ pub fn run(seed: u64, sabotage: Option<Sabotage>, verbose: bool) -> Outcome {
             world.now = time;
             timer(&mut world);
         }
-        launches.into_iter().for_each(|leader| spawner.spawn_local(worker::run(sim.clone(), leader)).unwrap());
+        launches
+            .into_iter()
+            .for_each(|coordinator| spawner.spawn_local(worker::run(sim.clone(), coordinator)).unwrap());
     }
     sim.with(|world| {
-        calm::judge_end(world);
+        convergence::check_end(world);
         let fingerprint = (world.now, world.random.get_seed());
         Outcome { violation: world.violation.take(), seen: mem::take(&mut world.seen), fingerprint }
     })

@@ -1,8 +1,9 @@
 //! Real workers in one process, over loopback, with a scripted workload.
 
+mod attempts;
+mod flink;
+mod harness;
 mod ports;
-mod rig;
-mod rounds;
 
 use std::time::Duration;
 
@@ -11,16 +12,17 @@ use streamjob_api::{
     protocol::{Ending, Report},
 };
 
-use super::{
-    exit::{abridged, abridged_to},
-    watchdog::within,
+use crate::{
+    failure::failed,
+    peers::within,
+    supervisor::exit::{abridged, abridged_to},
 };
 
 #[test]
-fn a_long_report_is_cut_to_4_kib_and_keeps_its_cause_and_way_out() {
+fn a_long_report_is_shortened_to_4_kib_and_keeps_its_cause_and_way_out() {
     let message = format!("The cause. {} The way out.", "é\"\u{1}".repeat(100_000));
     let failure = Failure { note: Some("a note".into()), ..Failure::new(Reason::BadRecord, message) };
-    let json = abridged(&super::failed(failure));
+    let json = abridged(&failed(failure));
     assert!(json.len() <= 4096);
     let Some(Ending::Failed(failure)) = serde_json::from_str::<Report>(&json).unwrap().ending else { panic!("{json}") };
     assert!(failure.message.starts_with("The cause.") && failure.message.ends_with("The way out."));

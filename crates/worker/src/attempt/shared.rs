@@ -1,0 +1,15 @@
+//! What every part of a running worker needs.
+
+use std::sync::Arc;
+
+use streamjob_api::protocol::StartOrder;
+
+use crate::{peers::Peers, state::WorkerState};
+
+/// This worker's part in an attempt.
+#[derive(Clone)]
+pub(crate) struct Attempt {
+    pub state: Arc<WorkerState>,
+    pub peers: Arc<Peers>,
+    pub order: Arc<StartOrder>,
+}

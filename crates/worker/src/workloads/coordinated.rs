@@ -1,0 +1,49 @@
+//! Workloads whose checkpoints worker 0 coordinates and commits to the log: pipelines and programs.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use streamjob_api::{
+    Failure, Timestamp,
+    protocol::{Ending, Report, SavepointTask},
+};
+use streamjob_checkpoint::{Error, Log, savepoint_storage, store};
+
+use super::runner::Runner;
+use crate::{
+    attempt::Attempt,
+    coordinator::{Capabilities, shim},
+    workload::{Halt, Launcher},
+};
+
+pub(super) struct Coordinated {
+    pub launcher: Arc<dyn Launcher>,
+    pub capabilities: Capabilities,
+}
+
+#[async_trait]
+impl Runner for Coordinated {
+    async fn check(&self, attempt: &Attempt) -> Result<(), Failure> {
+        attempt.check(&*self.launcher).await
+    }
+
+    async fn run(&self, attempt: &Attempt) -> Result<Ending, Halt> {
+        match attempt.state.identity.worker {
+            0 => shim::coordinate(attempt, &*self.launcher, self.capabilities).await,
+            _ => match shim::follow(attempt, &*self.launcher).await? {},
+        }
+    }
+}
+
+/// Copies the log's newest checkpoint to a savepoint.
+pub(super) async fn save(SavepointTask { job, storage, name, site, .. }: &SavepointTask) -> Result<Report, Error> {
+    let log = Log::open(&store::of_job(storage, job), site)?;
+    let target = Log::open(&savepoint_storage(storage, job, name), site)?;
+    let checkpoint = log.save(&target, name, Timestamp::now()).await?;
+    Ok(Report {
+        last_checkpoint: Some(checkpoint.summary()),
+        records: Some(checkpoint.records()),
+        ending: Some(Ending::Saved { url: target.url().into() }),
+        ..Report::default()
+    })
+}

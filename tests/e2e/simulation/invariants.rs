@@ -1,0 +1,229 @@
+//! The invariants, checked from outside at each write: to status, to the log and to the sink.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use streamjob::{
+    api::{Phase, Reason, RestoreFrom, Status},
+    checkpoint::Start,
+    recovery::Revision,
+};
+
+use super::{
+    coverage::Seen,
+    pod::{Pod, PodId},
+    sink::Positions,
+    workload::meta,
+    world::World,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invariant {
+    /// No attempt commits once a later one has claimed the log.
+    OneCommitter,
+    /// An attempt resumes from the newest commit, whose files are all there.
+    NothingLost,
+    /// Every record is published once, in order.
+    ExactlyOnce,
+    /// A failure is counted at most once, and a count is never taken back.
+    CountedOnce,
+    /// A failure has a fault behind it, and an error in reaching the API, the bucket or a healthy
+    /// worker is none.
+    NoInventedFailure,
+    /// No work begins before the restart delay is over.
+    DelayKept,
+    /// No worker of an attempt is started twice.
+    OneSetOfWorkers,
+    /// Without a fault, only a change by the user starts an attempt, and at most one.
+    OneRedeploy,
+    /// A restore token resets the state exactly once, and nothing else ever does.
+    OneReset,
+    /// Once faults stop, the job gets to where its spec asks, or says what its owner must do.
+    Converges,
+    /// A steady job has its status written once in a while, and a completed one never.
+    StopsWriting,
+}
+
+/// What has happened so far, as far as the invariants need it.
+#[derive(Default)]
+pub struct History {
+    /// Status writes that were let through, even if they changed nothing.
+    pub writes: u64,
+    /// The attempts, by job, that had a fault. Checks are attempt 0.
+    faulted: BTreeSet<(u32, u32)>,
+    /// When each attempt of each job may begin.
+    deadlines: BTreeMap<(u32, u32), u64>,
+    /// The user's changes that have not cost an attempt yet.
+    unspent_changes: u32,
+    /// Nothing has changed since a new revision was last applied.
+    deployed: bool,
+    /// Who was told that their claim, or their commit, had this number.
+    claims: BTreeMap<u64, PodId>,
+    commits: BTreeMap<u64, (PodId, String)>,
+    /// The lineage of the log's newest entry.
+    pub lineage: Option<String>,
+    /// The restore tokens that were acted on.
+    pub resets: BTreeSet<String>,
+    /// The lineages that must begin with empty state.
+    empty: BTreeSet<String>,
+    newest_owner: u32,
+    /// The job from which a worker of a deleted job of the same name took the log back.
+    pub taken_back_from: Option<u32>,
+}
+
+impl History {
+    pub fn job_created(&mut self) {
+        (self.unspent_changes, self.deployed) = (1, false);
+    }
+
+    pub fn changed(&mut self) {
+        (self.unspent_changes, self.deployed) = (self.unspent_changes + 1, false);
+    }
+
+    pub fn record_fault(&mut self, pod: &Pod) {
+        self.faulted.insert((pod.owner, pod.shown.slot.attempt));
+    }
+
+    pub fn had_fault(&self, job: u32, attempt: u32) -> bool {
+        self.faulted.contains(&(job, attempt))
+    }
+
+    pub fn has_claimed(&self, id: PodId) -> bool {
+        self.claims.values().any(|claimant| *claimant == id)
+    }
+}
+
+impl World {
+    pub fn check_status(&mut self, old: &Status, new: &Status) {
+        let (job, attempt) = (self.api.uid, old.attempt);
+        // A record whose cause is corrected later is still the same failure.
+        let known = old.failures.last().map(|last| (last.attempt, last.time));
+        let failure = new.failures.last().filter(|last| Some((last.attempt, last.time)) != known);
+        let counted = failure.is_some_and(|failure| failure.reason != Reason::Disrupted);
+        let once = new.attempt >= attempt
+            && (old.restarts..=old.restarts + u32::from(counted)).contains(&new.restarts)
+            && new.failures.len() >= old.failures.len()
+            && new.failures.is_sorted_by(|a, b| a.attempt < b.attempt)
+            && failure.is_none_or(|failure| failure.attempt == attempt);
+        let counts = |status: &Status| (status.attempt, status.restarts, status.failures.len());
+        let (before, after) = (counts(old), counts(new));
+        self.require(
+            Invariant::CountedOnce,
+            once,
+            format_args!("attempt, restarts and failures went from {before:?} to {after:?}"),
+        );
+        self.history.deadlines.extend(new.next_restart_time.map(|time| ((job, new.attempt), World::millis(time))));
+        for (seen, happened) in [
+            (Seen::Restarted, new.restarts > old.restarts),
+            (Seen::GaveUp, new.phase == Phase::Failed),
+            (Seen::Suspended, new.phase == Phase::Suspended),
+        ] {
+            self.seen.extend(happened.then_some(seen));
+        }
+        if let Some(failure) = failure {
+            let revision = Revision::applied(old).unwrap();
+            let flawed = self.manifest.flaw_of(&revision.spec).is_some();
+            let explained = self.history.taken_back_from == Some(job)
+                || match failure.reason {
+                    Reason::IncompatibleState => flawed,
+                    // The checkpoint that it names may have been collected since.
+                    Reason::InvalidSpec => revision.spec.restore.is_some_and(|restore| restore.checkpoint.is_some()),
+                    reason => !reason.is_fatal() && (flawed || self.history.had_fault(job, attempt)),
+                };
+            self.require(Invariant::NoInventedFailure, explained, format_args!("{failure:?}"));
+        }
+        if new.attempt > attempt {
+            self.check_new_attempt(old, new, failure.is_some());
+        }
+    }
+
+    fn check_new_attempt(&mut self, old: &Status, new: &Status, failed: bool) {
+        let (job, applied) = (self.api.uid, Revision::applied(new).unwrap());
+        let same = Revision::applied(old).is_some_and(|old| old.id() == applied.id());
+        if failed && !same && applied.spec != self.manifest.wanted() {
+            let flaw = self.manifest.flaw_of(&applied.spec);
+            self.require(Invariant::Converges, flaw.is_none(), format_args!("rolled back to a spec that never worked"));
+            return self.saw(Seen::RolledBack);
+        }
+        // Replacing workers that never had an order interrupts nothing.
+        let idle = !(self.pods.iter())
+            .any(|pod| (pod.owner, pod.shown.slot.attempt) == (job, old.attempt) && pod.order.is_some());
+        if !same {
+            self.seen.extend((old.attempt > 0).then_some(Seen::Redeployed));
+            let again = std::mem::replace(&mut self.history.deployed, true);
+            self.require(Invariant::OneRedeploy, !again, format_args!("one edit is deployed a second time"));
+        } else if failed || idle {
+            return;
+        }
+        let paid = self.history.unspent_changes.checked_sub(1);
+        self.require(Invariant::OneRedeploy, paid.is_some(), format_args!("nothing calls for attempt {}", new.attempt));
+        self.history.unspent_changes = paid.unwrap_or_default();
+    }
+
+    /// An entry now ends the log, whether or not its writer ever learns of that.
+    pub fn check_entry(&mut self, id: PodId, entry: &[u8]) {
+        let (owner, order) = (self.pods[id].owner, self.pods[id].order.clone().unwrap());
+        let early = self.history.deadlines.get(&(owner, order.attempt)).is_some_and(|deadline| *deadline > self.now);
+        self.require(Invariant::DelayKept, !early, format_args!("attempt {} has claimed early", order.attempt));
+        if owner < self.history.newest_owner {
+            self.trace(format_args!("a deleted job takes the log back"));
+            self.history.taken_back_from = Some(self.history.newest_owner);
+        }
+        self.history.newest_owner = self.history.newest_owner.max(owner);
+
+        let (_, rest) = str::from_utf8(entry).unwrap().split_once(r#""lineage":""#).unwrap();
+        let (lineage, _) = rest.split_once('"').unwrap();
+        let before = self.history.lineage.replace(lineage.into());
+        if before.as_deref() != Some(lineage) {
+            let restore = order.spec.restore.as_ref();
+            let asked = restore.map_or(before.is_none(), |restore| self.history.resets.insert(restore.token.clone()));
+            self.require(Invariant::OneReset, asked, format_args!("pod {id} resets the state under {restore:?}"));
+            if restore.is_none_or(|restore| restore.from == RestoreFrom::Empty) {
+                self.history.empty.insert(lineage.into());
+            }
+            self.seen.extend(before.map(|_| Seen::Reset));
+        }
+    }
+
+    pub fn check_claim(&mut self, id: PodId, start: &Start) {
+        let (claim, from) = (start.claim, start.checkpoint.as_ref().map(|checkpoint| checkpoint.id));
+        self.trace(format_args!("pod {id} holds claim {claim}, and resumes from {from:?} in {}", start.lineage));
+        let taken = self.history.claims.insert(claim, id).is_some();
+        let mut commits = self.history.commits.range(claim..);
+        let overrun = commits.any(|(number, _)| *number == claim || !self.is_claimed_for(*number));
+        self.require(Invariant::OneCommitter, !taken && !overrun, format_args!("claim {claim} fences nobody"));
+
+        let mut earlier = self.history.commits.range(..claim);
+        let newest = earlier.rfind(|(_, (_, lineage))| *lineage == start.lineage).map(|(number, _)| *number);
+        self.require(Invariant::NothingLost, from >= newest, format_args!("resumed from {from:?}, not {newest:?}"));
+
+        let token = self.pods[id].order.as_ref().and_then(|order| Some(order.spec.restore.clone()?.token));
+        let ignored = token.filter(|token| !self.history.resets.contains(token));
+        self.require(Invariant::OneReset, ignored.is_none(), format_args!("restore {ignored:?} is ignored"));
+        if !self.sink.published.contains_key(&start.lineage) {
+            let kept = from.is_some() == self.history.empty.contains(&start.lineage);
+            self.require(Invariant::OneReset, !kept, format_args!("the restore starts from {from:?}"));
+            let mut positions = Positions::default();
+            let parts = start.checkpoint.iter().flat_map(|checkpoint| &checkpoint.parts);
+            parts.flat_map(|part| meta(part).0).for_each(|(shard, position)| positions[shard] = position);
+            self.sink.published.insert(start.lineage.clone(), positions);
+        }
+    }
+
+    /// Whether the commit with this number was made by the holder of the last claim up to it.
+    fn is_claimed_for(&self, number: u64) -> bool {
+        let holder = self.history.claims.range(..=number).next_back();
+        holder.is_some_and(|(_, holder)| *holder == self.history.commits[&number].0)
+    }
+
+    pub fn check_commit(&mut self, id: PodId, start: &Start, number: u64) {
+        let taken = self.history.commits.insert(number, (id, start.lineage.clone())).is_some();
+        let alone = !taken && self.is_claimed_for(number);
+        self.require(Invariant::OneCommitter, alone, format_args!("pod {id} commits {number} after another's claim"));
+    }
+
+    /// A fenced attempt may well find its files collected.
+    pub fn check_collection(&mut self, start: &Start, lost: Option<&str>) {
+        let fenced = self.history.claims.keys().any(|claim| *claim > start.claim);
+        self.require(Invariant::NothingLost, lost.is_none() || fenced, format_args!("{lost:?} was collected"));
+    }
+}

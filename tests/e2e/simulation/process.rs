@@ -1,0 +1,75 @@
+//! One worker's process. Each step waits while the process is frozen, and never happens once it is over.
+
+use std::{future::pending, sync::Arc};
+
+use streamjob::{
+    api::{Failure, Hold, Reason, protocol::Ending},
+    checkpoint::{Error, Log},
+};
+
+use super::{
+    coverage::Seen,
+    pod::PodId,
+    store::Store,
+    user::Flaw,
+    world::{Sim, World},
+};
+
+#[derive(Clone)]
+pub struct Process {
+    pub sim: Sim,
+    pub id: PodId,
+    pub log: Log,
+}
+
+impl Process {
+    pub fn new(sim: &Sim, id: PodId) -> Self {
+        let log = Log::new(Arc::new(Store { sim: sim.clone(), id }), "s3://bucket/default/job");
+        Self { sim: sim.clone(), id, log }
+    }
+
+    pub async fn act<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
+        self.sim.alive(self.id).await;
+        self.sim.with(act)
+    }
+
+    pub async fn fail<T>(&self, failure: Failure) -> T {
+        self.act(|world| {
+            world.seen.extend((failure.reason == Reason::Fenced).then_some(Seen::Fenced));
+            world.end(self.id, Ending::Failed(failure));
+        })
+        .await;
+        pending().await
+    }
+
+    /// Fails if the spec that the pod was built from has this flaw.
+    pub async fn fail_on(&self, flaw: Flaw, reason: Reason) {
+        if self.act(|world| world.pods[self.id].flaw == Some(flaw)).await {
+            self.fail(Failure::new(reason, "the edit is bad")).await
+        }
+    }
+
+    pub async fn retry<T>(&self, mut op: impl AsyncFnMut() -> Result<T, Error>) -> T {
+        let mut held = None;
+        loop {
+            let (outcome, reason) = match op().await {
+                Ok(value) => (Some(value), None),
+                Err(Error::Outage(_)) => (None, Some(Hold::STORAGE_UNAVAILABLE)),
+                Err(Error::InUse(_)) => (None, Some(Hold::STORAGE_IN_USE)),
+                Err(Error::Fatal(failure)) => return self.fail(failure).await,
+            };
+            let pause = if held.is_some() { 1000..3000 } else { 50..200 };
+            if std::mem::replace(&mut held, reason) != reason {
+                self.act(|world| {
+                    world.seen.extend((reason == Some(Hold::STORAGE_IN_USE)).then_some(Seen::TakeoverWaited));
+                    world.update(self.id, |report| report.hold = reason.map(|reason| Hold::new(reason, "waiting")));
+                })
+                .await;
+            }
+            match outcome {
+                Some(value) => return value,
+                None => self.sim.sleep(pause).await,
+            }
+        }
+    }
+}
