@@ -12,11 +12,11 @@ use crate::{Read, Reader};
 /// How many events may wait, which is what bounds a source's memory.
 const BUFFERED_EVENTS: usize = 2;
 
-/// Why a source's thread stops early.
+/// Why a source's thread stops before the source has ended.
 #[derive(Debug)]
 pub enum Stop {
     Failed(Failure),
-    /// Nobody reads any more.
+    /// The reader was dropped.
     Dropped,
 }
 
@@ -26,7 +26,7 @@ impl From<Failure> for Stop {
     }
 }
 
-/// The thread's end of a [`ThreadReader`] reader.
+/// Where a source's thread sends the events that its [`ThreadReader`] returns.
 #[derive(Clone)]
 pub struct SourceOutput {
     events: Arc<mpsc::Sender<Result<Read, Failure>>>,
@@ -62,7 +62,7 @@ pub struct ThreadReader {
 }
 
 impl ThreadReader {
-    /// Starts `read`, whose return ends the source.
+    /// Runs `read` on a new thread. The source ends when it returns.
     pub fn spawn(read: impl FnOnce(&SourceOutput) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
         let output = SourceOutput { events: Arc::new(sender), runtime: Handle::current() };

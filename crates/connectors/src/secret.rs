@@ -18,7 +18,7 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// An error is an outage, and never holds a file's content.
+    /// The caller waits an error out as an outage. Its text never includes a file's content.
     pub fn read(secret: Option<&str>, site: &Site) -> Result<Self, String> {
         let Some(secret) = secret else { return Ok(Self::default()) };
         let folder = site.secrets.get(secret).ok_or_else(|| format!("the Secret {secret} is missing"))?;

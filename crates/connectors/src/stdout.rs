@@ -67,8 +67,8 @@ fn print(lines: &[u8]) -> std::io::Result<()> {
     written
 }
 
-/// A record lock, since `flock` does not tell apart processes that inherited one descriptor. Output
-/// that cannot be locked is written all the same.
+/// Uses an `fcntl` lock, since `flock` does not tell apart processes that inherited one descriptor. If the
+/// output cannot be locked, it is written without the lock.
 fn set_lock(kind: i64) {
     let whole = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 };
     while fcntl(std::io::stdout(), FcntlArg::F_SETLKW(&whole)) == Err(Errno::EINTR) {}

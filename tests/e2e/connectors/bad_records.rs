@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{assert_has, ids_of};
+use super::harness::{assert_has, ids_of};
 use crate::support::{kafka::Kafka, postgres::Postgres, run::Project, wait};
 
 /// Thirty records on their way from Kafka to the table `t`, with dead letters in `dead`.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    exactly_once::{Driver, Ordeal},
+    exactly_once::{Driver, FaultTest},
+    harness::assert_has,
     manifests::{self, REFUSED_BY_THE_SERVER},
-    rig::assert_has,
 };
 use crate::support::{
     cluster::{self, Job, Namespace},
@@ -29,10 +29,10 @@ impl Driver for Job<'_> {
 #[test]
 fn every_row_arrives_once_in_every_sink_under_kills_and_outages() {
     let Some(namespace) = Namespace::with_nodes("kafka-to-postgres") else { return };
-    let ordeal = Ordeal::new(&cluster::host(), cluster::s3_address(), &namespace.bucket, namespace.key("job"));
-    let Some(mut ordeal) = ordeal else { return };
+    let test = FaultTest::new(&cluster::host(), cluster::s3_address(), &namespace.bucket, namespace.key("job"));
+    let Some(mut test) = test else { return };
     namespace.secret("db", json!({"password": postgres::PASSWORD}));
-    ordeal.run(&mut namespace.job("events", ordeal.spec()));
+    test.run(&mut namespace.job("events", test.spec()));
 }
 
 #[test]

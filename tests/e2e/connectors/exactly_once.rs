@@ -5,8 +5,8 @@ use std::{fs, net::SocketAddr};
 use serde_json::{Value, json};
 
 use super::{
-    rig::ids_of,
-    tripwire::{Moment, Tripwire},
+    freezing_proxy::{FreezingProxy, Moment},
+    harness::ids_of,
 };
 use crate::support::{
     bucket::Bucket,
@@ -27,25 +27,25 @@ pub trait Driver {
     fn set_password(&mut self, password: &str);
 }
 
-pub struct Ordeal<'a> {
+pub struct FaultTest<'a> {
     pub database: Postgres,
     kafka: Kafka,
     topic: Kafka,
     bucket: &'a Bucket,
     prefix: String,
-    to_bucket: Tripwire,
-    to_database: Tripwire,
+    to_bucket: FreezingProxy,
+    to_database: FreezingProxy,
     lossy: Proxy,
     sent: u64,
 }
 
-impl<'a> Ordeal<'a> {
+impl<'a> FaultTest<'a> {
     /// The servers listen on `ip`. The job's files go below `prefix` in the `bucket` at `s3`.
     pub fn new(ip: &str, s3: SocketAddr, bucket: &'a Bucket, prefix: String) -> Option<Self> {
         let database = Postgres::start()?;
         database.sql("CREATE TABLE t (id int)");
         let lossy = Proxy::start("127.0.0.1:0", database.address());
-        let (to_bucket, to_database) = (Tripwire::start(ip, s3), Tripwire::start(ip, lossy.address()));
+        let (to_bucket, to_database) = (FreezingProxy::start(ip, s3), FreezingProxy::start(ip, lossy.address()));
         let (kafka, topic) = (Kafka::behind_proxy(ip, 3)?, Kafka::behind_proxy(ip, 2)?);
         Some(Self { database, kafka, topic, bucket, prefix, to_bucket, to_database, lossy, sent: 0 })
     }
@@ -69,14 +69,14 @@ impl<'a> Ordeal<'a> {
         })
     }
 
-    fn feed(&mut self) {
+    fn send_more(&mut self) {
         self.kafka.send_all((self.sent..self.sent + 30).map(|id| json!({"id": id}).to_string()));
         self.sent += 30;
     }
 
     /// Waits until all sinks have as many rows as they should, which must be the right ones.
     #[track_caller]
-    fn settle(&self, after: &str) {
+    fn until_all_rows(&self, after: &str) {
         let wanted = Vec::from_iter((0..self.sent).filter(|id| id % 5 != 0));
         let table = || self.database.rows("SELECT id FROM t");
         let files = || self.bucket.published(&format!("{}/out", self.prefix));
@@ -100,28 +100,28 @@ impl<'a> Ordeal<'a> {
             ("the commit", true, &[STAGE, COMMIT], Moment::After),
             ("publishing a file", true, &[COPY], Moment::Before),
             ("half of a rename", true, &[COPY], Moment::After),
-            ("COPY", false, &[&["SAVEPOINT piece"], &["RELEASE piece"]], Moment::Before),
-            ("moving the marker", false, &[&["RELEASE piece"], MARK], Moment::After),
-            ("COMMIT", false, &[&["RELEASE piece"], &["COMMIT\0"]], Moment::After),
+            ("COPY", false, &[&["SAVEPOINT batch"], &["RELEASE batch"]], Moment::Before),
+            ("moving the marker", false, &[&["RELEASE batch"], MARK], Moment::After),
+            ("COMMIT", false, &[&["RELEASE batch"], &["COMMIT\0"]], Moment::After),
         ];
         running(job, 1);
         for ((step, in_bucket, requests, moment), attempt) in steps.into_iter().zip(1..) {
             if in_bucket { &self.to_bucket } else { &self.to_database }.set(requests, moment);
-            self.feed();
-            if in_bucket { &self.to_bucket } else { &self.to_database }.until_sprung(step);
+            self.send_more();
+            if in_bucket { &self.to_bucket } else { &self.to_database }.until_frozen(step);
             job.kill(attempt % 2);
             running(job, attempt + 1);
-            self.settle(&format!("a kill at {step}"));
+            self.until_all_rows(&format!("a kill at {step}"));
         }
         let attempt = self.kills_in_transactions(job, 10);
         self.outages(job);
         assert_eq!(running(job, attempt)["restarts"], attempt - 1, "an outage is no failure");
     }
 
-    /// Takes the attempt that runs before, and returns the one that runs afterwards.
+    /// Takes the number of the attempt that is running, and returns that of the one that runs after the faults.
     fn kills_in_transactions(&mut self, job: &mut dyn Driver, mut attempt: u32) -> u32 {
         let (row, marker) = ("{\"id\":", "\"checkpoint\":");
-        // Each is a kill at each of its requests in turn. A second one comes while the next attempt recovers.
+        // Kills a worker at each of these requests in turn. A second kill comes while the next attempt recovers.
         let steps: [&[(Api, &str, Fault)]; 6] = [
             &[(Api::AddPartitionsToTxn, "", Fault::HoldReply)],
             &[(Api::Produce, row, Fault::HoldRequest)],
@@ -131,19 +131,18 @@ impl<'a> Ordeal<'a> {
             &[(Api::EndTxn, "", Fault::HoldReply), (Api::Fetch, "", Fault::HoldReply)],
         ];
         for requests in steps {
-            let trap =
-                |ordeal: &Self, (api, text, fault): (Api, &str, Fault)| ordeal.topic.proxy().trap(api, text, fault);
-            trap(self, requests[0]);
-            self.feed();
+            let state = |test: &Self, (api, text, fault): (Api, &str, Fault)| test.topic.proxy().trap(api, text, fault);
+            state(self, requests[0]);
+            self.send_more();
             for next in 1..=requests.len() {
                 self.topic.proxy().until_sprung(&format!("{requests:?}"));
                 job.until(&format!("attempt {attempt}"), &|status| status["attempt"] == attempt);
-                requests.get(next).inspect(|request| trap(self, **request));
+                requests.get(next).inspect(|request| state(self, **request));
                 job.kill(attempt % 2);
                 attempt += 1;
             }
             running(job, attempt);
-            self.settle(&format!("kills at {requests:?}"));
+            self.until_all_rows(&format!("kills at {requests:?}"));
             // A request of the dead worker reaches the broker late.
             self.topic.proxy().release();
         }
@@ -158,39 +157,39 @@ impl<'a> Ordeal<'a> {
             })
         };
         self.lossy.drop_reply_after("COMMIT\0");
-        self.feed();
-        self.settle("a lost COMMIT reply");
+        self.send_more();
+        self.until_all_rows("a lost COMMIT reply");
         wait::until("the reply to be lost", wait::PATIENCE, || (self.lossy.dropped_replies() == 1).then_some(()));
 
         self.topic.proxy().trap(Api::EndTxn, "", Fault::LoseReply);
-        self.feed();
+        self.send_more();
         self.topic.proxy().until_sprung("a commit");
-        self.settle("a lost reply to a transaction's commit");
+        self.until_all_rows("a lost reply to a transaction's commit");
 
         self.database.stop();
-        self.feed();
+        self.send_more();
         held(job, "SinkUnavailable", "sink table");
         self.database.resume();
-        self.settle("a restart of the database");
+        self.until_all_rows("a restart of the database");
 
         self.kafka.proxy().refuse();
         held(job, "SourceUnavailable", "Connection refused");
         self.kafka.proxy().forward();
-        self.feed();
-        self.settle("an outage of the broker");
+        self.send_more();
+        self.until_all_rows("an outage of the broker");
 
         self.database.sql(
             "ALTER ROLE app PASSWORD 'second-secret';
              SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'app' AND pid <> pg_backend_pid()",
         );
-        self.feed();
+        self.send_more();
         let status = held(job, "SinkUnavailable", "password authentication failed");
         assert!(!status.to_string().contains(postgres::PASSWORD));
         job.set_password("second-secret\n");
-        self.settle("a new password");
+        self.until_all_rows("a new password");
 
-        self.feed();
-        self.settle("it all");
+        self.send_more();
+        self.until_all_rows("it all");
         let unpublished =
             || self.bucket.list(&format!("{}/out", self.prefix)).into_iter().any(|key| key.contains("/_"));
         wait::until("the staged files to go", wait::PATIENCE, || (!unpublished()).then_some(()));
@@ -220,13 +219,13 @@ impl Driver for Local<'_> {
 #[test]
 fn every_row_arrives_once_in_every_sink_under_kills_and_outages() {
     let Some(minio) = Minio::start() else { return };
-    let Some(mut ordeal) = Ordeal::new("127.0.0.1", minio.address(), &minio, "job".into()) else { return };
-    let project = Project::new(&ordeal.spec().to_string());
-    let [s3, db] = [("s3", minio.secret()), ("db", ordeal.database.secret())]
+    let Some(mut test) = FaultTest::new("127.0.0.1", minio.address(), &minio, "job".into()) else { return };
+    let project = Project::new(&test.spec().to_string());
+    let [s3, db] = [("s3", minio.secret()), ("db", test.database.secret())]
         .map(|(name, folder)| format!("{name}={}", folder.display()));
     let run = project.start(&["--use-storage", "--secret", &s3, "--secret", &db]);
-    let mut job = Local(run, ordeal.database.secret());
-    ordeal.run(&mut job);
+    let mut job = Local(run, test.database.secret());
+    test.run(&mut job);
     job.0.stop();
     assert!(!job.0.stderr().contains(postgres::PASSWORD) && !job.0.stderr().contains("second-secret"));
 }

@@ -5,17 +5,17 @@ use std::io::Write;
 use serde_json::{Value, json};
 use streamjob::api::{Failure, Reason};
 
-use super::rig::{Rig, Seen, assert_has, ids_of};
+use super::harness::{Harness, Seen, assert_has, ids_of};
 
 const COLUMNS: &str = "id INT NOT NULL, name TEXT, price DOUBLE, at TIMESTAMP";
 const CSV: &str = "id,name,price,at\n1,Ann,2.5,2024-03-01T10:00:00Z\n2,,,\n";
 const JSON: &str = "{\"id\":1,\"name\":\"Ann\",\"price\":2.5,\"at\":\"2024-03-01T10:00:00Z\"}\n{\"id\":2}\n";
 
 fn read_with(name: &str, content: impl AsRef<[u8]>, columns: &str, mut options: Value) -> Result<Seen, Failure> {
-    let rig = Rig::new();
-    rig.project.write(name, content);
+    let harness = Harness::new();
+    harness.project.write(name, content);
     options["path"] = json!(name);
-    rig.source(json!({"file": options}), columns, &Default::default()).all()
+    harness.source(json!({"file": options}), columns, &Default::default()).all()
 }
 
 fn read(name: &str, content: impl AsRef<[u8]>, columns: &str) -> Seen {
@@ -32,9 +32,9 @@ fn assert_clean(seen: Seen, what: &str) {
 }
 
 fn gzip(text: &str) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    packer.write_all(text.as_bytes()).unwrap();
-    packer.finish().unwrap()
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn values_are_read_exactly_or_refused_with_their_cause() {
 }
 
 #[test]
-fn a_bad_csv_record_names_its_line_and_spoils_no_other() {
+fn a_bad_csv_record_names_its_line_and_affects_no_other() {
     let text = b"id,name\r\n1,\"two\r\nlines, \"\"quoted\"\"\"\r\n2\r\n3,a,b\r\n,x\r\n4,\xff\r\n5,\"open\r\n6,\"fine\"\r\nid,name\r\n7,5\" nail\r\n8,\"open";
     let seen = read("a.csv", text, "name TEXT, id INT NOT NULL");
     assert_eq!(seen.rows[0]["name"], "two\r\nlines, \"quoted\"");
@@ -159,7 +159,7 @@ fn a_bad_csv_record_names_its_line_and_spoils_no_other() {
 }
 
 #[test]
-fn a_bad_json_record_names_its_line_and_spoils_no_other() {
+fn a_bad_json_record_names_its_line_and_affects_no_other() {
     let deep = format!("{{\"id\":1,\"x\":{}{}}}", "[".repeat(100_000), "]".repeat(100_000));
     for (record, cause) in [
         (&b"{\"name\":\"half\",\"id\":1"[..], "cut off"),
@@ -223,14 +223,14 @@ fn a_record_past_the_size_limit_is_a_bad_record() {
 #[test]
 fn a_file_that_cannot_be_read_at_all_names_the_cause() {
     let utf16: Vec<u8> = format!("\u{feff}{CSV}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let packed = gzip(CSV);
+    let compressed = gzip(CSV);
     for (name, content, cause) in [
         ("a.csv", CSV.replace(',', ";").into_bytes(), "Set delimiter: \";\""),
         ("a.csv", format!("Report\n{CSV}").into(), "a.csv line 1: the header \"Report\" lacks the column `id`"),
         ("a.csv", CSV.replace("name", "id").into(), "`id` twice"),
         ("a.csv", utf16, "UTF-16"),
-        ("a.csv", packed.clone(), "end its name in .gz"),
-        ("a.csv.gz", packed[..packed.len() - 12].into(), "cannot be unpacked"),
+        ("a.csv", compressed.clone(), "end its name in .gz"),
+        ("a.csv.gz", compressed[..compressed.len() - 12].into(), "cannot be unpacked"),
     ] {
         let failure = read_with(name, content, COLUMNS, json!({})).unwrap_err();
         assert_eq!(failure.reason, Reason::BadRecord);

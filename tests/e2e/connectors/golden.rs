@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use streamjob::pipeline::connector::{Positions, Staged};
 
-use super::rig::{Rig, ids_of};
+use super::harness::{Harness, ids_of};
 use crate::support::{kafka::Kafka, postgres::Postgres, repository};
 
 fn golden(name: &str) -> Vec<u8> {
@@ -21,17 +21,19 @@ fn saved<T: serde::de::DeserializeOwned>(name: &str, place: &str) -> T {
 
 #[test]
 fn old_file_positions_and_staged_files_still_open() {
-    let rig = Rig::new();
-    rig.project.write("in/a.csv", "id\n1\n2\n");
-    rig.project.write("in/b.jsonl", "{\"id\":3}\n{\"id\":4}\n");
-    let seen =
-        rig.source(json!({"file": {"path": "in"}}), "id INT", &saved::<Positions>("filePositions", "")).all().unwrap();
+    let harness = Harness::new();
+    harness.project.write("in/a.csv", "id\n1\n2\n");
+    harness.project.write("in/b.jsonl", "{\"id\":3}\n{\"id\":4}\n");
+    let seen = harness
+        .source(json!({"file": {"path": "in"}}), "id INT", &saved::<Positions>("filePositions", ""))
+        .all()
+        .unwrap();
     assert_eq!((ids_of(&seen.rows), &*seen.places[0]), (vec![2, 4], "a.csv line 3"));
 
-    rig.project.write("out/_a0-0000000001-0000000002-out-00-000000.jsonl.staged", "{\"id\":5}\n");
-    let staged: Staged = saved("stagedFiles", rig.project.dir().to_str().unwrap());
-    rig.sink(json!({"file": {"path": "out"}}), "id INT").publish(&staged).unwrap();
-    assert_eq!(ids_of(&rig.project.published("out")), [5]);
+    harness.project.write("out/_a0-0000000001-0000000002-out-00-000000.jsonl.staged", "{\"id\":5}\n");
+    let staged: Staged = saved("stagedFiles", harness.project.dir().to_str().unwrap());
+    harness.sink(json!({"file": {"path": "out"}}), "id INT").publish(&staged).unwrap();
+    assert_eq!(ids_of(&harness.project.published("out")), [5]);
 }
 
 #[test]
@@ -39,7 +41,8 @@ fn old_offsets_still_open() {
     let Some(kafka) = Kafka::start(2) else { return };
     kafka.send_all((0..4).map(|id| json!({"id": id}).to_string()));
     let spec = json!({"kafka": {"brokers": kafka.brokers, "topic": kafka.topic}});
-    let mut ids = ids_of(&Rig::new().source(spec, "id INT", &saved("kafkaPositions", &kafka.topic)).until_rows(3).rows);
+    let mut ids =
+        ids_of(&Harness::new().source(spec, "id INT", &saved("kafkaPositions", &kafka.topic)).until_rows(3).rows);
     ids.sort();
     assert_eq!(ids, [1, 2, 3]);
 }
@@ -48,10 +51,10 @@ fn old_offsets_still_open() {
 fn old_staged_rows_markers_and_cursors_still_open() {
     let Some(database) = Postgres::start() else { return };
     database.sql(&String::from_utf8(golden("database.sql")).unwrap());
-    let rig = Rig::with_secret(database.secret());
+    let harness = Harness::with_secret(database.secret());
     let mut table = json!({"url": database.url(), "secretName": "keys", "table": "t"});
-    let mut sink = rig.sink(json!({"postgres": table}), "id INT");
-    rig.around.state.lock().unwrap().insert("rows".into(), golden("rows.arrow").into());
+    let mut sink = harness.sink(json!({"postgres": table}), "id INT");
+    harness.host.state.lock().unwrap().insert("rows".into(), golden("rows.arrow").into());
     let mut staged: Staged = saved("stagedRows", &database.url());
     let skipped = sink.publish(&staged).unwrap();
     assert_eq!(
@@ -62,6 +65,6 @@ fn old_staged_rows_markers_and_cursors_still_open() {
     sink.publish(&staged).unwrap();
 
     table["cursorColumn"] = json!("id");
-    let seen = rig.source(json!({"postgres": table}), "id INT", &saved("postgresPositions", "")).all().unwrap();
+    let seen = harness.source(json!({"postgres": table}), "id INT", &saved("postgresPositions", "")).all().unwrap();
     assert_eq!(ids_of(&seen.rows), [1, 2]);
 }

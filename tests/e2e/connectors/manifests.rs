@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::assert_has;
+use super::harness::assert_has;
 use crate::support::run::Project;
 
 /// How many of the first [`refusals`] the CRD's own rules catch.

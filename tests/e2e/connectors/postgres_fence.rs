@@ -5,19 +5,19 @@ use serde_json::json;
 use streamjob::api::Reason;
 
 use super::{
+    freezing_proxy::{FreezingProxy, Moment},
+    harness::{Harness, Output, batch, finish},
     postgres_sink::{start, upsert},
-    rig::{Output, Rig, batch, finish},
-    tripwire::{Moment, Tripwire},
 };
 use crate::support::postgres;
 
 const TABLE: &str = "CREATE TABLE t (id int PRIMARY KEY, n int)";
 const COLUMNS: &str = "id INT, n INT";
 
-fn open(rig: &Rig, url: &str) -> Output {
+fn open(harness: &Harness, url: &str) -> Output {
     let mut spec = upsert(url, "t");
     spec["delivery"] = json!("AtLeastOnce");
-    rig.sink(spec, COLUMNS)
+    harness.sink(spec, COLUMNS)
 }
 
 fn count(n: u32) -> RecordBatch {
@@ -26,18 +26,18 @@ fn count(n: u32) -> RecordBatch {
 
 #[test]
 fn the_database_refuses_a_worker_after_a_restart_a_rescale_a_restore_or_a_new_resource() {
-    let Some((database, mut rig)) = start(TABLE) else { return };
-    let successors: [fn(&Rig) -> Rig; 4] = [
-        Rig::next_attempt,
-        |rig| Rig { worker: 1, parallelism: 2, ..rig.next_attempt() },
-        |rig| Rig { lineage: "b1", ..rig.next_attempt() },
-        |rig| Rig { uid: "2", attempt: 1, ..rig.next_attempt() },
+    let Some((database, mut harness)) = start(TABLE) else { return };
+    let successors: [fn(&Harness) -> Harness; 4] = [
+        Harness::next_attempt,
+        |harness| Harness { worker: 1, parallelism: 2, ..harness.next_attempt() },
+        |harness| Harness { lineage: "b1", ..harness.next_attempt() },
+        |harness| Harness { uid: "2", attempt: 1, ..harness.next_attempt() },
     ];
     for successor in successors {
-        let (mut old, before) = (open(&rig, &database.url()), rig.clone());
+        let (mut old, before) = (open(&harness, &database.url()), harness.clone());
         old.write(count(1));
-        rig = successor(&rig);
-        let mut new = open(&rig, &database.url());
+        harness = successor(&harness);
+        let mut new = open(&harness, &database.url());
         new.write(count(3));
         for mut thawed in [old, open(&before, &database.url())] {
             assert_eq!(finish(thawed.0.write(count(2))).unwrap_err().reason, Reason::Fenced);
@@ -49,9 +49,10 @@ fn the_database_refuses_a_worker_after_a_restart_a_rescale_a_restore_or_a_new_re
 
 #[test]
 fn neither_a_peer_nor_another_job_is_fenced() {
-    let Some((database, rig)) = start(TABLE) else { return };
-    let others = [Rig { worker: 1, ..rig.clone() }, Rig { uid: "2", lineage: "b1", ..rig.next_attempt() }];
-    let sinks = [&rig, &others[0], &others[1]].map(|rig| open(rig, &database.url()));
+    let Some((database, harness)) = start(TABLE) else { return };
+    let others =
+        [Harness { worker: 1, ..harness.clone() }, Harness { uid: "2", lineage: "b1", ..harness.next_attempt() }];
+    let sinks = [&harness, &others[0], &others[1]].map(|harness| open(harness, &database.url()));
     for (mut sink, n) in sinks.into_iter().zip(1..) {
         sink.write(count(n));
         assert_eq!(database.sql("SELECT n FROM t"), n.to_string());
@@ -60,8 +61,8 @@ fn neither_a_peer_nor_another_job_is_fenced() {
 
 #[test]
 fn dropping_the_marker_table_stops_no_write() {
-    let Some((database, rig)) = start(TABLE) else { return };
-    let mut sink = open(&rig, &database.url());
+    let Some((database, harness)) = start(TABLE) else { return };
+    let mut sink = open(&harness, &database.url());
     database.sql("DROP TABLE streamjob_markers_v1");
     sink.write(count(1));
     assert_eq!(database.sql("SELECT n FROM t"), "1");
@@ -69,24 +70,26 @@ fn dropping_the_marker_table_stops_no_write() {
 
 #[test]
 fn output_staged_before_a_restore_is_not_published_over_what_came_after() {
-    let Some((database, rig)) = start(TABLE) else { return };
-    let mut old = rig.sink(upsert(&database.url(), "t"), COLUMNS);
+    let Some((database, harness)) = start(TABLE) else { return };
+    let mut old = harness.sink(upsert(&database.url(), "t"), COLUMNS);
     let staged = old.stage(2, count(1));
-    Rig { lineage: "b1", ..rig.next_attempt() }.sink(upsert(&database.url(), "t"), COLUMNS).commit(12, count(2));
+    Harness { lineage: "b1", ..harness.next_attempt() }
+        .sink(upsert(&database.url(), "t"), COLUMNS)
+        .commit(12, count(2));
     assert_eq!(old.publish(&staged).unwrap_err().reason, Reason::Fenced);
     assert_eq!(database.sql("SELECT n FROM t"), "2");
 }
 
 #[test]
 fn a_transaction_that_froze_before_its_commit_is_ended_by_the_successor() {
-    let Some((database, rig)) = start(TABLE) else { return };
-    let wire = Tripwire::start("127.0.0.1", database.address());
-    let mut old = open(&rig, &postgres::url_at(wire.address));
-    wire.set(&[&["COMMIT\0"]], Moment::Before);
+    let Some((database, harness)) = start(TABLE) else { return };
+    let proxy = FreezingProxy::start("127.0.0.1", database.address());
+    let mut old = open(&harness, &postgres::url_at(proxy.address));
+    proxy.set(&[&["COMMIT\0"]], Moment::Before);
     std::thread::scope(|scope| {
         let frozen = scope.spawn(|| finish(old.0.write(count(1))));
-        wire.until_sprung("the COMMIT");
-        open(&rig.next_attempt(), &database.url()).write(count(2));
+        proxy.until_frozen("the COMMIT");
+        open(&harness.next_attempt(), &database.url()).write(count(2));
         assert_eq!(frozen.join().unwrap().unwrap_err().reason, Reason::Fenced);
     });
     assert_eq!(database.sql("SELECT n FROM t"), "2");
@@ -95,11 +98,11 @@ fn a_transaction_that_froze_before_its_commit_is_ended_by_the_successor() {
 
 #[test]
 fn a_role_that_may_not_make_the_marker_table_writes_while_the_log_confirms_its_claim() {
-    let Some((database, rig)) = start(TABLE) else { return };
+    let Some((database, harness)) = start(TABLE) else { return };
     database.administer("ALTER SCHEMA public OWNER TO admin");
-    let mut sink = open(&rig, &database.url());
+    let mut sink = open(&harness, &database.url());
     sink.write(count(1));
-    *rig.around.is_replaced.lock().unwrap() = true;
+    *harness.host.is_replaced.lock().unwrap() = true;
     assert_eq!(finish(sink.0.write(count(2))).unwrap_err().reason, Reason::Fenced);
     assert_eq!(database.sql("SELECT n, to_regclass('streamjob_markers_v1') FROM t"), "1|");
 }

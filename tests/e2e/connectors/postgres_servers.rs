@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use streamjob::pipeline::connector::Positions;
 
 use super::{
+    freezing_proxy::{FreezingProxy, Moment},
+    harness::{batch, ids, ids_of},
     postgres_sink::{contents, open, start, upsert},
-    rig::{batch, ids, ids_of},
-    tripwire::{Moment, Tripwire},
 };
 use crate::support::{port::Port, postgres, proxy::Proxy, run::Project, wait};
 
@@ -16,9 +16,9 @@ fn watched(url: &str, cursor: &str) -> Value {
 
 #[test]
 fn a_server_that_hangs_is_an_outage_for_source_and_sink() {
-    let Some((database, rig)) = start("CREATE TABLE t (id serial); INSERT INTO t VALUES (1)") else { return };
-    let mut source = rig.source(watched(&database.url(), "id"), "id INT", &Positions::new());
-    let mut sink = open(&rig, &database.url());
+    let Some((database, harness)) = start("CREATE TABLE t (id serial); INSERT INTO t VALUES (1)") else { return };
+    let mut source = harness.source(watched(&database.url(), "id"), "id INT", &Positions::new());
+    let mut sink = open(&harness, &database.url());
     source.until_rows(1);
     let frozen = database.freeze();
     let both = || {
@@ -28,47 +28,47 @@ fn a_server_that_hangs_is_an_outage_for_source_and_sink() {
         })
     };
     let thaw = || {
-        rig.until_hold("SinkUnavailable");
+        harness.until_hold("SinkUnavailable");
         drop(frozen);
     };
-    assert_eq!(rig.through_outage(both, "source in: the server does not answer", thaw), [1, 2]);
+    assert_eq!(harness.through_outage(both, "source in: the server does not answer", thaw), [1, 2]);
     assert_eq!(contents(&database), "1 2");
 }
 
 #[test]
 fn a_connection_that_goes_silent_on_a_healthy_server_is_replaced() {
-    let Some((database, rig)) = start("CREATE TABLE t (id int)") else { return };
-    let wire = Tripwire::start("127.0.0.1", database.address());
-    let mut sink = open(&rig, &postgres::url_at(wire.address));
-    wire.set(&[&["RELEASE piece"]], Moment::After);
-    rig.through_outage(|| sink.commit(2, ids(0..2)), "the server does not answer", || {});
+    let Some((database, harness)) = start("CREATE TABLE t (id int)") else { return };
+    let proxy = FreezingProxy::start("127.0.0.1", database.address());
+    let mut sink = open(&harness, &postgres::url_at(proxy.address));
+    proxy.set(&[&["RELEASE batch"]], Moment::After);
+    harness.through_outage(|| sink.commit(2, ids(0..2)), "the server does not answer", || {});
     assert_eq!(contents(&database), "0 1");
 }
 
 #[test]
 fn a_wait_for_a_lock_is_an_outage_that_names_its_holder() {
-    let Some((database, rig)) = start("CREATE TABLE t (id int)") else { return };
-    let mut sink = open(&rig, &database.url());
+    let Some((database, harness)) = start("CREATE TABLE t (id int)") else { return };
+    let mut sink = open(&harness, &database.url());
     let mut holder = database.begin("LOCK t");
     let process = database.sql("SELECT pid FROM pg_locks WHERE relation = 't'::regclass");
     let cause = format!("waits for a lock that process {process} holds");
-    rig.through_outage(|| sink.commit(2, ids(0..1)), &cause, || holder.run("COMMIT"));
+    harness.through_outage(|| sink.commit(2, ids(0..1)), &cause, || holder.run("COMMIT"));
     assert_eq!(contents(&database), "0");
 }
 
 #[test]
 fn a_sink_passes_over_hosts_that_are_down_hung_or_standbys_and_follows_a_failover() {
-    let Some((primary, rig)) = start("CREATE TABLE t (id int)") else { return };
+    let Some((primary, harness)) = start("CREATE TABLE t (id int)") else { return };
     let (standby, down, hung) =
         (primary.standby(), Port::reserve("127.0.0.1:0"), Proxy::start("127.0.0.1:0", primary.address()));
     hung.blackhole();
     let hosts = [down.address, hung.address(), standby.address(), primary.address()].map(|host| host.to_string());
-    let mut sink = open(&rig, &format!("postgres://app@{}/postgres?connect_timeout=2", hosts.join(",")));
+    let mut sink = open(&harness, &format!("postgres://app@{}/postgres?connect_timeout=2", hosts.join(",")));
     sink.commit(2, ids(0..1));
     wait::until("the row to replicate", wait::PATIENCE, || (contents(&standby) == "0").then_some(()));
     primary.stop();
     let cause = format!("{}: error connecting to server: database does not allow writes", standby.address());
-    rig.through_outage(|| sink.commit(3, ids(1..2)), &cause, || standby.administer("SELECT pg_promote()"));
+    harness.through_outage(|| sink.commit(3, ids(1..2)), &cause, || standby.administer("SELECT pg_promote()"));
     assert_eq!(contents(&standby), "0 1");
 }
 
@@ -93,7 +93,7 @@ fn a_manifest_may_name_several_hosts_but_no_password() {
 
 #[test]
 fn sources_and_sinks_work_through_pgbouncer_and_leave_nothing_in_its_sessions() {
-    let Some((database, rig)) = start("CREATE TABLE t (id int PRIMARY KEY CHECK (id % 10 <> 3), at timestamptz)")
+    let Some((database, harness)) = start("CREATE TABLE t (id int PRIMARY KEY CHECK (id % 10 <> 3), at timestamptz)")
     else {
         return;
     };
@@ -101,11 +101,11 @@ fn sources_and_sinks_work_through_pgbouncer_and_leave_nothing_in_its_sessions() 
     let (url, columns) = (pooler.url(), "id INT, at TEXT");
     // A time without an offset is UTC, whatever the server's own zone.
     let rows = |round: u64| batch(columns, (0..10).map(|id| json!({"id": round * 10 + id, "at": "2024-03-01 10:00"})));
-    *rig.around.skip_limit.lock().unwrap() = 100;
+    *harness.host.skip_limit.lock().unwrap() = 100;
     let mut direct = upsert(&url, "t");
     direct["delivery"] = json!("AtLeastOnce");
-    let (mut staged, mut direct) = (rig.sink(upsert(&url, "t"), columns), rig.sink(direct, columns));
-    let mut source = rig.source(watched(&url, "id"), columns, &Positions::new());
+    let (mut staged, mut direct) = (harness.sink(upsert(&url, "t"), columns), harness.sink(direct, columns));
+    let mut source = harness.source(watched(&url, "id"), columns, &Positions::new());
     for round in [2, 4, 6] {
         assert_eq!((staged.commit(round, rows(round)).len(), direct.write(rows(round + 1)).len()), (1, 1));
         source.until_rows(round as usize * 9);

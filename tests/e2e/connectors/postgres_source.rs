@@ -3,7 +3,7 @@
 use serde_json::json;
 use streamjob::pipeline::connector::Positions;
 
-use super::rig::{Rig, assert_has, ids_of};
+use super::harness::{Harness, assert_has, ids_of};
 use crate::support::{
     postgres::{self, Postgres},
     proxy::Proxy,
@@ -18,14 +18,14 @@ fn rows_that_share_a_cursor_are_never_parted_by_a_position() {
         r#"CREATE TABLE "it's" (id int, "At" timestamptz);
            INSERT INTO "it's" SELECT n, to_timestamp(n / 1000) FROM generate_series(5999, 0, -1) AS n UNION ALL VALUES (6000, NULL::timestamptz)"#,
     );
-    let rig = Rig::with_secret(database.secret());
+    let harness = Harness::with_secret(database.secret());
     let spec =
         json!({"postgres": {"url": database.url(), "secretName": "keys", "table": "it's", "cursorColumn": "at"}});
-    let mut first = rig.source(spec.clone(), "id INT", &Positions::new());
+    let mut first = harness.source(spec.clone(), "id INT", &Positions::new());
     let fill = || drop(database.sql(r#"UPDATE "it's" SET "At" = now() WHERE id = 6000"#));
-    let saved = rig.through_outage(|| first.until_rows(1).positions.clone(), "whose `At` is null", fill);
+    let saved = harness.through_outage(|| first.until_rows(1).positions.clone(), "whose `At` is null", fill);
     assert_eq!(first.seen.rows.len(), 5000);
-    let mut ids = ids_of(&[first.seen.rows, rig.source(spec, "id INT", &saved).all().unwrap().rows].concat());
+    let mut ids = ids_of(&[first.seen.rows, harness.source(spec, "id INT", &saved).all().unwrap().rows].concat());
     ids.sort();
     assert_eq!(ids, Vec::from_iter(0..=6000));
 }
@@ -40,7 +40,7 @@ fn the_usual_types_are_read_and_a_value_that_does_not_fit_is_a_bad_record() {
     );
     let spec = json!({"postgres": {"url": database.url(), "secretName": "keys", "table": "t", "cursorColumn": "id"}});
     let columns = "id INT, price DECIMAL, at TIMESTAMP, day DATE, yes BOOLEAN, doc TEXT, raw BYTEA";
-    let seen = Rig::with_secret(database.secret()).source(spec, columns, &Positions::new()).all().unwrap();
+    let seen = Harness::with_secret(database.secret()).source(spec, columns, &Positions::new()).all().unwrap();
     let row = json!({
         "id": 10, "price": 1.5, "at": "2024-03-01T10:00:00Z", "day": "2024-03-01", "yes": true, "doc": "{\"a\": 1}", "raw": "AP8=",
     });
@@ -87,7 +87,8 @@ fn wide_rows_are_sent_once_also_after_narrow_ones_and_with_ties() {
     let proxy = Proxy::start("127.0.0.1:0", database.address());
     let url = postgres::url_at(proxy.address());
     let spec = json!({"postgres": {"url": url, "secretName": "keys", "table": "t", "cursorColumn": "place"}});
-    let seen = Rig::with_secret(database.secret()).source(spec, "id INT, body TEXT", &Positions::new()).all().unwrap();
+    let seen =
+        Harness::with_secret(database.secret()).source(spec, "id INT, body TEXT", &Positions::new()).all().unwrap();
     let mut ids = ids_of(&seen.rows);
     ids.sort();
     assert_eq!(ids, Vec::from_iter(0..5400));

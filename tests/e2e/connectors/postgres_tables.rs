@@ -4,13 +4,13 @@ use serde_json::json;
 use streamjob::api::Reason;
 
 use super::{
+    harness::{Harness, assert_has, batch, ids},
     postgres_sink::{contents, spec, start, upsert},
-    rig::{Rig, assert_has, batch, ids},
 };
 
 #[test]
 fn a_whole_double_or_decimal_fills_an_integer_column_and_a_fraction_is_a_bad_record() {
-    let Some((database, rig)) = start(
+    let Some((database, harness)) = start(
         "CREATE DOMAIN amount AS bigint; CREATE DOMAIN price AS amount;
          CREATE TABLE t (id smallint PRIMARY KEY, big price, exact int, plain text, hour time)",
     ) else {
@@ -25,9 +25,9 @@ fn a_whole_double_or_decimal_fills_an_integer_column_and_a_fraction_is_a_bad_rec
         json!({"id": 3, "big": "NaN"}),
         json!({"id": 4, "big": 1e19}),
     ];
-    *rig.around.skip_limit.lock().unwrap() = 8;
+    *harness.host.skip_limit.lock().unwrap() = 8;
     for (spec, checkpoint) in [(spec(&database.url(), "t"), 2), (upsert(&database.url(), "t"), 3)] {
-        let skipped = Rig { claim: checkpoint, ..rig.clone() }
+        let skipped = Harness { claim: checkpoint, ..harness.clone() }
             .sink(spec, columns)
             .commit(checkpoint, batch(columns, rows.clone()));
         let stored = database.sql("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone ORDER BY id");
@@ -39,29 +39,29 @@ fn a_whole_double_or_decimal_fills_an_integer_column_and_a_fraction_is_a_bad_rec
 
 #[test]
 fn a_view_takes_appends_and_upserts_and_its_check_option_makes_bad_records() {
-    let Some((database, rig)) =
+    let Some((database, harness)) =
         start("CREATE TABLE t (id int PRIMARY KEY); CREATE VIEW v AS SELECT * FROM t WHERE id <> 1 WITH CHECK OPTION")
     else {
         return;
     };
-    *rig.around.skip_limit.lock().unwrap() = 2;
-    assert_has(&rig.sink(spec(&database.url(), "v"), "id INT").commit(2, ids(0..3))[0].error, "check option");
-    assert_eq!(rig.next_attempt().sink(upsert(&database.url(), "v"), "id INT").commit(3, ids(0..4)).len(), 1);
+    *harness.host.skip_limit.lock().unwrap() = 2;
+    assert_has(&harness.sink(spec(&database.url(), "v"), "id INT").commit(2, ids(0..3))[0].error, "check option");
+    assert_eq!(harness.next_attempt().sink(upsert(&database.url(), "v"), "id INT").commit(3, ids(0..4)).len(), 1);
     assert_eq!(contents(&database), "0 2 3");
 }
 
 #[test]
 fn a_row_that_a_security_policy_refuses_is_a_bad_record_and_a_missing_right_is_waited_for() {
-    let Some((database, rig)) = start("SELECT") else { return };
+    let Some((database, harness)) = start("SELECT") else { return };
     database.administer(
         "CREATE TABLE t (id int PRIMARY KEY); ALTER TABLE t ENABLE ROW LEVEL SECURITY;
          CREATE POLICY not_one ON t USING (id <> 1); GRANT INSERT ON t TO app",
     );
-    *rig.around.skip_limit.lock().unwrap() = 2;
-    assert_has(&rig.sink(spec(&database.url(), "t"), "id INT").commit(2, ids(0..3))[0].error, "row-level security");
+    *harness.host.skip_limit.lock().unwrap() = 2;
+    assert_has(&harness.sink(spec(&database.url(), "t"), "id INT").commit(2, ids(0..3))[0].error, "row-level security");
     let grant = || database.administer("GRANT SELECT, UPDATE ON t TO app");
-    let mut sink = rig.through_outage(
-        || rig.next_attempt().sink(upsert(&database.url(), "t"), "id INT"),
+    let mut sink = harness.through_outage(
+        || harness.next_attempt().sink(upsert(&database.url(), "t"), "id INT"),
         "permission denied",
         grant,
     );
@@ -70,7 +70,7 @@ fn a_row_that_a_security_policy_refuses_is_a_bad_record_and_a_missing_right_is_w
 
 #[test]
 fn errors_of_class_21_and_a_triggers_own_codes_are_traced_to_their_rows() {
-    let Some((database, rig)) = start(
+    let Some((database, harness)) = start(
         "CREATE TABLE t (id int PRIMARY KEY, n int);
          CREATE FUNCTION fold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
            IF NEW.id = 2 THEN NEW.n = (SELECT generate_series(1, 2)); END IF;
@@ -80,55 +80,55 @@ fn errors_of_class_21_and_a_triggers_own_codes_are_traced_to_their_rows() {
     ) else {
         return;
     };
-    *rig.around.skip_limit.lock().unwrap() = 2;
+    *harness.host.skip_limit.lock().unwrap() = 2;
     // The trigger makes 11 and 1 the same key, which one statement cannot touch twice.
     let rows = batch("id INT, n INT", [11, 1, 2, 3].into_iter().zip(1..).map(|(id, n)| json!({"id": id, "n": n})));
-    let skipped = rig.next_attempt().sink(upsert(&database.url(), "t"), "id INT, n INT").commit(2, rows);
+    let skipped = harness.next_attempt().sink(upsert(&database.url(), "t"), "id INT, n INT").commit(2, rows);
     assert_eq!((&*database.sql("TABLE t"), &*skipped[1].error), ("1|2", "not three"));
     assert_has(&skipped[0].error, "more than one row returned");
 }
 
 #[test]
 fn a_value_that_its_type_calls_a_syntax_error_is_a_bad_record() {
-    let Some((database, rig)) = start("CREATE TABLE t (id int, words tsvector)") else { return };
-    *rig.around.skip_limit.lock().unwrap() = 1;
+    let Some((database, harness)) = start("CREATE TABLE t (id int, words tsvector)") else { return };
+    *harness.host.skip_limit.lock().unwrap() = 1;
     let columns = "id INT, words TEXT";
     let rows = batch(columns, [json!({"id": 1, "words": "'open"}), json!({"id": 2, "words": "fine"})]);
-    let skipped = rig.sink(spec(&database.url(), "t"), columns).commit(2, rows);
+    let skipped = harness.sink(spec(&database.url(), "t"), columns).commit(2, rows);
     assert_has(&skipped[0].error, "column `words`: syntax error in tsvector");
     assert_eq!(contents(&database), "2");
 }
 
 #[test]
 fn a_value_that_a_trigger_calls_unsupported_is_a_bad_record() {
-    let Some((database, rig)) = start(
+    let Some((database, harness)) = start(
         "CREATE TABLE t (id int, x numeric);
          CREATE FUNCTION whole() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := NEW.x::int; RETURN NEW; END';
          CREATE TRIGGER whole BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION whole()",
     ) else {
         return;
     };
-    *rig.around.skip_limit.lock().unwrap() = 1;
+    *harness.host.skip_limit.lock().unwrap() = 1;
     let rows = batch("x TEXT", [json!({"x": "NaN"}), json!({"x": "2"})]);
-    assert_has(&rig.sink(spec(&database.url(), "t"), "x TEXT").commit(2, rows)[0].error, "cannot convert NaN");
+    assert_has(&harness.sink(spec(&database.url(), "t"), "x TEXT").commit(2, rows)[0].error, "cannot convert NaN");
     assert_eq!(contents(&database), "2");
 }
 
 #[test]
 fn an_identity_column_takes_values_in_an_append_and_as_the_key() {
-    let Some((database, rig)) = start(
+    let Some((database, harness)) = start(
         "CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)",
     ) else {
         return;
     };
-    rig.sink(spec(&database.url(), "t"), "id INT").commit(2, ids(5..6));
-    rig.next_attempt().sink(upsert(&database.url(), "t"), "id INT").commit(3, ids(5..7));
+    harness.sink(spec(&database.url(), "t"), "id INT").commit(2, ids(5..6));
+    harness.next_attempt().sink(upsert(&database.url(), "t"), "id INT").commit(3, ids(5..7));
     assert_eq!(database.sql("SELECT * FROM t ORDER BY id"), "5|10\n6|12");
 }
 
 #[test]
 fn a_table_that_can_never_take_the_rows_fails_the_job_and_says_why() {
-    let Some((database, rig)) = start(
+    let Some((database, harness)) = start(
         "CREATE TABLE computed (id int PRIMARY KEY, n int GENERATED ALWAYS AS (id) STORED);
          CREATE TABLE counted (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY);
          CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE, n int);
@@ -149,7 +149,7 @@ fn a_table_that_can_never_take_the_rows_fails_the_job_and_says_why() {
         (upsert(&url, "routed"), "routed has no index to upsert by"),
         (upsert(&url, "deferred"), "does not support deferrable"),
     ] {
-        let published = rig.try_sink(spec, columns).and_then(|mut sink| {
+        let published = harness.try_sink(spec, columns).and_then(|mut sink| {
             let staged = sink.stage(2, batch(columns, [json!({"id": 1, "n": 1})]));
             sink.publish(&staged)
         });
@@ -158,7 +158,7 @@ fn a_table_that_can_never_take_the_rows_fails_the_job_and_says_why() {
         assert_has(failure, why);
     }
     assert_eq!(
-        rig.next_attempt().sink(spec(&url, "routed"), columns).commit(2, batch(columns, [json!({"id": 1})])),
+        harness.next_attempt().sink(spec(&url, "routed"), columns).commit(2, batch(columns, [json!({"id": 1})])),
         []
     );
 }

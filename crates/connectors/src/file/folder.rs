@@ -1,6 +1,6 @@
-//! Where a file sink writes. A file is staged beside its final place as `_<name>.staged`, and
-//! publishing renames it. The rename uses the staged file up, so it cannot be published again,
-//! wherever a consumer has moved it since.
+//! Where a file sink writes. A file is staged beside its final place as `_<name>.staged`, and publishing
+//! renames it. After the rename the staged file is gone, so it cannot be published again, even if a
+//! consumer has moved the published one away.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -80,7 +80,8 @@ fn staged_path(name: &str) -> Path {
     Path::from(format!("_{name}.staged"))
 }
 
-/// The sink's place, with a folder as an absolute URL, since another job starts paths elsewhere.
+/// Where the sink writes. A local folder becomes an absolute URL, since the job that publishes staged files
+/// may resolve relative paths from another folder.
 fn locate(spec: &FileSink, context: &Context) -> Result<Storage, Failure> {
     if is_bucket(&spec.path) {
         return Ok(spec.storage());
@@ -140,7 +141,8 @@ impl Folder {
     /// Returns false if the file is neither staged nor published.
     async fn rename_staged(&self, name: &str) -> Result<bool, Error> {
         let (staged, published) = (staged_path(name), Path::from(name));
-        // In a bucket a rename is a copy and a delete. Copying again would announce the file again.
+        // In a bucket a rename is a copy and a delete. Copying again would notify the bucket's consumers of
+        // the file a second time.
         let done = self.exists(&published).await?;
         match if done { self.store.delete(&staged).await } else { self.store.rename(&staged, &published).await } {
             Ok(()) => Ok(true),
@@ -165,7 +167,7 @@ impl Folder {
         Ok(folder)
     }
 
-    /// So that a job without output leaves an empty folder. The first write reports any error.
+    /// Creates a local folder, so that a job without output leaves an empty one. The first write reports any error.
     pub async fn create(&self) {
         if let Some(folder) = self.local() {
             tokio::fs::create_dir_all(folder).await.ok();
@@ -241,7 +243,7 @@ impl Folder {
             }
             return Ok(());
         }
-        // S3 lists in order, which spares a walk over all that was ever published.
+        // S3 lists keys in order, so this can stop after the prefix and need not list every published file.
         let mut listing = self.store.list_with_offset(None, &Path::from(prefix));
         while let Some(object) = listing.try_next().await?.filter(|object| object.location.as_ref().starts_with(prefix))
         {

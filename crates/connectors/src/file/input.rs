@@ -1,4 +1,4 @@
-//! The bytes of one version of a file, unpacked, with every outage waited out.
+//! The bytes of one version of a file, decompressed. Outages are waited out.
 
 use std::{
     io::{self, BufRead, Read},
@@ -13,7 +13,7 @@ use streamjob_worker::{outage::wait_out, workload::Host};
 use super::listing::File;
 use crate::reader_thread::{SourceOutput, Stop};
 
-/// Why a file cannot be read on.
+/// Why reading a file stopped.
 #[derive(Debug, thiserror::Error)]
 #[error("reading was interrupted")]
 pub enum Interrupt {
@@ -44,7 +44,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// Reads from `offset`, which counts unpacked bytes.
+    /// Reads from `offset`, which counts decompressed bytes.
     pub fn open(access: &Access, file: &File, offset: u64) -> Result<Self, Interrupt> {
         let blocks = |offset| Blocks { access: access.clone(), file: file.clone(), offset, block: Bytes::new() };
         if !file.is_gzip() || file.size == 0 {
@@ -56,7 +56,7 @@ impl Input {
         Ok(input)
     }
 
-    /// Shows the next `count` bytes to `visitor`, piece by piece. Returns how many there were.
+    /// Passes the next `count` bytes to `visitor`, block by block. Returns how many there were.
     pub fn visit(&mut self, count: u64, mut visitor: impl FnMut(&[u8])) -> Result<u64, Interrupt> {
         let mut seen = 0;
         while seen < count {
@@ -79,7 +79,7 @@ impl Input {
     }
 }
 
-/// Fetches block by block, so that no connection waits on a slow job.
+/// Fetches each block with a request of its own, so that no connection stays open while the job is slow.
 struct Blocks {
     access: Access,
     file: File,

@@ -113,7 +113,7 @@ async fn list_objects(store: &Arc<dyn ObjectStore>, root: &Path) -> io::Result<O
     if let Some(name) = root.filename() {
         match store.head(root).await {
             Ok(meta) if meta.size > 0 => return Ok(Some(vec![File::of_object(name.into(), meta, store)])),
-            // Some consoles stand an empty object in for a folder.
+            // Some S3 consoles create an empty object to represent a folder.
             Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
             Err(error) => return Err(error.into()),
         }

@@ -1,4 +1,4 @@
-//! The files of a source on this machine. `object_store` would pass over names such as `part#1`.
+//! The files of a source on this machine. `object_store` is not used, since it skips names such as `part#1`.
 
 use std::{
     fs::{self, Metadata},

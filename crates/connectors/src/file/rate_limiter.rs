@@ -1,10 +1,10 @@
-//! Holds a replay to a number of rows a second.
+//! Limits a replay to a number of rows a second.
 
 use std::time::{Duration, Instant};
 
 const CHUNKS_PER_SECOND: f64 = 20.0;
 
-/// This worker's share of `rowsPerSecond`, which follows its share of the bytes that are left.
+/// Enforces this worker's part of `rowsPerSecond`, which is proportional to its part of the unread bytes.
 pub struct RateLimiter {
     rate: f64,
     due: Instant,

@@ -11,17 +11,17 @@ const REFILL_BYTES: u64 = 256 << 10;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Position {
-    /// The unpacked bytes that were read, and the lines in them, from the split's start.
+    /// The decompressed bytes that were read, and the lines in them, from the split's start.
     pub bytes: u64,
     pub lines: u64,
-    /// The CRC-32 of those bytes, by which another version of the file is known to be the same so far.
+    /// The CRC-32 of those bytes. It shows whether another version of the file starts with the same bytes.
     pub checksum: u32,
     pub version: String,
     pub ended: bool,
 }
 
 pub struct Record<'a> {
-    /// Without the line ending. Of a record that is too long, only a start that is too long as well.
+    /// Without the line ending. For a record that is too long this is only its start, which is itself over the limit.
     pub bytes: &'a [u8],
     /// The bytes and the lines before it, from the split's start.
     pub offset: u64,
@@ -33,7 +33,7 @@ pub struct Records {
     input: Input,
     drained: bool,
     buffer: Vec<u8>,
-    /// In `buffer`: how far the position has been brought, and how far records were handed out.
+    /// Offsets in `buffer`: how much of it `position` includes, and how much has been returned as records.
     counted: usize,
     taken: usize,
     position: Position,
@@ -46,7 +46,7 @@ impl Records {
         Self { input, drained: false, buffer: Vec::new(), counted: 0, taken: 0, position, overlong: Vec::new() }
     }
 
-    /// The bytes that were handed out, from the split's start.
+    /// The bytes that were returned as records or skipped, from the split's start.
     pub fn offset(&self) -> u64 {
         self.position.bytes + (self.taken - self.counted) as u64
     }
@@ -98,7 +98,7 @@ impl Records {
         }
     }
 
-    /// Passes over all up to the next line, or up to the offset `limit` if that comes first.
+    /// Skips to the next line, or to the offset `limit` if that comes first.
     pub fn skip_line(&mut self, limit: u64) -> Result<(), Interrupt> {
         loop {
             let rest = &self.buffer[self.taken..];

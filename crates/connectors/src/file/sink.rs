@@ -33,7 +33,7 @@ fn escape(name: &str) -> String {
     name.bytes().map(|byte| if plain(byte) { char::from(byte).into() } else { format!(".{byte:02x}") }).collect()
 }
 
-/// Whether a file sink names its files so: two padded numbers follow the lineage.
+/// Whether `name` looks like a file sink's output: two padded numbers follow the lineage.
 pub(super) fn is_output(name: &std::path::Path) -> bool {
     let is_padded = |part: &str| part.len() == 10 && part.parse::<u64>().is_ok();
     matches!(name.to_string_lossy().split('-').collect::<Vec<_>>()[..], [_, a, b, _, _, _, ..] if is_padded(a) && is_padded(b))

@@ -56,8 +56,8 @@ impl SourceFactory for FileSource {
                 format!("{who}: its positions are not a file's ({error}). Rename it."),
             )
         })?;
-        // Ranges are read side by side, which would scramble a replay, hold every window open, and let
-        // a key's later record overtake its earlier one.
+        // Workers read a file's ranges in parallel. That would reorder a replay, keep every window open,
+        // and let a key's later record overtake its earlier one.
         let in_order = self.rows_per_second.is_some() || source.event_time.is_some() || is_keyed;
         let (spec, context) = (self.clone(), context.clone());
         Ok(Box::new(ThreadReader::spawn(move |output: &SourceOutput| {
@@ -72,12 +72,13 @@ impl SourceFactory for FileSource {
 
 fn locate(spec: &FileSource, context: &Context) -> Result<Location, Failure> {
     let StartOrder { spec: job, site, .. } = &*context.order;
-    // Validation could compare the paths only as they are written.
+    // Validation compared the paths only as they are written. Here links are resolved too.
     job.pipeline.iter().try_for_each(|pipeline| pipeline.refuse_feedback(|path| local::resolve(site, path)))?;
     Location::new(spec, site)
 }
 
-/// Without `watch` a sink may lie inside the source, and each attempt lists the source anew.
+/// Without `watch`, a sink's folder may be inside the source's. Each attempt lists the source again, and
+/// must not read what earlier attempts wrote.
 fn exclude_own_output(files: &mut Vec<File>, spec: &FileSource, context: &Context) {
     let StartOrder { spec: job, site, .. } = &*context.order;
     let sinks = job.pipeline.iter().flat_map(Pipeline::all_sinks).filter_map(|(_, sink)| sink.file.as_ref());
@@ -138,8 +139,8 @@ impl FileReader {
             if self.spec.watch != Some(true) {
                 return Ok(());
             }
-            // An object appears whole, and each look costs money. A file that differs from one look
-            // to the next is still being written, so it takes two.
+            // An object in a bucket appears complete, and each listing costs money. A local file may still
+            // be being written, so it is read only once two listings in a row show the same version.
             let whole = is_bucket(&self.spec.path);
             self.access.output.sleep(if whole { 4 * WATCH_INTERVAL } else { WATCH_INTERVAL })?;
             let before: HashMap<String, String> =
@@ -155,13 +156,14 @@ impl FileReader {
     }
 
     fn owns(&self, file: &str, range: Option<u64>) -> bool {
-        // With new files turning up at any time, only a single reader can keep to a pace.
+        // New files can appear at any time, so the rate cannot be divided among workers in advance. One
+        // worker reads them all.
         let alone = self.spec.watch == Some(true) && self.spec.rows_per_second.is_some();
         let hash = if alone { 0 } else { (xxh3_64(file.as_bytes()) >> 1) + range.unwrap_or(0) };
         hash % u64::from(self.context.order.spec.parallelism) == u64::from(self.context.worker)
     }
 
-    /// The splits of a file, whoever owns them. A file stays cut the way it was first cut.
+    /// The splits of a file, whoever owns them. A file with saved positions keeps the splits that those are for.
     fn splits(&self, file: &File) -> Result<Vec<Split>, Failure> {
         let prefix = format!("{}//", file.name);
         let saved = self.known.range(prefix.clone()..).map_while(|(name, _)| name.strip_prefix(&prefix)?.parse().ok());
@@ -278,7 +280,7 @@ impl FileReader {
         Ok(self.list(true)?.into_iter().find(|file| file.name == name))
     }
 
-    /// Answers for a file that is gone. Returns whether it had been read to its end.
+    /// Handles a file that is gone: an error if a part of it was read. Returns whether it had been read to its end.
     fn removed(&self, file: &str, position: &Position, allow_loss: bool) -> Result<bool, Failure> {
         if !position.ended {
             let what = format!("{}: {file} was removed before it was read to its end", self.access.who);

@@ -39,7 +39,7 @@ impl Split {
         self.range.map_or(0, |range| (range * RANGE_BYTES).saturating_sub(1))
     }
 
-    /// No record that starts this far from the split's start is its own.
+    /// A record belongs to the split only if it starts within this many bytes of the split's start.
     fn len(&self) -> u64 {
         self.range.map_or(u64::MAX, |range| (range + 1) * RANGE_BYTES - self.start())
     }
@@ -73,8 +73,8 @@ impl Split {
     }
 }
 
-/// How many lines a file has before an offset. Only a bad record in a later range needs to know,
-/// and then the count goes on from the last one.
+/// Counts a file's lines before an offset. That is needed only to name the line of a bad record in a later
+/// range, and each count continues from the last.
 #[derive(Default)]
 pub struct LineCount {
     version: (String, String),
@@ -121,7 +121,8 @@ impl<'a> SplitReader<'a> {
         if split.start() == 0 {
             records.start(&*decoder)?.map_err(|problem| unreadable(&split.file.name, &problem))?;
         } else if fresh {
-            // Past the range's end, a line that goes on is for the range in which it began to read.
+            // The first, partial line belongs to the range in which it began. It is skipped, but no further
+            // than this range's end.
             records.skip_line(split.len())?;
         }
         read_header(&split.file, &mut records, &mut *decoder, &mut rows)?;
@@ -131,7 +132,7 @@ impl<'a> SplitReader<'a> {
         Ok(Self { access, split, records, decoder, rows })
     }
 
-    /// Reads up to `most` records, and tells the position after them.
+    /// Reads up to `most` records, and returns them with the position after them.
     pub fn read(&mut self, most: usize, lines_before: &mut LineCount) -> Result<(Chunk, Position), Interrupt> {
         let Self { access, split, records, decoder, rows } = self;
         let (name, start, len) = (&split.file.name, split.start(), split.len());
@@ -160,7 +161,7 @@ impl<'a> SplitReader<'a> {
     }
 }
 
-/// A fault of the whole file, which no skip could get past.
+/// An error that affects the whole file, so that skipping a record would not help.
 fn unreadable(place: &str, problem: &str) -> Interrupt {
     Failure::new(Reason::BadRecord, format!("{place}: {problem}.")).into()
 }

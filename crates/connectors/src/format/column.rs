@@ -106,7 +106,7 @@ impl Column {
         matches!(self.kind, Kind::Text | Kind::Bytes)
     }
 
-    /// Adds the value that `text` spells, or says why it is none.
+    /// Parses `text` and adds its value, or says why it is not valid.
     #[inline]
     pub fn push(&mut self, text: &str) -> Result<(), String> {
         self.parse(text).map_err(|error| self.explain(text, error))?;
@@ -173,7 +173,7 @@ impl Column {
         }
     }
 
-    /// Takes back all values past the first `len`.
+    /// Removes all values after the first `len`.
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
         self.nulls.truncate(self.nulls.partition_point(|row| *row < len));
@@ -184,7 +184,7 @@ impl Column {
         self.text.truncate(self.text_ends.last().map_or(0, |end| *end as usize));
     }
 
-    /// Hands over the values, and leaves room for as many again.
+    /// Returns the values as an array, and reserves room for as many again.
     pub fn finish(&mut self) -> Result<ArrayRef, ArrowError> {
         fn renew<T>(values: &mut Vec<T>) -> Vec<T> {
             std::mem::replace(values, Vec::with_capacity(values.len()))

@@ -64,7 +64,7 @@ impl FileDecoder for CsvFileDecoder {
 /// Where the fields of one record are.
 pub struct Fields {
     delimiter: u8,
-    /// Without their quotes. The flag tells that one has doubled quotes inside.
+    /// Each field without its quotes, and whether it has doubled quotes inside.
     spans: Vec<(Range<usize>, bool)>,
     error: Option<&'static str>,
 }
@@ -81,7 +81,7 @@ impl Fields {
         self.error = None;
         let mut at = 0;
         loop {
-            // `a, "b, c"` is how people type it.
+            // Spaces around a quoted field are ignored, since people type `a, "b, c"`.
             let padding = bytes[at..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
             if bytes.get(at + padding) == Some(&b'"') {
                 let start = at + padding + 1;

@@ -1,7 +1,17 @@
 //! Records as bytes, and as columns.
 //!
-//! Arrow's own readers fail a whole batch for one bad row and cannot say where a row was, so
-//! decoding goes record by record into [`Rows`], which can take a half-read record back.
+//! `contract` has the traits that a format implements, and `registry` lists the formats.
+//!
+//! Decoding goes record by record into [`Rows`], which can discard a half-read record. Arrow's JSON
+//! and CSV readers cannot stand in for it:
+//!
+//! - One bad record fails their whole batch. The error has neither the record's bytes nor, for JSON,
+//!   its line, and good rows have no position either. `ignore_type_conflicts` only makes silent nulls.
+//! - They change values without an error: in JSON, `1.5` becomes the INT 1 and `1e999` infinity.
+//! - JSON keys must match in letter case, and CSV columns are taken by position and not by header.
+//! - They refuse input that we read: base64, `2024/3/1 12:00`, `0` as a BOOLEAN, an object as TEXT.
+//!
+//! Arrow does parse the usual timestamps and decimals here, and writes JSON.
 
 mod bad_row;
 mod column;

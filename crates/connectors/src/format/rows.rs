@@ -116,14 +116,14 @@ impl Rows {
         Ok(())
     }
 
-    /// Takes back what was set of the current record, and keeps it as a bad one.
+    /// Discards what was set of the current record, and keeps it as a bad record.
     pub fn reject(&mut self, position: String, raw: &[u8], error: String) {
         self.columns.iter_mut().flatten().for_each(|values| values.truncate(self.numbers.len()));
         let raw = if raw.len() > MAX_RECORD_BYTES { &raw[..EXCERPT_BYTES] } else { raw };
         self.bad.push(BadRecord { position, raw: raw.to_vec(), error });
     }
 
-    /// Hands over the records so far, all of which are at `place`.
+    /// Takes out the records so far, all of which are at `place`.
     pub fn chunk(&mut self, partition: &str, place: &str, position: serde_json::Value) -> Result<Chunk, Failure> {
         let len = self.numbers.len();
         let columns = self.columns.iter_mut().zip(self.schema.fields()).map(|(values, field)| match values {

@@ -1,4 +1,4 @@
-//! The spellings of numbers, truth values and times. One that could mean two things is refused.
+//! Parses numbers, booleans and times from text. Text that could mean two values is refused.
 
 use std::{num::IntErrorKind, sync::LazyLock};
 
@@ -69,7 +69,7 @@ pub fn boolean(text: &str) -> Result<bool, ParseError> {
     }
 }
 
-/// Microseconds since 1970. Only a date that starts with its year or names its month has one reading.
+/// Microseconds since 1970. A date must start with its year or name its month, since any other is ambiguous.
 pub fn timestamp(text: &str) -> Result<i64, ParseError> {
     static UTC: LazyLock<Option<Tz>> = LazyLock::new(|| "+00:00".parse().ok());
     let usual = |text: &str| Some(string_to_datetime(UTC.as_ref()?, text).ok()?.timestamp_micros());
@@ -94,7 +94,7 @@ pub fn timestamp(text: &str) -> Result<i64, ParseError> {
     usual(text).or_else(unusual).or_else(with_month_name).ok_or(ParseError::Syntax)
 }
 
-/// Days since 1970. A time of day is refused, not cut off, unless it is a spreadsheet's midnight.
+/// Days since 1970. A time of day is refused and not truncated, except for midnight, which spreadsheets add.
 pub fn date(text: &str) -> Result<i64, ParseError> {
     let micros = timestamp(text)?;
     if micros % MICROS_PER_DAY == 0 { Ok(micros / MICROS_PER_DAY) } else { Err(ParseError::Syntax) }

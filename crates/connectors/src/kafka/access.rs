@@ -25,7 +25,7 @@ pub struct Access {
     pub runtime: Handle,
     secret: Option<String>,
     tokens: Option<Arc<Tokens>>,
-    /// The user's.
+    /// The librdkafka properties in the spec.
     properties: Properties,
 }
 
@@ -51,7 +51,7 @@ impl Access {
         self.properties.get(name)?.trim().parse().ok()
     }
 
-    /// A new client. The user's properties go over `defaults`, and `fixed` over those.
+    /// A new client. The user's properties override `defaults`, and `fixed` overrides those.
     pub fn connect<T: AnyClient>(
         &self,
         defaults: &[(&str, &str)],

@@ -65,12 +65,12 @@ impl TopicProducer {
         Ok(self.producer.insert(producer).clone())
     }
 
-    /// Sends some of `due`, and moves its start past those that were acknowledged. All from the first
-    /// failure on stay due, so that a key's last message is its last row. Returns why the first of
-    /// them was rejected, if it was.
-    async fn send(&mut self, messages: &Arc<[Message]>, due: &mut Range<usize>) -> Result<Option<String>, Error> {
+    /// Sends some of `pending`, and moves its start past those that were acknowledged. All from the first
+    /// failure on stay pending, so that a key's last message is its last row. Returns why the first of them
+    /// was rejected, if it was.
+    async fn send(&mut self, messages: &Arc<[Message]>, pending: &mut Range<usize>) -> Result<Option<String>, Error> {
         let producer = self.producer().await?;
-        let range = due.start..due.start + self.batching.take(&messages[due.clone()]);
+        let range = pending.start..pending.start + self.batching.take(&messages[pending.clone()]);
         let sent = &messages[range.clone()];
         let undelivered = {
             let (producer, messages) = (producer.clone(), messages.clone());
@@ -79,10 +79,10 @@ impl TopicProducer {
         };
         let Some((kept, error)) = undelivered.first().cloned() else {
             self.batching.accepted(sent);
-            due.start += sent.len();
+            pending.start += sent.len();
             return Ok(None);
         };
-        due.start += kept;
+        pending.start += kept;
         match self.batching.refused(sent, &undelivered, kept) {
             Some(RefusalAction::Reject(error)) => return Ok(Some(error)),
             Some(RefusalAction::Resend) => {}
@@ -109,16 +109,16 @@ impl AtLeastOnceWriter {
         let (context, who) = (self.producer.access.context.clone(), format!("sink {}", self.producer.sink));
         let mut waiting = Waiting::new(&*context.host, &who);
         let messages: Arc<[Message]> = self.encoder.encode(rows)?.into();
-        let (mut skipped, mut due) = (Vec::new(), 0..messages.len());
-        while !due.is_empty() {
-            match self.producer.send(&messages, &mut due).await {
+        let (mut skipped, mut pending) = (Vec::new(), 0..messages.len());
+        while !pending.is_empty() {
+            match self.producer.send(&messages, &mut pending).await {
                 Ok(None) => {}
                 Ok(Some(error)) => {
-                    let record = format::bad_row(rows, due.start, &self.producer.sink, error)?;
-                    let id = format!("{}/{}/{}", context.claim, context.worker, self.written + due.start);
+                    let record = format::bad_row(rows, pending.start, &self.producer.sink, error)?;
+                    let id = format!("{}/{}/{}", context.claim, context.worker, self.written + pending.start);
                     self.policy.skip(id.into(), &record).await?;
                     skipped.push(record);
-                    due.start += 1;
+                    pending.start += 1;
                 }
                 Err(Error::Fatal(failure)) => return Err(failure),
                 Err(Error::Outage(outage)) => waiting.pause(self.producer.hold(&outage)).await,

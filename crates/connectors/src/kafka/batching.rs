@@ -1,4 +1,4 @@
-//! How many messages are sent together, and which one is to blame for a refusal.
+//! How many messages are sent together, and which one caused a refusal.
 //!
 //! A broker refuses a whole batch for one message, or for the batch's size, and does not say what
 //! the topic's limit is. So only a message that was sent alone is rejected, and batches shrink until they fit.
@@ -57,8 +57,8 @@ impl Batching {
         self.window = if is_refused_next { 1 } else { (self.window * GROWTH).min(MAX_IN_FLIGHT) };
     }
 
-    /// Brokers that are slow or throttle us may never take this many within the timeout. And each
-    /// transaction that fails leaves its messages in the topic, aborted.
+    /// Shrinks the window after a failure. Brokers that are slow or throttle us may never take this many
+    /// messages within the timeout, and each failed transaction leaves its messages in the topic, aborted.
     pub fn failed(&mut self, sent: usize) {
         self.window = sent.div_ceil(GROWTH).max(1);
     }

@@ -26,7 +26,7 @@ pub type Admin = Connection<AdminClient<Events>>;
 pub trait AnyClient: FromClientConfigAndContext<Events> + Send + Sync + 'static {
     fn base(&self) -> &Client<Events>;
 
-    /// Hands the events that wait to [`Events`]. A consumer loses the messages among them.
+    /// Passes the queued events to [`Events`]. A consumer loses the messages among them.
     fn drain_events(&self) {}
 }
 
@@ -124,7 +124,8 @@ impl ClientContext for Events {
         use RDKafkaErrorCode::{AllBrokersDown, GroupAuthorizationFailed, PartitionEOF};
         tracing::debug!("librdkafka: {error}: {reason}");
         if !matches!(error.rdkafka_error_code(), Some(AllBrokersDown | GroupAuthorizationFailed | PartitionEOF)) {
-            // Which connection noticed first would change the job's status with every try.
+            // Timings and the name of the connection are left out, since they would change the job's status
+            // with every try.
             let reason = without_timings(reason);
             self.set_cause(reason.split_once("Coordinator: ").map_or(reason, |(_, reason)| reason));
         }

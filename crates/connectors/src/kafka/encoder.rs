@@ -20,7 +20,7 @@ pub struct Message {
     pub key: Option<Vec<u8>>,
     pub value: Vec<u8>,
     pub headers: Option<OwnedHeaders>,
-    /// Of all three, without the protocol's framing.
+    /// The size of the key, value and headers, without the protocol's framing.
     pub bytes: usize,
 }
 

@@ -66,7 +66,7 @@ impl From<Stop> for Error<Stop> {
     }
 }
 
-/// Whether a consumer says only that one broker's connection broke. librdkafka then dials again.
+/// Whether a consumer says only that one broker's connection broke. librdkafka then reconnects.
 pub fn is_reconnecting(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, Resolve};
     matches!(error, KafkaError::MessageConsumption(BrokerTransportFailure | AllBrokersDown | Resolve))
@@ -81,7 +81,7 @@ pub fn describe(error: KafkaError) -> String {
     }
 }
 
-/// Timings would change the job's status with every try.
+/// Removes librdkafka's timings from `reason`, since they would change the job's status with every try.
 pub fn without_timings(reason: &str) -> &str {
     reason.split(" (after ").next().unwrap_or(reason)
 }

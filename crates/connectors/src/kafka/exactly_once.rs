@@ -22,7 +22,7 @@ use crate::{
     row_files::RowFiles,
 };
 
-/// `owner` ends the transactional id.
+/// A publisher whose transactional id ends in `owner`.
 fn publisher(sink: &str, spec: &KafkaSink, access: &Access, owner: &str) -> Publisher {
     let transactional_id = format!("{}.{owner}", spec.transactional_id_prefix());
     let route = Route { topic: spec.topic.clone(), marker_topic: spec.marker_topic().into(), transactional_id };
@@ -46,7 +46,8 @@ pub async fn open(
     let (worker, workers) = (context.worker as usize, context.order.spec.parallelism as usize);
     let mut publisher = of_part(worker);
     publisher.open(false).await?;
-    // After a scale-down, an open transaction of a worker that is gone would hold up every marker.
+    // Fences the workers that a scale-down removed. An open transaction of theirs would keep everyone from
+    // reading markers.
     let parts = context.restored.as_ref().map_or(0, |restored| restored.parts.len());
     for part in (worker..parts).step_by(workers).skip(1) {
         of_part(part).open(false).await?;

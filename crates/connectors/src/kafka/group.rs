@@ -22,7 +22,7 @@ pub struct Group {
     pub id: String,
     source: String,
     context: Context,
-    /// The source's consumer of the moment.
+    /// The source's current consumer.
     consumer: Mutex<Weak<Consumer>>,
 }
 

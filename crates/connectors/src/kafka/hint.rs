@@ -1,8 +1,8 @@
-//! What to do about errors whose own words give no way out, or one that is meant for librdkafka's users.
+//! Hints for errors that do not say how to fix them, or say it only in librdkafka's terms.
 
 const LOG_IN: &str = "Put username and password in a Secret, and name it in secretName";
 
-/// By words of the error.
+/// Each hint with the text of the error that it is for.
 const HINTS: [(&str, &str); 6] = [
     ("Broker transport failure", "If the brokers ask for TLS or a login, check secretName and its Secret's keys"),
     ("SASL mechanism GSSAPI", LOG_IN),

@@ -98,7 +98,8 @@ pub fn prepare_topic(
     let id = match found {
         Ok(topic) => topic.id,
         Err(denial @ Outage::Denied(_)) => return Err(denial),
-        // The rows' own topic has just been found, so this is no reason to give them up.
+        // The output topic has just been found, so this must not count as an outage for which staged rows
+        // may be given up.
         Err(outage) => return Err(Outage::Other(producer.diagnose(outage).to_string())),
     };
     let settings = block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options))?.pop();

@@ -19,7 +19,8 @@ pub struct Topic {
     pub name: String,
     /// A topic that is made anew has another. Brokers before 2.8 give none.
     pub id: Option<String>,
-    /// Whether the brokers say that we may read it. It only explains a refusal, as some never say so.
+    /// Whether the brokers say that we may read it. Some brokers never say so, so this is used only to
+    /// explain a denied fetch.
     pub is_readable: bool,
     /// Each partition's number, and the broker that leads it.
     pub partitions: Vec<(i32, Option<i32>)>,
@@ -34,8 +35,9 @@ pub fn matching(client: &Client<Events>, pattern: &Regex) -> Result<Vec<Topic>, 
     fetch(client, None, |name| pattern.is_match(name) && !name.starts_with("__"))
 }
 
-/// How many replicas a topic needs that must outlive what is written to `name`: as many as that has,
-/// and three where there are brokers for it. The brokers' own default is one.
+/// The replication factor for a marker topic, which must survive whatever the output topic `name` survives:
+/// as many replicas as that has, and at least three where there are enough brokers. The brokers' own
+/// default is one.
 pub fn marker_replication_factor(client: &Client<Events>, name: &str) -> Result<i32, Outage> {
     let metadata = client.fetch_metadata(Some(name), BROKER_TIMEOUT)?;
     let partitions = metadata.topics().iter().flat_map(MetadataTopic::partitions);

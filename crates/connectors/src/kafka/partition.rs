@@ -23,7 +23,7 @@ pub struct Partition {
     pub is_open: Option<bool>,
     /// `allowDataLoss` covers the restored offset, until that has been compared with the brokers'.
     pub allows_loss: bool,
-    /// The offset and the lag that the last chunk told.
+    /// The offset and the lag in the last chunk.
     last_reported: Option<(i64, u64)>,
 }
 
@@ -70,7 +70,7 @@ impl Partition {
         }
     }
 
-    /// The records since the last chunk, if there is any news.
+    /// The records since the last chunk. `None` if neither the offset nor the lag has changed.
     pub fn chunk(&mut self) -> Result<Option<Chunk>, Failure> {
         let current = self.position.offset.map(|offset| (offset, self.lag()));
         if !self.is_assigned || std::mem::replace(&mut self.last_reported, current) == current {

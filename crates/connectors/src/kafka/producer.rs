@@ -19,7 +19,7 @@ use super::{
 
 pub const MESSAGE_TIMEOUT_MS: usize = 10_000;
 
-/// A producer that has found `topic`. `defaults` are further ones, and `fixed` go over the user's properties.
+/// A producer that has found `topic`. The user's properties override `defaults`, and `fixed` overrides those.
 pub fn connect(
     access: &Access,
     topic: &str,
@@ -29,7 +29,7 @@ pub fn connect(
     let timeout = MESSAGE_TIMEOUT_MS.to_string();
     let ours = [
         ("enable.idempotence", "true"),
-        // The Java client's, so that a key lands where other producers put it.
+        // The Java client's partitioner, so that a key lands where other producers put it.
         ("partitioner", "murmur2_random"),
         ("message.timeout.ms", &timeout),
         ("queue.buffering.max.kbytes", "32768"),

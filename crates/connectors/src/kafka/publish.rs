@@ -1,7 +1,7 @@
-//! Writes what a checkpoint staged into its topic, piece by piece, each in a transaction with the marker.
+//! Writes what a checkpoint staged into its topic, in one or more transactions that each also write the marker.
 //!
-//! No transaction stays open across a checkpoint, so one that times out loses nothing: its rows are
-//! still in the checkpoint, and the marker says that they are due.
+//! No transaction stays open across a checkpoint, so one that times out loses nothing: its rows are still
+//! in the checkpoint, and the marker shows that they have yet to be published.
 
 use std::{cmp::Ordering, ops::Range, sync::Arc};
 
@@ -37,7 +37,8 @@ pub struct StagedMessages {
     pub encoder: Encoder,
     /// Also the marker's key.
     pub transactional_id: String,
-    /// It shows that the markers are gone, and that brokers at another address are the same cluster.
+    /// Another id shows that the marker topic was recreated. The same id at other brokers shows that they
+    /// are the same cluster.
     pub marker_topic_id: Option<String>,
     pub checkpoint: u64,
     /// The checkpoint that was published under this id before, as far as the attempt knows; else 0.
@@ -224,7 +225,8 @@ impl Publisher {
                         let id = format!("{}/{}/{}", staged.transactional_id, staged.checkpoint, marker.rows);
                         policy.skip(id.into(), &format::bad_row(&rows, from, &staged.sink, error.clone())?).await?;
                         next.rejected.entry(error).or_default().push(marker.rows);
-                        // A rejection is slow, so a long run of them must not start anew with each attempt.
+                        // Finding a rejected row is slow, so each is saved in the marker and the next
+                        // attempt need not find it again.
                         self.transact(&messages, 0..0, &next).await?;
                         marker = next;
                     }
@@ -242,7 +244,7 @@ impl Publisher {
         Ok(skipped)
     }
 
-    /// `marker` is of an earlier checkpoint than `staged`.
+    /// Fails if `marker`, which is of an earlier checkpoint than `staged`, is behind what was published before.
     fn refuse_lost_marker(&self, staged: &StagedMessages, marker: &Marker, loss: Loss) -> Result<(), Failure> {
         let (topic, previous) = (&self.route.marker_topic, staged.previous);
         let problem = if staged.marker_topic_id.is_some() && staged.marker_topic_id != self.marker_topic_id {
@@ -276,7 +278,7 @@ impl Publisher {
         .await
     }
 
-    /// Commits `piece` of `messages` with `marker`, or else says what to do about a refusal.
+    /// Commits `range` of `messages` with `marker`, or else says what to do about a refusal.
     async fn transact(
         &mut self,
         messages: &Arc<[Message]>,

@@ -28,7 +28,7 @@ use crate::{
 };
 
 const IDLE_WAIT: Duration = Duration::from_millis(200);
-/// The most that is polled before chunks are handed on.
+/// The most that is polled before chunks are sent to the dataflow.
 const MAX_POLL_RECORDS: usize = 8192;
 const MAX_POLL_BYTES: usize = 2 << 20;
 
@@ -40,7 +40,8 @@ pub struct PartitionReader {
     pub schema: SchemaRef,
     pub needed: Vec<bool>,
     pub decoder: RowDecoder,
-    /// Where partitions without a position start. The first announcement uses it up.
+    /// Where partitions without a position start. `None` after the first announcement, since partitions
+    /// that appear later are read from their beginning.
     pub start: Option<StartFrom>,
     /// Also those of topics that are no longer read, so that none is read twice if it comes back.
     pub partitions: BTreeMap<PartitionId, Partition>,
@@ -95,7 +96,8 @@ impl PartitionReader {
         consumer: &Consumer,
         output: &SourceOutput,
     ) -> Result<(), Error<Stop>> {
-        // Once all brokers answer, what went wrong before explains nothing that comes next.
+        // The last connection error is kept only while some leader does not answer. After that it would not
+        // explain the next outage.
         let cause = consumer.events().take_cause().or(self.cause.take());
         if let Some(outage) = unavailable(listing, cause.as_deref()) {
             self.cause = cause;
@@ -119,7 +121,8 @@ impl PartitionReader {
             let (Some(partition), Some(held)) = (self.partitions.get_mut(id), held) else { continue };
             partition.end = held.end;
             if !std::mem::replace(&mut partition.is_assigned, true) {
-                // Even the earliest is a number, so that records which expire before any is read are missed loudly.
+                // The earliest offset is saved as a number too, so that it is reported as data loss if
+                // records expire before any is read.
                 let offset = *partition.position.offset.get_or_insert(*starts.get(id).unwrap_or(&held.start));
                 let topic_id = listing.topics.get(&id.0).and_then(|topic| topic.id.clone());
                 partition.position.topic_id = topic_id.or(partition.position.topic_id.take());
@@ -241,7 +244,7 @@ impl PartitionReader {
                     (bytes, has_fetched) = (bytes + message.payload_len(), true);
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => has_ended = true,
-                // The next listing tells if that fails.
+                // If reconnecting fails, the next listing shows it.
                 Some(Err(error)) if is_reconnecting(&error) => {}
                 Some(Err(error)) if is_denied(&error) => self.group.report_denial(),
                 Some(Err(KafkaError::MessageConsumption(TopicAuthorizationFailed))) => return Err(unreadable(listing)),
@@ -275,7 +278,7 @@ fn unavailable(listing: &Listing, cause: Option<&str>) -> Option<Outage> {
     Some(Outage::Other(format!("{topic} partition {number} has no leader that answers{more}{cause}")))
 }
 
-/// A refused fetch does not name its topic.
+/// The outage for a fetch that an ACL denied. The error does not name its topic, so the listing has to.
 fn unreadable(listing: &Listing) -> Outage {
     let are_all_readable = listing.topics.values().all(|topic| topic.is_readable);
     let topics = listing.topics.values().filter(|topic| are_all_readable || !topic.is_readable);

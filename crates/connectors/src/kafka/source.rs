@@ -31,7 +31,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 const DEFAULTS: [(&str, &str); 7] = [
     ("enable.auto.commit", "false"),
-    // Any other answer to an expired offset skips records without a word.
+    // With any other value, an expired offset would skip records silently.
     ("auto.offset.reset", "error"),
     ("enable.partition.eof", "true"),
     ("isolation.level", "read_committed"),
@@ -112,7 +112,8 @@ fn run(mut reader: PartitionReader, output: &SourceOutput) -> Result<(), Stop> {
                 }
             }
         };
-        // Or a new topic's first records would be read only if they came after the next try.
+        // `Latest` becomes the time at which reading began. Otherwise the records that a new topic gets
+        // before the next try would be skipped.
         if reader.start == Some(StartFrom::Latest) && matches!(outage, Outage::NoTopic(_) | Outage::NoMatch) {
             reader.start = Some(StartFrom::Time(began));
         }

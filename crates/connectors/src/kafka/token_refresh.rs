@@ -24,8 +24,8 @@ use super::{
 };
 use crate::secret::Credentials;
 
-/// How long one token serves new clients. It spares the server while the brokers are down, and
-/// still replaces a token that they refuse.
+/// How long one token is reused for new clients. That spares the token server while the brokers are down,
+/// and still soon replaces a token that they refuse.
 const REUSE: Duration = Duration::from_secs(30);
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_secs(5);

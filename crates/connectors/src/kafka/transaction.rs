@@ -88,7 +88,8 @@ impl Session {
         if !undelivered.is_empty() {
             return Ok(undelivered);
         }
-        // Last, since from here to the commit no other worker can read its own marker.
+        // The marker is sent last, since from here to the commit the open transaction keeps other workers
+        // from reading their markers.
         let marker = Message::new(Some(transactional_id.clone().into()), serde_json::json!(marker).to_string().into());
         let undelivered = producer::send(producer, access, (marker_topic, Some(marker::PARTITION)), &[marker])?;
         if let Some((_, error)) = undelivered.into_iter().next() {
@@ -104,7 +105,8 @@ impl Session {
         self.producer.abort_transaction(REQUEST_TIMEOUT).map_err(|error| self.explain(&self.route.topic, error))
     }
 
-    /// A message of a failed transaction says only that it was purged. A call that is out of turn gives the reason.
+    /// A message of a failed transaction says only that it was purged. Trying to begin another transaction
+    /// returns the real reason.
     pub fn explain_undelivered(&self, topic: &str, error: KafkaError) -> Outage {
         let reason = self.producer.begin_transaction().err();
         let reason = reason.filter(|reason| reason.rdkafka_error_code() != Some(RDKafkaErrorCode::State));

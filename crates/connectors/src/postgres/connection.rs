@@ -76,7 +76,7 @@ impl Database {
         self.retry_until(state, work, |_| false).await.map_err(|error| self.failure(error))
     }
 
-    /// Like [`Self::patiently`], but it also ends with an outage for which `is_final` is true.
+    /// Like [`Self::retry`], but it also ends with an outage for which `is_final` is true.
     pub async fn retry_until<S: Send + ?Sized, T>(
         &mut self,
         state: &mut S,
@@ -85,13 +85,14 @@ impl Database {
     ) -> Result<T, PostgresError> {
         let reporter = self.reporter.clone();
         let mut waiting = Waiting::new(&*reporter.host, &reporter.who);
-        // Where no second connection can be had, a slow statement passes for a hung one. Each try
-        // gets twice as long, so that it finishes in the end.
+        // If no second connection can be opened to ask, a slow statement looks like a hung one. So each try
+        // gets twice the timeout, and the statement finishes in the end.
         let mut timeout = self.servers[0].reply_timeout();
         let timeouts = ExponentialBuilder::new().with_min_delay(timeout).without_max_delay().without_max_times();
         let mut longer_timeouts = timeouts.build().skip(1);
         loop {
-            // Out of `self` while in use, so that an error or cancellation leaves no transaction open.
+            // The session is taken out of `self` while in use, so that an error or a cancellation drops it
+            // and leaves no transaction open.
             let attempt = async {
                 let mut session = match self.session.take().filter(|session| !session.is_closed()) {
                     Some(session) => session,

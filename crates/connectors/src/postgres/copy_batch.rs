@@ -49,7 +49,7 @@ impl CopyBatch {
         Self::new(read_rows(bytes)?, text_formats)
     }
 
-    /// `batches` have their position columns. A column without a spelling is left out.
+    /// `batches` have their position columns. A column that has no entry in `text_formats` is left out.
     pub fn new(batches: Vec<RecordBatch>, text_formats: &[TextFormat]) -> Result<Self, Failure> {
         let (mut text, mut starts) = (Vec::new(), vec![0]);
         for batch in &batches {
@@ -135,7 +135,7 @@ impl<'a> Cells<'a> {
                 (TextFormat::TimeOfDay, DataType::Timestamp(..)) => escape(&scratch.replace('T', " "), out),
                 _ => escape(scratch, out),
             },
-            // A time too far out to be spelled. The server refuses this, which makes it a bad record.
+            // The time is out of the formatter's range. The server refuses this text, which makes the row a bad record.
             Err(error) => write!(out, "{error}").map_err(crashed)?,
         }
         Ok(())

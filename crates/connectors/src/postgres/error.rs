@@ -7,7 +7,7 @@ use tokio_postgres::error::{DbError, SqlState};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PostgresError {
-    /// No host lets us in.
+    /// No host accepts a connection.
     #[error("{0}")]
     Unreachable(String),
     /// A request got no reply, and nothing shows that the server is working on it.

@@ -17,8 +17,8 @@ use super::{
 
 pub struct Fence {
     markers: Markers,
-    /// Two rows of the marker table, each with the number that this attempt has in it. The job's
-    /// UID outlasts a restore, and its lineage outlasts deleting the job and applying it again.
+    /// The fence's rows in the marker table, each a name and this attempt's number under it. There are two:
+    /// the job's UID survives a restore, and its lineage survives deleting the job and applying it again.
     rows: Vec<(String, String)>,
     name: SessionName,
     /// False where the role may not use the marker table.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{BadRecord, SharedPolicy};
 
-/// Where rows wait that COPY cannot put straight into their table.
+/// The temporary table for rows that COPY cannot put straight into their table.
 const TEMP_TABLE: &str = "pg_temp.streamjob_rows";
 
 /// Where rows go, and how. Part of the checkpoint format.
@@ -24,11 +24,11 @@ pub struct Target {
     pub columns: Vec<String>,
     /// Empty to append.
     pub key: Vec<String>,
-    /// Whether workers may write the same keys, and so must take turns or deadlock.
+    /// Whether workers may write the same keys, and so must write one at a time to avoid deadlocks.
     pub contended: bool,
 }
 
-/// Deferred constraints are checked at once, since at COMMIT no row could be blamed.
+/// Begins a transaction that checks deferred constraints at once, since an error at COMMIT cannot be traced to a row.
 pub async fn begin(session: &Session) -> Result<(), PostgresError> {
     let settings = "SET CONSTRAINTS ALL IMMEDIATE; SELECT set_config('synchronous_commit', 'on', true) \
                     WHERE current_setting('synchronous_commit') = 'off'";
@@ -39,7 +39,7 @@ pub async fn begin(session: &Session) -> Result<(), PostgresError> {
 #[derive(Default)]
 pub struct Retries {
     tries: u32,
-    /// Whether such errors have had their retries, and now count against a row.
+    /// Whether the retries are used up, so that such an error now makes a row a bad record.
     exhausted: bool,
 }
 
@@ -63,12 +63,12 @@ impl Retries {
     }
 }
 
-/// How far rows are taken.
+/// What one try does with its rows.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
-    /// Into [`TEMP_TABLE`], and back.
+    /// Copies them into [`TEMP_TABLE`], and rolls back.
     TryTypes,
-    /// Into the table, and back.
+    /// Writes them into the table, and rolls back.
     TryTable,
     Write,
 }
@@ -77,9 +77,10 @@ pub struct Loader<'a> {
     session: &'a Session,
     target: &'a Target,
     copy: String,
-    /// What moves the copied rows on into the table, if they go by way of [`TEMP_TABLE`].
+    /// The statement that moves the copied rows into the table, if they go by way of [`TEMP_TABLE`].
     merge: Option<String>,
-    /// What finds refused rows before a merge, without blaming one that needs an earlier row.
+    /// The step that finds refused rows before a merge. It must not refuse a row only because an earlier
+    /// row that it needs was rolled back.
     trial: Step,
     /// One for each of the target's columns.
     pub text_formats: Vec<TextFormat>,
@@ -145,7 +146,7 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// Loads `batch` in order, but for the rows that the table refuses and `policy` lets go, which
+    /// Loads `batch` in order, except for the rows that the table refuses and `policy` skips, which
     /// are returned with their indexes. `id` names the batch within its `sink`.
     pub async fn load(
         &self,
@@ -156,8 +157,9 @@ impl<'a> Loader<'a> {
         retries: &Retries,
     ) -> Result<Vec<(usize, BadRecord)>, PostgresError> {
         let (mut rows, mut skipped) = (Vec::from_iter(0..batch.len()), Vec::new());
-        // Each merge leaves a version of its keys that all later ones walk past, unless it is rolled
-        // back. So refused rows are sifted out first, and the rest is merged at once if it can be.
+        // Each merge leaves row versions that all later merges must scan, unless it is rolled back. So
+        // refused rows are first found in trials that are rolled back, and the rest is merged in one
+        // statement if it can be.
         let trial = self.merge.is_some().then_some(self.trial);
         if trial.is_some() && self.try_step(batch.text(&rows), Step::Write, retries).await?.is_none() {
             return Ok(skipped);
@@ -188,7 +190,7 @@ impl<'a> Loader<'a> {
         step: Step,
         retries: &Retries,
     ) -> Result<Option<Box<DbError>>, PostgresError> {
-        self.session.run("SAVEPOINT piece").await?;
+        self.session.run("SAVEPOINT batch").await?;
         let sent = match step {
             Step::TryTypes => self.session.copy(&self.copy, text).await,
             Step::TryTable | Step::Write => self.send(text).await,
@@ -198,11 +200,11 @@ impl<'a> Loader<'a> {
             Err(PostgresError::Refused(refusal)) if may_be_caused_by_a_row(&refusal, retries) => Some(refusal),
             Err(error) => return Err(error),
         };
-        let undo = if refusal.is_some() || step != Step::Write { "ROLLBACK TO piece; " } else { "" };
-        // Deleted and rolled back rows would stay in the holding table, for every later step to
-        // scan. Outside a savepoint, TRUNCATE empties a table of this transaction's in place.
+        let undo = if refusal.is_some() || step != Step::Write { "ROLLBACK TO batch; " } else { "" };
+        // Deleted and rolled back rows would stay in the temporary table, for every later step to scan.
+        // Outside a savepoint, TRUNCATE empties a table that this transaction created in place.
         let empty = if self.merge.is_some() { format!("TRUNCATE {TEMP_TABLE}") } else { String::new() };
-        self.session.run(&format!("{undo}RELEASE piece; {empty}")).await?;
+        self.session.run(&format!("{undo}RELEASE batch; {empty}")).await?;
         Ok(refusal)
     }
 }
@@ -211,7 +213,7 @@ fn list(columns: &[&TableColumn]) -> String {
     columns.iter().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
 }
 
-/// Makes the holding table without reading `table`, which a role that only appends may not do.
+/// Creates the temporary table without reading `table`, which a role that only appends may not do.
 async fn prepare_insert(session: &Session, table: &Table, columns: &[&TableColumn]) -> Result<String, PostgresError> {
     let declared = columns.iter().map(|column| format!("{} {}", quote(&column.name), column.declared_type));
     let declared = declared.collect::<Vec<_>>().join(", ");
@@ -264,7 +266,7 @@ fn is_unsupported(refusal: &DbError) -> bool {
     }
 }
 
-/// Whether another row is in the way, which an earlier one of the same batch may yet change.
+/// Whether the row conflicts with another, which an earlier row of the same batch may yet change.
 fn is_conflict(refusal: &DbError) -> bool {
     matches!(*refusal.code(), SqlState::UNIQUE_VIOLATION | SqlState::EXCLUSION_VIOLATION)
 }

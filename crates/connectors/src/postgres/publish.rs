@@ -145,7 +145,7 @@ impl Publication<'_> {
     }
 
     fn may_give_up_on(&self, error: &PostgresError) -> bool {
-        // A pooler lets us in though its server is gone, and a retired server is often left read-only.
+        // A pooler accepts a connection though its server is gone, and a retired server is often left read-only.
         let is_gone = matches!(error, PostgresError::Unreachable(_))
             || error.class() == Some("08")
             || error.is(&SqlState::READ_ONLY_SQL_TRANSACTION);
@@ -183,7 +183,8 @@ impl Publication<'_> {
         match marked.cmp(checkpoint) {
             Ordering::Less => {}
             order => {
-                // COMMIT, and not ROLLBACK, so that it waits for a synchronous replica as the first one may not have.
+                // Already published. COMMIT, and not ROLLBACK, so as to wait for a synchronous replica: the
+                // first commit may have been interrupted while it waited.
                 session.commit().await?;
                 // A later checkpoint commits only after this one's skipped rows were accounted for.
                 return Ok(if order.is_eq() { self.read_rejected(rejected).await? } else { Vec::new() });
@@ -216,7 +217,8 @@ impl Publication<'_> {
             }
         }
         markers.advance(session, owner, *checkpoint, &rejected).await?;
-        // After a restore of an earlier checkpoint, the marker does not stop the attempt before it.
+        // A restore of an earlier checkpoint starts a new lineage with new markers, so only the fence stops
+        // the attempt before it.
         if let Some(fence) = self.fence {
             fence.check(session).await?;
         }

@@ -89,14 +89,14 @@ fn without_hosts(place: &str) -> String {
 }
 
 impl Server {
-    /// Has connecting fail while this host is a standby, unless the URL asks for one.
+    /// Makes connecting fail while this host is a standby, unless the URL asks for one.
     pub fn require_writes(&mut self) {
         if self.config.get_target_session_attrs() == TargetSessionAttrs::Any {
             self.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
     }
 
-    /// The driver's own timeout covers the TCP handshake, and not what follows it.
+    /// How long to wait for a login or a reply. The driver's own timeout covers only the TCP handshake.
     pub fn reply_timeout(&self) -> Duration {
         *self.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT) * 2
     }

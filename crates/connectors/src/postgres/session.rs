@@ -1,4 +1,4 @@
-//! One connection, on which no request waits in silence.
+//! One connection, which reports any request that gets no reply.
 //!
 //! A deadline cannot tell a slow statement from a server that hangs. So when a reply is late, a
 //! second connection asks the server what the first one is doing.
@@ -62,7 +62,7 @@ enum Activity {
 pub struct Session {
     /// Tells this connection from the earlier ones of its source or sink.
     pub number: u64,
-    /// How long a request may go unanswered and unexplained.
+    /// How long a request may go without a reply while the server does not say what it is doing.
     pub reply_timeout: Duration,
     connection: Connection,
     server: Server,
@@ -109,8 +109,8 @@ impl Session {
         Ok(())
     }
 
-    /// Every error before this was either rolled back to its savepoint or ended the transaction, so
-    /// this cannot be the COMMIT that rolls back and reports success.
+    /// In a failed transaction, COMMIT rolls back and still reports success. That cannot happen here: every
+    /// earlier error was rolled back to its savepoint, or ended the transaction.
     pub async fn commit(&self) -> Result<(), PostgresError> {
         self.run("COMMIT").await.map(|()| self.backend.store(0, Relaxed))
     }
@@ -157,7 +157,7 @@ impl Session {
         Ok(!self.query(statement, parameters).await?.is_empty())
     }
 
-    /// Feeds `text` to a `COPY ... FROM STDIN`, within a transaction.
+    /// Sends `text` to a `COPY ... FROM STDIN`, within a transaction.
     pub async fn copy(&self, statement: &str, mut text: Bytes) -> Result<(), PostgresError> {
         let mut copy = pin!(self.reply(self.connection.client.copy_in(statement)).await?);
         while !text.is_empty() {
@@ -178,7 +178,8 @@ impl Session {
         }
     }
 
-    /// Holds while a late reply is an outage, and returns once it is not worth waiting for.
+    /// Reports a late reply as an outage unless the server is working on it. Returns once the request
+    /// should be given up.
     async fn watch(&self) {
         let who = format!("{}, its request", self.reporter.who);
         let mut waiting = Waiting::new(&*self.reporter.host, &who);
@@ -212,7 +213,7 @@ impl Session {
     }
 
     async fn activity(&self) -> Result<Activity, PostgresError> {
-        // An advisory lock is a turn that another worker is taking, which is no outage.
+        // An advisory lock only means that another worker is writing to the table, which is no outage.
         const ACTIVITY: &str = "
             SELECT CASE WHEN wait_event = 'SyncRep' THEN 'a synchronous standby'
                         WHEN wait_event_type = 'Lock' AND wait_event <> 'advisory'

@@ -107,7 +107,7 @@ fn check_key(spec: &PostgresSink, shape: &Shape, field: &str) -> Result<(), Inva
     )
 }
 
-/// Finds the table, and goes through a whole write of no rows, which it rolls back.
+/// Finds the table, and checks that it can be written by writing no rows and rolling back.
 async fn connect(
     sink: &Sink,
     spec: &PostgresSink,

@@ -26,7 +26,7 @@ use crate::{
 
 const PAGE_ROWS: usize = 4096;
 const PAGE_BYTES: usize = 8 << 20;
-/// The most that rows with one cursor value may hold, since they are read in one piece.
+/// The size limit for rows with one cursor value, since they must be read in one chunk.
 const TIE_BYTES: usize = 128 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A transaction that holds the source back for this long is named in the job's conditions.
@@ -36,7 +36,7 @@ const HELD_AFTER: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Position {
-    /// The cursor of the last row that was read, as the server spells it.
+    /// The cursor of the last row that was read, in the server's text form.
     after: Option<String>,
     rows: i64,
 }
@@ -152,7 +152,7 @@ struct Plan {
     stable_cursor: StableCursor,
     /// The cursor up to which rows can be read, until they have been.
     safe: Option<String>,
-    /// The position's count of rows when the last horizon was reached, and how many that horizon added.
+    /// The position's count of rows when the last stable cursor was reached, and how many rows it added.
     reached: (i64, i64),
     /// How many rows are likely to fill a page.
     page_rows: usize,
@@ -174,10 +174,10 @@ impl Plan {
         format!("SELECT {cursor}::text FROM {table} WHERE {after} ORDER BY {cursor} DESC LIMIT 1")
     }
 
-    /// Selects the values and then the cursor of the rows after `position` and up to `$1`. The
-    /// server cuts the page by its size too, so that it sends nothing in vain. Neither cut parts
-    /// rows that have the same cursor, since a position cannot lie between them. `$1` is applied
-    /// last, or the planner may take the range for a small one and sort all of it for each page.
+    /// Selects the values and then the cursor of the rows after `position` and up to `$1`. The server
+    /// limits the page by rows and by bytes, so that it sends nothing that would be dropped. Neither limit
+    /// separates rows with the same cursor, since a position cannot lie between them. `$1` is applied last,
+    /// or the planner may take the range for a small one and sort all of it for each page.
     fn page(&self, position: &Position) -> String {
         let Self { table, cursor, cursor_type, page_rows, .. } = self;
         let names: Vec<String> = (0..self.values.len()).map(|index| format!("v{index}")).collect();
@@ -199,11 +199,11 @@ struct Pages {
     schema: SchemaRef,
     needed: Vec<bool>,
     position: Position,
-    /// Dropped after any error, since the table may have been changed to mend it.
+    /// Dropped after any error, since the user may alter the table to fix that error.
     plan: Option<Plan>,
 }
 
-/// Compiling a page's statement would take longer than running it.
+/// Turns JIT off, since compiling a page's statement would take longer than running it.
 async fn begin(session: &Session) -> Result<(), PostgresError> {
     session.begin(&format!("SET LOCAL application_name = '{READER}'; SET LOCAL jit = off")).await
 }
@@ -266,7 +266,7 @@ impl Pages {
         Ok(page)
     }
 
-    /// Reads on towards the horizon and, once that is reached, tries to move it.
+    /// Reads on towards the stable cursor and, once that is reached, tries to advance it.
     async fn advance(
         &self,
         session: &Session,
@@ -279,8 +279,8 @@ impl Pages {
                 return Ok(Page::Rows(chunk));
             }
             plan.safe = None;
-            // An update may have moved an unread row beyond the horizon. So a source that ends goes
-            // on to the next one, for as long as it gains on the writers.
+            // An update may have moved an unread row beyond the stable cursor. So a source without `watch`
+            // goes on to the next stable cursor, for as long as each adds fewer rows than the one before.
             let (rows, added) = plan.reached;
             if !watch && position.rows - rows >= added {
                 return Ok(Page::CaughtUp);

@@ -1,8 +1,9 @@
 //! How far a table can be read without passing a row that has yet to commit.
 //!
-//! Transactions do not commit in the order of their cursor values. But whichever can still commit a
-//! value below the highest visible one is open already. So that value is noted, and it becomes the
-//! horizon once the transactions that were open at the time have ended.
+//! Transactions do not commit in the order of their cursor values. But any that can still commit a value
+//! below the highest visible one is open already. So that value is noted as a candidate, and it becomes the
+//! stable cursor once the transactions that were open at the time have ended. Kafka's last stable offset is
+//! the same idea.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -16,8 +17,8 @@ use super::{
 
 /// The `application_name` of a source's transactions, which write nothing.
 pub const READER: &str = "streamjob source";
-/// How much later than a value is noted a transaction may show itself and still be waited for. It
-/// covers times that are rounded to seconds, or taken just before their transaction begins.
+/// How long to wait after noting a candidate before listing the open transactions. It covers times that are
+/// rounded to seconds, or taken just before their transaction begins.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Which open transactions may yet commit a low value.
@@ -47,7 +48,7 @@ struct Candidate {
 pub struct StableCursor {
     scope: Scope,
     candidate: Option<Candidate>,
-    /// Why rows can be missed all the same, with the way out.
+    /// Why rows can still be missed, and how to fix that.
     pub warning: Option<String>,
 }
 
@@ -105,7 +106,7 @@ impl StableCursor {
         self.candidate.is_some()
     }
 
-    /// Notes `cursor`, which a statement that has just ended found in the table.
+    /// Makes `cursor`, which a statement has just found in the table, the candidate.
     pub fn propose(&mut self, cursor: String) {
         self.candidate = Some(Candidate { cursor, noted: Instant::now(), blockers: None });
     }

@@ -22,8 +22,8 @@ impl TableName {
         format!("{}.{}", quote(&self.schema), quote(&self.name))
     }
 
-    /// The table that `written` names: with or without its schema and SQL's quotes, as it is
-    /// spelled or else in any letter case.
+    /// The table that `written` names, with or without its schema and SQL's quotes. An exact match wins
+    /// over one in another letter case.
     pub async fn find(session: &Session, written: &str) -> Result<Self, PostgresError> {
         const FIND: &str = r#"
             SELECT nspname::text, relname::text

@@ -11,7 +11,7 @@ use streamjob::{
 
 use super::{exactly_once, sorted, spec, values};
 use crate::{
-    connectors::rig::{Output, Rig, assert_has, batch, finish, ids, ids_of},
+    connectors::harness::{Harness, Output, assert_has, batch, finish, ids, ids_of},
     support::{
         kafka::{Api, Fault, Kafka},
         port::Port,
@@ -20,8 +20,8 @@ use crate::{
     },
 };
 
-fn open(rig: &Rig, kafka: &Kafka) -> Output {
-    rig.sink(exactly_once(kafka, json!({})), "id INT")
+fn open(harness: &Harness, kafka: &Kafka) -> Output {
+    harness.sink(exactly_once(kafka, json!({})), "id INT")
 }
 
 fn markers(kafka: &Kafka) -> Kafka {
@@ -29,26 +29,26 @@ fn markers(kafka: &Kafka) -> Kafka {
 }
 
 /// The next attempt, in a process of its own: it shares only the checkpoint's files.
-fn successor(rig: &Rig) -> Rig {
-    let next = Rig { around: Arc::default(), ..rig.next_attempt() };
-    next.around.state.lock().unwrap().clone_from(&rig.around.state.lock().unwrap());
+fn successor(harness: &Harness) -> Harness {
+    let next = Harness { host: Arc::default(), ..harness.next_attempt() };
+    next.host.state.lock().unwrap().clone_from(&harness.host.state.lock().unwrap());
     next
 }
 
 #[test]
 fn rows_appear_only_when_published_and_once_whoever_publishes_them() {
     let Some(kafka) = Kafka::start(3) else { return };
-    let rig = Rig::new();
-    let mut sink = open(&rig, &kafka);
-    assert_eq!(sink.end_round(1), None);
+    let harness = Harness::new();
+    let mut sink = open(&harness, &kafka);
+    assert_eq!(sink.barrier(1), None);
     // More than one state file holds, and more than one transaction.
     (0..5).for_each(|part| assert_eq!(sink.write(ids(part * 40_000..(part + 1) * 40_000)), []));
-    let first = sink.end_round(2).unwrap();
+    let first = sink.barrier(2).unwrap();
     assert!(first.files.len() > 1 && kafka.uncommitted().is_empty());
     sink.publish(&first).and(sink.publish(&first)).unwrap();
     let second = sink.stage(3, ids(200_000..200_005));
     for worker in [0, 1] {
-        let mut other = open(&Rig { worker, parallelism: 2, lineage: "a2", ..rig.next_attempt() }, &kafka);
+        let mut other = open(&Harness { worker, parallelism: 2, lineage: "a2", ..harness.next_attempt() }, &kafka);
         other.publish(&first).and(other.publish(&second)).unwrap();
     }
     assert_eq!(sorted(&kafka.rows()), Vec::from_iter(0..200_005));
@@ -57,18 +57,18 @@ fn rows_appear_only_when_published_and_once_whoever_publishes_them() {
 #[test]
 fn a_publish_that_ended_halfway_goes_on_from_there_and_gives_the_same_bad_records() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let (rig, columns) = (Rig::new(), "id INT, name TEXT");
-    *rig.around.skip_limit.lock().unwrap() = 2;
+    let (harness, columns) = (Harness::new(), "id INT, name TEXT");
+    *harness.host.skip_limit.lock().unwrap() = 2;
     let row = |id| json!({"id": id, "name": "x".repeat(if [2, 5, 6].contains(&id) { 2 << 20 } else { 1 })});
-    let mut sink = rig.sink(exactly_once(&kafka, json!({})), columns);
+    let mut sink = harness.sink(exactly_once(&kafka, json!({})), columns);
     let staged = sink.stage(2, batch(columns, (0..7).map(row)));
     assert_eq!(sink.publish(&staged).unwrap_err().reason, Reason::BadRecord);
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 3, 4]);
     // The second time, nothing is asked of the budget.
     for skips in [1, 0] {
-        let rig = successor(&rig);
-        *rig.around.skip_limit.lock().unwrap() = skips;
-        let skipped = rig.sink(exactly_once(&kafka, json!({})), columns).publish(&staged).unwrap();
+        let harness = successor(&harness);
+        *harness.host.skip_limit.lock().unwrap() = skips;
+        let skipped = harness.sink(exactly_once(&kafka, json!({})), columns).publish(&staged).unwrap();
         let positions = Vec::from_iter(skipped.iter().map(|record| &*record.position));
         assert_eq!(positions, ["in line 3", "in line 6", "in line 7"]);
     }
@@ -78,17 +78,17 @@ fn a_publish_that_ended_halfway_goes_on_from_there_and_gives_the_same_bad_record
 #[test]
 fn a_lost_commit_reply_doubles_nothing_whether_or_not_the_producer_outlives_it() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 2) else { return };
-    let (rig, proxy) = (Rig::new(), kafka.proxy());
-    let mut sink = open(&rig, &kafka);
+    let (harness, proxy) = (Harness::new(), kafka.proxy());
+    let mut sink = open(&harness, &kafka);
     proxy.trap(Api::EndTxn, "", Fault::LoseReply);
     sink.commit(2, ids(0..5));
     proxy.until_sprung("the commit");
     proxy.trap(Api::EndTxn, "", Fault::CutAtReply);
-    let mend = || {
+    let repair = || {
         proxy.until_sprung("the second commit");
         proxy.release();
     };
-    rig.through_outage(|| sink.commit(3, ids(5..10)), "sink out", mend);
+    harness.through_outage(|| sink.commit(3, ids(5..10)), "sink out", repair);
     sink.commit(4, ids(10..15));
     assert_eq!((sorted(&kafka.rows()), kafka.uncommitted().len()), (Vec::from_iter(0..15), 15));
 }
@@ -96,10 +96,11 @@ fn a_lost_commit_reply_doubles_nothing_whether_or_not_the_producer_outlives_it()
 #[test]
 fn an_outage_longer_than_the_transaction_timeout_loses_nothing() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
-    let (rig, proxy) = (Rig::new(), kafka.proxy());
-    let mut sink = rig.sink(exactly_once(&kafka, json!({"properties": {"transaction.timeout.ms": "4000"}})), "id INT");
+    let (harness, proxy) = (Harness::new(), kafka.proxy());
+    let mut sink =
+        harness.sink(exactly_once(&kafka, json!({"properties": {"transaction.timeout.ms": "4000"}})), "id INT");
     proxy.trap(Api::Produce, "\"checkpoint\":2", Fault::CutAtReply);
-    rig.through_outage(
+    harness.through_outage(
         || sink.commit(2, ids(0..5)),
         "sink out",
         || {
@@ -116,15 +117,15 @@ fn an_outage_longer_than_the_transaction_timeout_loses_nothing() {
 #[test]
 fn a_worker_that_wakes_in_its_commit_is_fenced_and_leaves_its_successor_alone() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
-    let (rig, proxy) = (Rig::new(), kafka.proxy());
-    let mut old = open(&rig, &kafka);
+    let (harness, proxy) = (Harness::new(), kafka.proxy());
+    let mut old = open(&harness, &kafka);
     let staged = old.stage(2, ids(0..5));
     proxy.trap(Api::EndTxn, "", Fault::HoldRequest);
     thread::scope(|scope| {
         let frozen = scope.spawn(|| old.publish(&staged));
         proxy.until_sprung("the commit");
-        *rig.around.is_replaced.lock().unwrap() = true;
-        let mut new = open(&successor(&rig), &kafka);
+        *harness.host.is_replaced.lock().unwrap() = true;
+        let mut new = open(&successor(&harness), &kafka);
         new.publish(&staged).unwrap();
         let fences = proxy.count(Api::InitProducerId);
         proxy.release();
@@ -138,12 +139,12 @@ fn a_worker_that_wakes_in_its_commit_is_fenced_and_leaves_its_successor_alone() 
 #[test]
 fn a_worker_that_wakes_and_fences_its_successor_is_fenced_in_turn() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let rig = Rig::new();
-    let mut current = open(&rig, &kafka);
+    let harness = Harness::new();
+    let mut current = open(&harness, &kafka);
     current.commit(2, ids(0..2));
     let staged = current.stage(3, ids(2..4));
     // It saw the log before it was replaced, and publishes what its successor is about to.
-    let mut late = open(&successor(&rig), &kafka);
+    let mut late = open(&successor(&harness), &kafka);
     late.publish(&staged).unwrap();
     current.publish(&staged).unwrap();
     current.commit(4, ids(4..6));
@@ -153,14 +154,14 @@ fn a_worker_that_wakes_and_fences_its_successor_is_fenced_in_turn() {
 #[test]
 fn a_marker_is_found_behind_another_producers_open_transaction_and_behind_many_others() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let (rig, markers) = (Rig::new(), markers(&kafka));
-    let mut sink = open(&rig, &kafka);
+    let (harness, markers) = (Harness::new(), markers(&kafka));
+    let mut sink = open(&harness, &kafka);
     sink.commit(2, ids(0..2));
     let other = markers.begin(values(0..1));
     let staged = sink.stage(3, ids(2..4));
     sink.publish(&staged).unwrap();
     markers.begin(values(0..5000)).commit_transaction(PATIENCE).unwrap();
-    let next = rig.next_attempt();
+    let next = harness.next_attempt();
     let mut sink = open(&next, &kafka);
     let end = || other.abort_transaction(PATIENCE).unwrap();
     next.through_outage(|| sink.publish(&staged).unwrap(), "open transaction holds up the markers", end);
@@ -170,18 +171,18 @@ fn a_marker_is_found_behind_another_producers_open_transaction_and_behind_many_o
 #[test]
 fn dead_brokers_among_those_named_do_not_disturb_the_search_for_a_marker() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
-    let (mut rig, dead) = (Rig::new(), [(); 5].map(|()| Port::reserve("127.0.0.1:0")));
+    let (mut harness, dead) = (Harness::new(), [(); 5].map(|()| Port::reserve("127.0.0.1:0")));
     let brokers = Vec::from_iter(dead.iter().map(|port| port.address.to_string()).chain([kafka.brokers.clone()]));
-    let open = |rig: &Rig| rig.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
+    let open = |harness: &Harness| harness.sink(exactly_once(&kafka, json!({"brokers": brokers})), "id INT");
     // This makes the marker topic and waits for its leader, since a sink rightly starts over if that is not ready.
-    drop(open(&rig));
+    drop(open(&harness));
     assert!(markers(&kafka).messages().is_empty());
     for id in 0..3 {
-        let mut sink = open(&rig);
+        let mut sink = open(&harness);
         let fences = kafka.proxy().count(Api::InitProducerId);
         sink.commit(2 + id, ids(id..id + 1));
         assert_eq!(kafka.proxy().count(Api::InitProducerId), fences);
-        rig = rig.next_attempt();
+        harness = harness.next_attempt();
     }
     assert_eq!(ids_of(&kafka.rows()), [0, 1, 2]);
 }
@@ -193,16 +194,16 @@ fn a_marker_that_is_gone_is_data_lost_until_that_is_allowed() {
         [(delete_marker, "checkpoint 2 was published, but"), (|kafka| markers(kafka).delete(), "was made anew")];
     for (lose, problem) in losses {
         let Some(kafka) = Kafka::start(1) else { return };
-        let rig = Rig::new();
-        let mut sink = open(&rig, &kafka);
+        let harness = Harness::new();
+        let mut sink = open(&harness, &kafka);
         sink.commit(2, ids(0..2));
         let staged = sink.stage(3, ids(2..4));
         lose(&kafka);
-        let failure = open(&rig.next_attempt(), &kafka).publish(&staged).unwrap_err();
+        let failure = open(&harness.next_attempt(), &kafka).publish(&staged).unwrap_err();
         assert_eq!((failure.reason, ids_of(&kafka.rows())), (Reason::DataLost, vec![0, 1]));
         assert_has(&failure, problem);
-        open(&rig.allowing_data_loss(), &kafka).publish(&staged).unwrap();
-        assert_has(rig.notices(NoticeKind::DataGivenUp), problem);
+        open(&harness.allowing_data_loss(), &kafka).publish(&staged).unwrap();
+        assert_has(harness.notices(NoticeKind::DataGivenUp), problem);
         assert_eq!(ids_of(&kafka.rows()), [0, 1, 2, 3]);
     }
 }
@@ -210,9 +211,9 @@ fn a_marker_that_is_gone_is_data_lost_until_that_is_allowed() {
 #[test]
 fn a_marker_topic_that_expires_is_refused() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let (rig, markers) = (Rig::new(), markers(&kafka).created(&[("cleanup.policy", "compact,delete")]));
+    let (harness, markers) = (Harness::new(), markers(&kafka).created(&[("cleanup.policy", "compact,delete")]));
     let mut sink =
-        rig.through_outage(|| open(&rig, &kafka), "so its markers would expire", || markers.request_deletion());
+        harness.through_outage(|| open(&harness, &kafka), "so its markers would expire", || markers.request_deletion());
     sink.commit(2, ids(0..2));
     assert_eq!((ids_of(&kafka.rows()), markers.messages().len()), (vec![0, 1], 1));
 }
@@ -220,16 +221,16 @@ fn a_marker_topic_that_expires_is_refused() {
 #[test]
 fn staged_rows_go_to_their_own_topic_after_any_edit_of_the_sink() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
-    let (rig, other) = (Rig::new(), kafka.sibling("-other", 1).created(&[]));
-    let mut sink = open(&rig, &kafka);
+    let (harness, other) = (Harness::new(), kafka.sibling("-other", 1).created(&[]));
+    let mut sink = open(&harness, &kafka);
     let staged: Vec<_> = (0..3).map(|id| sink.stage(2 + id, ids(id..id + 1))).collect();
-    let removed = rig.next_attempt();
-    finish(connector::publish_without_sink(&staged[0], &removed.context(), removed.around.clone())).unwrap();
-    rig.sink(spec(&other, json!({})), "id INT").publish(&staged[1]).unwrap();
+    let removed = harness.next_attempt();
+    finish(connector::publish_without_sink(&staged[0], &removed.context(), removed.host.clone())).unwrap();
+    harness.sink(spec(&other, json!({})), "id INT").publish(&staged[1]).unwrap();
     // The brokers have moved, and the old address is dead.
     kafka.proxy().refuse();
     let moved = exactly_once(&kafka, json!({"brokers": other.brokers, "topic": other.topic}));
-    let mut sink = rig.next_attempt().sink(moved, "id INT");
+    let mut sink = harness.next_attempt().sink(moved, "id INT");
     sink.publish(&staged[2]).unwrap();
     sink.commit(9, ids(3..4));
     assert_eq!((ids_of(&kafka.rows()), ids_of(&other.rows())), (vec![0, 1, 2], vec![3]));
@@ -238,13 +239,17 @@ fn staged_rows_go_to_their_own_topic_after_any_edit_of_the_sink() {
 #[test]
 fn rows_for_a_topic_that_is_gone_wait_unless_a_restore_gives_them_up() {
     let Some(kafka) = Kafka::start(1) else { return };
-    let (rig, other) = (Rig::new(), kafka.sibling("-other", 1).created(&[]));
-    let staged = open(&rig, &kafka).stage(2, ids(0..2));
+    let (harness, other) = (Harness::new(), kafka.sibling("-other", 1).created(&[]));
+    let staged = open(&harness, &kafka).stage(2, ids(0..2));
     kafka.delete();
-    open(&rig.allowing_data_loss(), &other).publish(&staged).unwrap();
-    assert_has(rig.notices(NoticeKind::DataGivenUp), "in checkpoint 2 for topic");
-    let mut sink = open(&rig.next_attempt(), &other);
-    rig.through_outage(|| sink.publish(&staged).unwrap(), "no such topic", || drop(kafka.sibling("", 1).created(&[])));
+    open(&harness.allowing_data_loss(), &other).publish(&staged).unwrap();
+    assert_has(harness.notices(NoticeKind::DataGivenUp), "in checkpoint 2 for topic");
+    let mut sink = open(&harness.next_attempt(), &other);
+    harness.through_outage(
+        || sink.publish(&staged).unwrap(),
+        "no such topic",
+        || drop(kafka.sibling("", 1).created(&[])),
+    );
     assert_eq!(ids_of(&kafka.rows()), [0, 1]);
 }
 
@@ -255,9 +260,9 @@ fn the_first_format_of_staged_messages_and_markers_still_opens() {
     let text = |name: &str| {
         String::from_utf8(golden(name)).unwrap().replace("BROKERS", &kafka.brokers).replace("TOPIC", &kafka.topic)
     };
-    let rig = Rig::new();
-    let mut sink = open(&rig, &kafka);
-    rig.around.state.lock().unwrap().insert("rows".into(), golden("connectors-v1/rows.arrow").into());
+    let harness = Harness::new();
+    let mut sink = open(&harness, &kafka);
+    harness.host.state.lock().unwrap().insert("rows".into(), golden("connectors-v1/rows.arrow").into());
     let staged: Staged = serde_json::from_str(&text("kafka-v1/staged.json")).unwrap();
     let id = format!("{}.a0.out.0", kafka.topic);
     markers(&kafka).send(0, &id, Some(text("kafka-v1/marker.json").as_bytes()), 1);

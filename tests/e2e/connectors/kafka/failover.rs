@@ -5,7 +5,7 @@ use streamjob::pipeline::connector::Positions;
 
 use super::{exactly_once, open, send, sorted, spec, values};
 use crate::{
-    connectors::rig::{Rig, ids, ids_of},
+    connectors::harness::{Harness, ids, ids_of},
     support::{
         kafka::{Brokers, Kafka},
         run::Project,
@@ -24,31 +24,31 @@ fn a_leaders_death_loses_and_doubles_nothing_and_a_partition_without_one_stops_n
     let job = json!({"parallelism": 2, "checkpointing": {"interval": "200ms"}, "pipeline": pipeline});
     let project = Project::new(&job.to_string());
     let mut run = project.start(&[]);
-    let settle = |count: u64| {
+    let until_all_rows = |count: u64| {
         let enough = || Some(sorted(&to.rows())).filter(|ids| ids.len() as u64 >= count);
         assert_eq!(wait::until("the rows", wait::PATIENCE, enough), Vec::from_iter(0..count));
     };
     send(&from, 0..300);
-    settle(300);
+    until_all_rows(300);
     assert_eq!(to.sibling("-markers", 1).replicas(), 3);
-    let mut at_least_once = Rig::new().sink(spec(&echo, json!({})), "id INT");
+    let mut at_least_once = Harness::new().sink(spec(&echo, json!({})), "id INT");
 
     // Its first partition has no replica on another broker.
-    let (fragile, rig) = (Kafka::placed(&brokers, &[&[2], &[1]], &[("min.insync.replicas", "1")]), Rig::new());
+    let (fragile, harness) = (Kafka::placed(&brokers, &[&[2], &[1]], &[("min.insync.replicas", "1")]), Harness::new());
     send(&fragile, 0..2);
-    let mut running = open(&rig, &fragile, json!({}), &Positions::new());
+    let mut running = open(&harness, &fragile, json!({}), &Positions::new());
     let saved = running.until_rows(2).positions.clone();
 
     send(&from, 300..600);
     brokers.kill(2);
     values(2..4).for_each(|value| fragile.send(1, "", Some(value.as_bytes()), 1));
     assert_eq!(ids_of(&running.until_rows(4).rows[2..]), [2, 3]);
-    rig.until_hold("partition 0 has no leader");
+    harness.until_hold("partition 0 has no leader");
     at_least_once.write(ids(0..3000));
     send(&from, 600..900);
-    settle(900);
-    let mut resumed = open(&rig.next_attempt(), &fragile, json!({}), &saved);
-    let mut fresh = open(&Rig::new(), &fragile, json!({}), &Positions::new());
+    until_all_rows(900);
+    let mut resumed = open(&harness.next_attempt(), &fragile, json!({}), &saved);
+    let mut fresh = open(&Harness::new(), &fragile, json!({}), &Positions::new());
     assert_eq!(ids_of(&resumed.until_rows(2).rows), [2, 3]);
     assert_eq!(ids_of(&fresh.until_rows(3).rows), [1, 2, 3]);
     assert_eq!(fresh.seen.positions.len(), 2, "the partition without a leader must hold windows open");
@@ -59,9 +59,9 @@ fn a_leaders_death_loses_and_doubles_nothing_and_a_partition_without_one_stops_n
     for input in [&mut running, &mut fresh] {
         assert_eq!(sorted(&input.until_rows(5).rows), [0, 1, 2, 3, 4]);
     }
-    rig.until_no_hold();
+    harness.until_no_hold();
     send(&from, 900..930);
-    settle(930);
+    until_all_rows(930);
     assert_eq!(run.stop()["attempt"], 1);
     let mut echoed = sorted(&echo.rows());
     echoed.dedup();

@@ -22,7 +22,7 @@ fn copying(from: &Kafka, to: &Kafka, parallelism: u32, storage: &Project) -> Str
 }
 
 #[track_caller]
-fn settle(kafka: &Kafka, count: u64) {
+fn until_all_rows(kafka: &Kafka, count: u64) {
     let enough = || Some(sorted(&kafka.rows())).filter(|ids| ids.len() as u64 >= count);
     assert_eq!(wait::until("the rows", wait::PATIENCE, enough), Vec::from_iter(0..count));
 }
@@ -36,7 +36,7 @@ fn a_rescale_with_output_staged_and_a_transaction_open_publishes_each_row_once()
         project.set_spec(&copying(&from, &to, parallelism, &project));
         let mut run = project.start(&["--use-storage"]);
         run.until("the job to run", |status| status["phase"] == "Running");
-        settle(&to, sent);
+        until_all_rows(&to, sent);
         to.proxy().trap(Api::EndTxn, &format!(".out.{}", parallelism - 1), Fault::HoldRequest);
         send(&from, sent..sent + 30);
         to.proxy().until_sprung("the commit");
@@ -45,11 +45,11 @@ fn a_rescale_with_output_staged_and_a_transaction_open_publishes_each_row_once()
     }
     project.set_spec(&copying(&from, &to, 3, &project));
     let mut run = project.start(&["--use-storage"]);
-    settle(&to, 90);
+    until_all_rows(&to, 90);
     // The commits that were held arrive at last.
     to.proxy().release();
     run.stop();
-    settle(&to, 90);
+    until_all_rows(&to, 90);
     assert!(to.uncommitted().len() > 90);
 }
 
@@ -70,13 +70,13 @@ fn a_worker_that_froze_in_a_transaction_wakes_to_find_itself_replaced() {
     let memory = ".streamjob/runs/default/test/job.json";
     new.write(memory, old.read(memory));
     let mut second = new.start(&["--use-storage"]);
-    settle(&to, 10);
+    until_all_rows(&to, 10);
     to.proxy().release();
     kill(worker, Signal::SIGCONT).unwrap();
     send(&from, 10..20);
     let report = || old.read(".streamjob/runs/default/test/workers/1/report");
     wait::until("the old worker to end", wait::PATIENCE, || report().contains("Fenced").then_some(()));
-    settle(&to, 20);
+    until_all_rows(&to, 20);
     second.stop();
-    settle(&to, 20);
+    until_all_rows(&to, 20);
 }

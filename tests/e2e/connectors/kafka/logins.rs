@@ -20,7 +20,7 @@ use url::Url;
 
 use super::{exactly_once, open, spec, with_secret};
 use crate::{
-    connectors::rig::{Rig, assert_has, finish, ids, ids_of},
+    connectors::harness::{Harness, assert_has, finish, ids, ids_of},
     support::{
         kafka::{Api, Brokers, Fault, Kafka, KafkaProxy, Listener, PASSWORD},
         output, program, repository,
@@ -40,21 +40,23 @@ fn brokers() -> &'static Brokers {
 
 /// Writes exactly once, which takes every kind of client, and reads the rows back.
 #[track_caller]
-fn assert_works(rig: &Rig, more: &Value) {
-    let (kafka, rig) = (Kafka::start(1).unwrap(), &Rig { around: Arc::default(), ..rig.clone() });
-    for (checkpoint, rig) in [(0, rig.clone()), (1, rig.next_attempt())] {
-        rig.sink(exactly_once(&kafka, more.clone()), "id INT").commit(2 + checkpoint, ids(checkpoint..checkpoint + 1));
+fn assert_works(harness: &Harness, more: &Value) {
+    let (kafka, harness) = (Kafka::start(1).unwrap(), &Harness { host: Arc::default(), ..harness.clone() });
+    for (checkpoint, harness) in [(0, harness.clone()), (1, harness.next_attempt())] {
+        harness
+            .sink(exactly_once(&kafka, more.clone()), "id INT")
+            .commit(2 + checkpoint, ids(checkpoint..checkpoint + 1));
     }
-    assert_eq!(ids_of(&open(rig, &kafka, more.clone(), &Positions::new()).until_rows(2).rows), [0, 1]);
+    assert_eq!(ids_of(&open(harness, &kafka, more.clone(), &Positions::new()).until_rows(2).rows), [0, 1]);
 }
 
-/// Holds with `text` until `mend` has changed the Secret.
+/// Holds with `text` until `repair` has changed the Secret.
 #[track_caller]
-fn assert_holds(rig: &Rig, more: &Value, text: &str, mend: &[(&str, &str)]) {
+fn assert_holds(harness: &Harness, more: &Value, text: &str, repair: &[(&str, &str)]) {
     let kafka = Kafka::start(1).unwrap();
-    let mut input = open(rig, &kafka, more.clone(), &Positions::new());
-    rig.until_hold(text);
-    mend.iter().for_each(|(name, text)| rig.project.write(&format!("secret/{name}"), text));
+    let mut input = open(harness, &kafka, more.clone(), &Positions::new());
+    harness.until_hold(text);
+    repair.iter().for_each(|(name, text)| harness.project.write(&format!("secret/{name}"), text));
     input.until(|seen| seen.announced).unwrap();
 }
 
@@ -84,12 +86,12 @@ fn one_row(mut sink: Value) -> Project {
 #[test]
 fn plain_and_scram_log_in_over_tls_and_a_corrected_password_is_picked_up() {
     let Some(brokers) = Brokers::shared("127.0.0.1") else { return };
-    let rig = with_secret(&[("username", "app\n"), ("password", "wrong"), ("ca.crt", &brokers.ca.certificate)]);
+    let harness = with_secret(&[("username", "app\n"), ("password", "wrong"), ("ca.crt", &brokers.ca.certificate)]);
     let plain = through(Listener::SaslTls, json!({}));
-    assert_holds(&rig, &plain, "Invalid username or password", &[("password", PASSWORD)]);
-    assert_works(&rig, &plain);
+    assert_holds(&harness, &plain, "Invalid username or password", &[("password", PASSWORD)]);
+    assert_works(&harness, &plain);
     for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
-        assert_works(&rig, &through(Listener::SaslTls, json!({"properties": {"sasl.mechanism": mechanism}})));
+        assert_works(&harness, &through(Listener::SaslTls, json!({"properties": {"sasl.mechanism": mechanism}})));
     }
 }
 
@@ -98,12 +100,12 @@ fn the_broker_and_the_client_verify_each_others_certificates() {
     let Some(Brokers { ca, .. }) = Brokers::shared("127.0.0.1") else { return };
     let (client, more) = (ca.issue("app", "extendedKeyUsage=clientAuth"), through(Listener::MutualTls, json!({})));
     let identity = [("tls.crt", &*client.certificate), ("tls.key", &*client.key)];
-    let rig =
+    let harness =
         with_secret(&[identity[0], identity[1], ("ca.crt", &ca.issue("other", "keyUsage=keyCertSign").certificate)]);
-    assert_holds(&rig, &more, "certificate verify failed", &[("ca.crt", &ca.certificate)]);
-    let rig = with_secret(&[("ca.crt", &ca.certificate)]);
-    assert_holds(&rig, &more, "certificate", &identity);
-    assert_works(&rig, &more);
+    assert_holds(&harness, &more, "certificate verify failed", &[("ca.crt", &ca.certificate)]);
+    let harness = with_secret(&[("ca.crt", &ca.certificate)]);
+    assert_holds(&harness, &more, "certificate", &identity);
+    assert_works(&harness, &more);
 }
 
 #[test]
@@ -144,18 +146,18 @@ fn oauth_gets_a_token_with_the_client_credentials_and_renews_it_while_the_sink_i
         (StatusCode::OK, json!({"access_token": format!("{header}.{claims}."), "expires_in": "6"}))
     });
     let oauth = json!({"tokenUrl": url, "scope": "read write", "audience": "kafka", "extensions": {"pool": "p-1"}});
-    let rig =
+    let harness =
         with_secret(&[("clientId", "my app"), ("clientSecret", "hunter2"), ("ca.crt", &brokers().ca.certificate)]);
     let mut more = through(Listener::SaslTls, json!({"oauth": oauth}));
-    assert_holds(&rig, &more, "401 Unauthorized, invalid_client\"", &[("clientSecret", "s:+é\r\n")]);
-    assert_works(&rig, &more);
+    assert_holds(&harness, &more, "401 Unauthorized, invalid_client\"", &[("clientSecret", "s:+é\r\n")]);
+    assert_works(&harness, &more);
     assert_eq!(forms.lock().unwrap()[0], "grant_type=client_credentials&scope=read+write&audience=kafka");
 
     let proxy = KafkaProxy::start(brokers().address(Listener::Sasl));
     (more["brokers"], more["properties"]) = (json!(proxy.address()), json!({"security.protocol": "SASL_PLAINTEXT"}));
     more["oauth"]["scope"] = json!("idle");
     proxy.trap(Api::SaslAuthenticate, "", Fault::LoseReply);
-    let mut sink = rig.sink(spec(&kafka, more), "id INT");
+    let mut sink = harness.sink(spec(&kafka, more), "id INT");
     assert_has(String::from_utf8_lossy(&proxy.until_sprung("the login")), "\x01pool=p-1\x01");
     let issued = || forms.lock().unwrap().iter().filter(|form| form.contains("idle")).count();
     let before = issued();
@@ -193,7 +195,7 @@ fn the_msk_token_is_the_one_that_the_signer_of_aws_makes_of_the_pods_identity() 
         ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file.to_str().unwrap()),
     ];
     for (environment, keys) in [(&of_pod[..], &keys[..]), (&keys[..2], &keys[..2])] {
-        // Kafka's own validator refuses such a token, so it is taken from the wire.
+        // Kafka's own validator refuses such a token, so it is taken from the proxy.
         proxy.trap(Api::SaslAuthenticate, "", Fault::LoseReply);
         let run = project.start_with(&[], environment);
         let login = String::from_utf8_lossy(&proxy.until_sprung("the login")).into_owned();
@@ -214,7 +216,7 @@ fn the_msk_token_is_the_one_that_the_signer_of_aws_makes_of_the_pods_identity() 
 }
 
 #[test]
-fn a_login_that_is_set_up_wrongly_is_told_the_way_out() {
+fn a_login_that_is_set_up_wrongly_is_told_the_fix() {
     let Some(kafka) = Kafka::start(1) else { return };
     let login = [("username", "app"), ("password", PASSWORD)];
     let plain = |mechanism| json!({"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": mechanism});
@@ -228,9 +230,9 @@ fn a_login_that_is_set_up_wrongly_is_told_the_way_out() {
         (Listener::SaslTls, &[], json!({}), "ask for TLS or a login"),
     ];
     let waiting = cases.map(|(listener, files, properties, advice)| {
-        let (rig, mut more) = (with_secret(files), through(listener, json!({"properties": properties})));
+        let (harness, mut more) = (with_secret(files), through(listener, json!({"properties": properties})));
         more["secretName"] = json!((!files.is_empty()).then_some("keys"));
-        (open(&rig, &kafka, more, &Positions::new()), rig, advice)
+        (open(&harness, &kafka, more, &Positions::new()), harness, advice)
     });
-    waiting.iter().for_each(|(_, rig, advice)| rig.until_hold(advice));
+    waiting.iter().for_each(|(_, harness, advice)| harness.until_hold(advice));
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 use streamjob::pipeline::connector::Positions;
 
-use super::rig::{Input, Rig, ids_of};
+use super::harness::{Harness, Input, ids_of};
 use crate::support::kafka::Kafka;
 
 /// A source or a sink on the topic. `more` are its other fields, and may name other brokers.
@@ -33,8 +33,8 @@ fn exactly_once(kafka: &Kafka, more: Value) -> Value {
     sink
 }
 
-fn open(rig: &Rig, kafka: &Kafka, more: Value, positions: &Positions) -> Input {
-    rig.source(spec(kafka, more), "id INT", positions)
+fn open(harness: &Harness, kafka: &Kafka, more: Value, positions: &Positions) -> Input {
+    harness.source(spec(kafka, more), "id INT", positions)
 }
 
 fn values(ids: Range<u64>) -> impl Iterator<Item = String> {
@@ -51,9 +51,9 @@ fn sorted(rows: &[Value]) -> Vec<u64> {
     ids
 }
 
-/// A rig whose Secret `keys` holds these files.
-fn with_secret(files: &[(&str, &str)]) -> Rig {
-    let rig = Rig::new();
-    files.iter().for_each(|(name, text)| rig.project.write(&format!("secret/{name}"), text));
-    Rig { secrets: [("keys".into(), rig.project.path("secret"))].into(), ..rig }
+/// A harness whose Secret `keys` holds these files.
+fn with_secret(files: &[(&str, &str)]) -> Harness {
+    let harness = Harness::new();
+    files.iter().for_each(|(name, text)| harness.project.write(&format!("secret/{name}"), text));
+    Harness { secrets: [("keys".into(), harness.project.path("secret"))].into(), ..harness }
 }

@@ -8,7 +8,7 @@ use streamjob::pipeline::connector::BadRecord;
 
 use super::{exactly_once, sorted, spec};
 use crate::{
-    connectors::rig::{Rig, assert_has, batch, ids, ids_of},
+    connectors::harness::{Harness, assert_has, batch, ids, ids_of},
     support::kafka::{Api, Kafka},
 };
 
@@ -17,11 +17,11 @@ const BOTH: [fn(&Kafka, Value) -> Value; 2] = [spec, exactly_once];
 
 /// Writes `rows` to the end, with either kind of sink, and returns those that were skipped.
 fn write(sink: Value, rows: impl IntoIterator<Item = Value>) -> Vec<BadRecord> {
-    let rig = Rig::new();
-    *rig.around.skip_limit.lock().unwrap() = 100;
-    let mut sink = rig.sink(sink, COLUMNS);
+    let harness = Harness::new();
+    *harness.host.skip_limit.lock().unwrap() = 100;
+    let mut sink = harness.sink(sink, COLUMNS);
     let skipped = sink.write(batch(COLUMNS, rows));
-    sink.end_round(2).map_or(skipped, |staged| sink.publish(&staged).unwrap())
+    sink.barrier(2).map_or(skipped, |staged| sink.publish(&staged).unwrap())
 }
 
 fn positions(skipped: &[BadRecord]) -> Vec<&str> {
@@ -119,11 +119,11 @@ fn the_broker_accepts_every_codec() {
 #[test]
 fn the_sink_holds_through_an_outage_and_loses_nothing() {
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 1) else { return };
-    let rig = Rig::new();
-    let mut sink = rig.sink(spec(&kafka, json!({"properties": {"message.timeout.ms": "2000"}})), "id INT");
+    let harness = Harness::new();
+    let mut sink = harness.sink(spec(&kafka, json!({"properties": {"message.timeout.ms": "2000"}})), "id INT");
     sink.write(ids(0..2));
     kafka.proxy().refuse();
-    rig.through_outage(|| sink.write(ids(2..4)), "Connection refused", || kafka.proxy().forward());
+    harness.through_outage(|| sink.write(ids(2..4)), "Connection refused", || kafka.proxy().forward());
     let arrived = ids_of(&kafka.rows());
     assert!(arrived.starts_with(&[0, 1]) && arrived.ends_with(&[2, 3]));
 }

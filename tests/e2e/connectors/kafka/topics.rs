@@ -5,7 +5,7 @@ use streamjob::pipeline::connector::Positions;
 
 use super::{open, send, sorted, spec};
 use crate::{
-    connectors::rig::{Rig, ids_of},
+    connectors::harness::{Harness, ids_of},
     support::{kafka::Kafka, run::Project, wait},
 };
 
@@ -17,8 +17,8 @@ fn listed_topics_are_spread_over_the_workers_and_a_column_names_each_rows_topic(
     send(&second, 1..2);
     let more = json!({"topic": null, "topics": [first.topic, second.topic], "columns": {"topic": "origin"}});
     for (worker, kafka) in [(0, &first), (1, &second)] {
-        let rig = Rig { worker, parallelism: 2, ..Rig::new() };
-        let mut input = rig.source(spec(&first, more.clone()), "id INT, origin TEXT", &Positions::new());
+        let harness = Harness { worker, parallelism: 2, ..Harness::new() };
+        let mut input = harness.source(spec(&first, more.clone()), "id INT, origin TEXT", &Positions::new());
         assert_eq!(input.until_rows(1).rows, [json!({"id": worker, "origin": kafka.topic})]);
         assert_eq!(Vec::from_iter(input.seen.positions.keys()), [&format!("{}/0", kafka.topic)]);
     }
@@ -27,11 +27,11 @@ fn listed_topics_are_spread_over_the_workers_and_a_column_names_each_rows_topic(
 #[test]
 fn a_pattern_matches_whole_names_finds_new_topics_and_outlives_deleted_ones() {
     let Some(other) = Kafka::start(1) else { return };
-    let (rig, pattern) = (Rig::new(), format!(r"{}-\d", other.topic));
+    let (harness, pattern) = (Harness::new(), format!(r"{}-\d", other.topic));
     let more = json!({"topic": null, "topicPattern": pattern, "startFrom": "Latest"});
     send(&other.sibling("-1x", 1).created(&[]), 90..91);
-    let mut input = open(&rig, &other, more.clone(), &Positions::new());
-    rig.until_hold("no topic matches");
+    let mut input = open(&harness, &other, more.clone(), &Positions::new());
+    harness.until_hold("no topic matches");
     let first = other.sibling("-1", 1).created(&[]);
     send(&first, 0..2);
     input.until(|seen| seen.announced).unwrap();
@@ -44,25 +44,25 @@ fn a_pattern_matches_whole_names_finds_new_topics_and_outlives_deleted_ones() {
     let saved = input.seen.positions.clone();
     send(&second, 6..7);
     assert_eq!(input.until_rows(7).rows[6]["id"], 6);
-    rig.until_no_hold();
-    assert_eq!(ids_of(&open(&rig, &other, more, &saved).until_rows(1).rows), [6]);
+    harness.until_no_hold();
+    assert_eq!(ids_of(&open(&harness, &other, more, &saved).until_rows(1).rows), [6]);
 
     second.delete();
     input.until(|seen| seen.ended_partitions.len() == 3).unwrap();
-    rig.until_hold("no topic matches");
+    harness.until_hold("no topic matches");
     send(&other.sibling("-3", 1).created(&[]), 7..8);
     assert_eq!(input.until_rows(8).rows[7]["id"], 7);
-    rig.until_no_hold();
+    harness.until_no_hold();
 }
 
 #[test]
 fn latest_misses_nothing_that_is_written_while_a_topic_is_waited_for() {
     let Some(first) = Kafka::start(1) else { return };
-    let (rig, second) = (Rig::new(), first.sibling("-b", 1));
+    let (harness, second) = (Harness::new(), first.sibling("-b", 1));
     send(&first, 90..91);
     let more = json!({"topic": null, "topics": [first.topic, second.topic], "startFrom": "Latest"});
-    let mut input = open(&rig, &first, more, &Positions::new());
-    rig.until_hold("no such topic");
+    let mut input = open(&harness, &first, more, &Positions::new());
+    harness.until_hold("no such topic");
     send(&first, 0..2);
     send(&second.created(&[]), 2..4);
     assert_eq!(sorted(&input.until_rows(4).rows), [0, 1, 2, 3]);

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use crate::format::{BYTE_ORDER_MARK, MAX_DEPTH, MAX_RECORD_BYTES, Rows, too_long};
 
-/// How many of an object's keys are remembered, and the longest of them.
+/// How many of an object's keys are cached, and the length limit for a cached key.
 const MAX_CACHED_KEYS: usize = 256;
 
 /// What a key names.
@@ -29,16 +29,16 @@ pub struct JsonDecoder {
     /// The keys of the last object, each as its bytes from quote to quote, with their columns. The
     /// next object most likely has the same ones in the same order.
     expected: Vec<(Vec<u8>, Target)>,
-    /// The number of the current object, and for each column that of the last one that named it exactly.
+    /// Numbers the objects. For each column, `named_in` has the last object with a key that matched it exactly.
     objects: u64,
     named_in: Vec<u64>,
-    /// Whether a key has ever named a column, or that none does was said already.
+    /// Whether any key has matched a column, or the warning that none does has been logged.
     recognised: bool,
 }
 
 const HALF_PAIR: &str = "a value has half of a surrogate pair, as when text is cut in the middle of an emoji";
 
-/// `None` is a syntax error, which is put into words later.
+/// Why a record is bad. `None` is a syntax error, whose message [`syntax_error`] makes.
 type DecodeError = Option<String>;
 
 impl JsonDecoder {
@@ -220,7 +220,8 @@ fn escaped_len(text: &str) -> Option<usize> {
     strings.next()?.ok().map(|_| strings.byte_offset())
 }
 
-/// Most strings end within a few words, sooner than a call to `memchr` pays off.
+/// The index of the first `"` or `\`. It checks eight bytes at a time, since most strings end before a call
+/// to `memchr` would pay off.
 #[inline]
 fn quote_or_escape(bytes: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);

@@ -22,76 +22,76 @@ pub enum Moment {
 }
 
 #[derive(Default)]
-struct Trap {
-    /// Each a list of what one request holds. The last one freezes.
+struct State {
+    /// The requests to wait for, in order, each as the strings that it contains. The last one freezes its connection.
     requests: VecDeque<Vec<&'static str>>,
     moment: Option<Moment>,
-    sprung: bool,
+    has_frozen: bool,
     /// Kept open, as a lost node's would be, until the test ends.
     frozen: Vec<TcpStream>,
     closed: bool,
 }
 
-pub struct Tripwire {
+pub struct FreezingProxy {
     pub address: SocketAddr,
-    trap: Arc<Mutex<Trap>>,
+    state: Arc<Mutex<State>>,
 }
 
-impl Tripwire {
+impl FreezingProxy {
     pub fn start(ip: &str, target: SocketAddr) -> Self {
         let listener = TcpListener::bind((ip, 0)).unwrap();
-        let wire = Self { address: listener.local_addr().unwrap(), trap: Arc::default() };
-        let trap = wire.trap.clone();
+        let proxy = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        let state = proxy.state.clone();
         thread::spawn(move || {
-            for client in listener.incoming().map_while(Result::ok).take_while(|_| !trap.lock().unwrap().closed) {
+            for client in listener.incoming().map_while(Result::ok).take_while(|_| !state.lock().unwrap().closed) {
                 if let Ok(server) = TcpStream::connect(target) {
-                    relay(client, server, trap.clone());
+                    relay(client, server, state.clone());
                 }
             }
         });
-        wire
+        proxy
     }
 
     /// Lets all but the last of `requests` pass, in this order, and freezes at the last.
     pub fn set(&self, requests: &[&[&'static str]], moment: Moment) {
-        let mut trap = self.trap.lock().unwrap();
-        (trap.requests, trap.moment, trap.sprung) =
+        let mut state = self.state.lock().unwrap();
+        (state.requests, state.moment, state.has_frozen) =
             (requests.iter().map(|parts| parts.to_vec()).collect(), Some(moment), false);
     }
 
     #[track_caller]
-    pub fn until_sprung(&self, what: &str) {
-        wait::until(what, wait::PATIENCE, || self.trap.lock().unwrap().sprung.then_some(()));
+    pub fn until_frozen(&self, what: &str) {
+        wait::until(what, wait::PATIENCE, || self.state.lock().unwrap().has_frozen.then_some(()));
     }
 }
 
-impl Drop for Tripwire {
+impl Drop for FreezingProxy {
     fn drop(&mut self) {
-        self.trap.lock().unwrap().closed = true;
+        self.state.lock().unwrap().closed = true;
         TcpStream::connect(self.address).ok();
     }
 }
 
-fn relay(client: TcpStream, server: TcpStream, trap: Arc<Mutex<Trap>>) {
-    let doomed = Arc::new(AtomicBool::new(false));
+fn relay(client: TcpStream, server: TcpStream, state: Arc<Mutex<State>>) {
+    let drops_reply = Arc::new(AtomicBool::new(false));
     let (mut requests, mut to_server) = (client.try_clone().unwrap(), server.try_clone().unwrap());
     let (mut replies, mut to_client) = (server, client);
     to_server.set_nodelay(true).and(to_client.set_nodelay(true)).unwrap();
-    let (request_trap, request_doomed) = (trap.clone(), doomed.clone());
+    let (request_state, sets_drops_reply) = (state.clone(), drops_reply.clone());
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(count @ 1..) = requests.read(&mut buffer) {
-            let mut trap = request_trap.lock().unwrap();
+            let mut state = request_state.lock().unwrap();
             let holds = |part: &&str| memchr::memmem::find(&buffer[..count], part.as_bytes()).is_some();
-            if trap.requests.pop_front_if(|parts| parts.iter().all(holds)).is_some() && trap.requests.is_empty() {
-                trap.frozen.extend([&requests, &to_server].map(|socket| socket.try_clone().unwrap()));
-                request_doomed.store(true, SeqCst);
-                if trap.moment == Some(Moment::Before) {
-                    trap.sprung = true;
+            if state.requests.pop_front_if(|parts| parts.iter().all(holds)).is_some() && state.requests.is_empty() {
+                state.frozen.extend([&requests, &to_server].map(|socket| socket.try_clone().unwrap()));
+                sets_drops_reply.store(true, SeqCst);
+                if state.moment == Some(Moment::Before) {
+                    state.has_frozen = true;
                     return;
                 }
             }
-            drop(trap);
+            drop(state);
             to_server.write_all(&buffer[..count]).ok();
         }
         to_server.shutdown(Shutdown::Both).ok();
@@ -99,9 +99,9 @@ fn relay(client: TcpStream, server: TcpStream, trap: Arc<Mutex<Trap>>) {
     thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
         while let Ok(count @ 1..) = replies.read(&mut buffer) {
-            if doomed.swap(false, SeqCst) {
-                let mut trap = trap.lock().unwrap();
-                trap.sprung |= trap.moment == Some(Moment::After) && trap.requests.is_empty();
+            if drops_reply.swap(false, SeqCst) {
+                let mut state = state.lock().unwrap();
+                state.has_frozen |= state.moment == Some(Moment::After) && state.requests.is_empty();
                 return;
             }
             to_client.write_all(&buffer[..count]).ok();

@@ -16,7 +16,7 @@ use datafusion::arrow::{
 use prometheus_client::collector::Collector;
 use serde_json::{Value, json};
 use streamjob::{
-    api::{Failure, Hold, NoticeKind, Reason},
+    api::{Failure, Hold, NoticeKind, Reason, Sink},
     checkpoint::StateFile,
     pipeline::connector::{
         self, BadRecord, ErrorPolicy, Positions, Read, Reader, Shape, Staged, Writer,
@@ -24,6 +24,7 @@ use streamjob::{
     },
     worker::workload::{Context, Halt, Host, Restored, Round},
 };
+use streamjob_connectors::{Connectors, OpenSink, Registry};
 use tokio::runtime::Runtime;
 
 use crate::support::{run::Project, wait};
@@ -75,9 +76,9 @@ pub fn ids_of(rows: &[Value]) -> Vec<u64> {
     rows.iter().map(|row| row["id"].as_u64().unwrap()).collect()
 }
 
-/// The worker around a connector, and the job's policy for errors.
+/// Stands in for the worker that runs a connector, and for the job's error policy.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct FakeHost {
     pub state: Mutex<BTreeMap<String, Bytes>>,
     holds: Mutex<BTreeMap<String, Hold>>,
     notices: Mutex<BTreeMap<(NoticeKind, String), String>>,
@@ -90,7 +91,7 @@ pub struct Surroundings {
 }
 
 #[async_trait]
-impl Host for Surroundings {
+impl Host for FakeHost {
     async fn write_state(&self, name: &str, bytes: Bytes) -> Result<StateFile, Failure> {
         assert!(self.state.lock().unwrap().insert(name.into(), bytes).is_none(), "{name} is written twice");
         Ok(StateFile { name: name.into(), path: name.into(), bytes: 0, checksum: 0 })
@@ -134,7 +135,7 @@ impl Host for Surroundings {
 }
 
 #[async_trait]
-impl ErrorPolicy for Surroundings {
+impl ErrorPolicy for FakeHost {
     async fn skip(&self, id: Bytes, record: &BadRecord) -> Result<(), Failure> {
         let mut skips = self.skips.lock().unwrap();
         if !skips.contains(&id) {
@@ -155,9 +156,9 @@ impl ErrorPolicy for Surroundings {
 
 /// One worker of one attempt. A test changes the fields to play another.
 #[derive(Clone)]
-pub struct Rig {
+pub struct Harness {
     pub project: Arc<Project>,
-    pub around: Arc<Surroundings>,
+    pub host: Arc<FakeHost>,
     pub worker: u32,
     pub parallelism: u32,
     pub lineage: &'static str,
@@ -171,12 +172,12 @@ pub struct Rig {
     pub secrets: BTreeMap<String, PathBuf>,
 }
 
-impl Rig {
+impl Harness {
     pub fn new() -> Self {
-        let (project, around, secrets) = (Arc::new(Project::new("")), Arc::default(), BTreeMap::new());
+        let (project, host, secrets) = (Arc::new(Project::new("")), Arc::default(), BTreeMap::new());
         Self {
             project,
-            around,
+            host,
             worker: 0,
             parallelism: 1,
             lineage: "a1",
@@ -221,7 +222,7 @@ impl Rig {
             lineage: self.lineage.into(),
             claim: self.claim,
             restored: Some(Restored { id: self.claim, parts: Vec::new(), allow_data_loss: self.allow_data_loss }),
-            host: self.around.clone(),
+            host: self.host.clone(),
         }
     }
 
@@ -240,41 +241,45 @@ impl Rig {
         self.try_sink(kind, columns).unwrap()
     }
 
-    pub fn try_sink(&self, mut kind: Value, columns: &str) -> Result<Output, Failure> {
-        kind["name"] = json!("out");
-        let shape = Shape { schema: schema(columns), updating_key: None };
-        let (sink, context) = (serde_json::from_value(kind).unwrap(), self.context());
-        finish(connector::open_sink(&sink, shape, &context, self.around.clone())).map(Output)
+    pub fn try_sink(&self, kind: Value, columns: &str) -> Result<Output, Failure> {
+        let (sink, shape) = sink_and_shape(kind, columns);
+        finish(connector::open_sink(&sink, shape, &self.context(), self.host.clone())).map(Output)
+    }
+
+    /// The sink as the engine opens it, with a writer and a committer that can run at the same time.
+    pub fn writer_and_committer(&self, kind: Value, columns: &str) -> OpenSink {
+        let (sink, shape) = sink_and_shape(kind, columns);
+        finish(Registry.open_sink(&sink, shape, &self.context(), self.host.clone())).unwrap()
     }
 
     /// What the job's condition of this `kind` would say.
     pub fn notices(&self, kind: NoticeKind) -> String {
-        let notices = self.around.notices.lock().unwrap();
+        let notices = self.host.notices.lock().unwrap();
         notices.iter().filter(|((its, _), _)| *its == kind).map(|(_, message)| format!("{message}\n")).collect()
     }
 
     #[track_caller]
     pub fn until_hold(&self, text: &str) {
-        let holds = || format!("{:?}", self.around.holds.lock().unwrap());
+        let holds = || format!("{:?}", self.host.holds.lock().unwrap());
         wait::at_most(wait::PATIENCE, || holds().contains(text).then_some(()));
         assert_has(holds(), text);
     }
 
     #[track_caller]
     pub fn until_no_hold(&self) {
-        wait::until("the hold to go", wait::PATIENCE, || self.around.holds.lock().unwrap().is_empty().then_some(()));
+        wait::until("the hold to go", wait::PATIENCE, || self.host.holds.lock().unwrap().is_empty().then_some(()));
     }
 
-    /// Runs `work`, which must come to hold with `text`. Then `mend` ends the outage, and the hold must go.
+    /// Runs `work`, which must come to hold with `text`. Then `repair` ends the outage, and the hold must go.
     #[track_caller]
-    pub fn through_outage<T: Send>(&self, work: impl FnOnce() -> T + Send, text: &str, mend: impl FnOnce()) -> T {
-        let holds = || self.around.holds.lock().unwrap().clone();
+    pub fn through_outage<T: Send>(&self, work: impl FnOnce() -> T + Send, text: &str, repair: impl FnOnce()) -> T {
+        let holds = || self.host.holds.lock().unwrap().clone();
         std::thread::scope(|scope| {
             let work = scope.spawn(work);
             let held = || holds().into_values().find(|hold| hold.message.contains(text));
             let held = wait::at_most(wait::PATIENCE, || held().map(Some).or(work.is_finished().then_some(None)));
             assert!(held.flatten().is_some(), "no hold with {text:?}, but {:?}", holds());
-            mend();
+            repair();
             let value = work.join().unwrap();
             self.until_no_hold();
             value
@@ -282,7 +287,12 @@ impl Rig {
     }
 }
 
-/// All that a reader has told.
+fn sink_and_shape(mut kind: Value, columns: &str) -> (Sink, Shape) {
+    kind["name"] = json!("out");
+    (serde_json::from_value(kind).unwrap(), Shape { schema: schema(columns), updating_key: None })
+}
+
+/// All that a reader has returned.
 #[derive(Debug, Default)]
 pub struct Seen {
     pub rows: Vec<Value>,
@@ -358,13 +368,13 @@ impl Output {
         finish(self.0.write(rows)).unwrap()
     }
 
-    pub fn end_round(&mut self, id: u64) -> Option<Staged> {
+    pub fn barrier(&mut self, id: u64) -> Option<Staged> {
         finish(self.0.stage(Round { id, last: false })).unwrap().0
     }
 
     pub fn stage(&mut self, id: u64, rows: RecordBatch) -> Staged {
         assert_eq!(self.write(rows), []);
-        self.end_round(id).unwrap()
+        self.barrier(id).unwrap()
     }
 
     pub fn publish(&mut self, staged: &Staged) -> Result<Vec<BadRecord>, Failure> {

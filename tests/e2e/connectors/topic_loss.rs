@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::rig::assert_has;
+use super::harness::assert_has;
 use crate::support::{kafka::Kafka, run::Project};
 
-const CARRY_ON: &str = "restore: {token: go-on, from: Checkpoint, allowDataLoss: true}";
+const ALLOW_DATA_LOSS: &str = "restore: {token: go-on, from: Checkpoint, allowDataLoss: true}";
 
 fn counting(kafka: &Kafka, topic: &str, more: &str) -> String {
     format!(
@@ -41,7 +41,7 @@ fn a_job_carries_on_past_an_expired_offset_with_its_state() {
     let failed = project.run(&[], 1).condition("Failed");
     assert_eq!(failed["reason"], "DataLost");
     assert_has(&failed["message"], "allowDataLoss: true");
-    project.set_spec(&counting(&kafka, &kafka.topic, CARRY_ON));
+    project.set_spec(&counting(&kafka, &kafka.topic, ALLOW_DATA_LOSS));
     assert_eq!(count(&project, 4), json!({"n": 4, "last": 6}));
 }
 
