@@ -82,7 +82,7 @@ fn finish(mut crd: Value) -> Value {
 /// Turns a derived schema into one that the API server takes without a warning.
 fn tidy(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
-    // The API server knows unknown fields by itself, and has no unsigned formats.
+    // The API server rejects unknown fields by itself, and has no unsigned formats.
     if schema.get("additionalProperties") == Some(&json!(false)) {
         schema.remove("additionalProperties");
     }

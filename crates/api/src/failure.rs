@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::function_failure::named_function;
+
 /// Why an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Reason {
@@ -53,11 +55,10 @@ impl Failure {
         Self { reason, message: message.into(), note: None }
     }
 
-    /// The step whose function failed, as its log may tell more. Workers of every release name it in these words.
+    /// The step whose function failed, if the message names one. That function's log may tell more.
     pub fn function(&self) -> Option<&str> {
         let at_work = matches!(self.reason, Reason::Crashed | Reason::Unresponsive | Reason::BadRecord);
-        let (step, _) = self.message.split_once("function `").filter(|_| at_work)?.1.split_once('`')?;
-        Some(step)
+        named_function(&self.message).filter(|_| at_work)
     }
 }
 

@@ -117,7 +117,9 @@ impl Spec {
         self.restart_strategy.iter().try_for_each(|strategy| strategy.resolve().map(drop))?;
         self.restore.iter().try_for_each(Restore::validate)?;
         self.program.iter().try_for_each(Program::validate)?;
-        self.flink.iter().try_for_each(|flink| flink.validate(self))?;
+        // Without a storage of its own the job takes the operator's, which may well be a bucket.
+        let in_bucket = self.checkpointing.is_some() && self.storage().is_none_or(|it| it.url.starts_with("s3://"));
+        self.flink.iter().try_for_each(|flink| flink.validate(in_bucket))?;
         self.pipeline.iter().try_for_each(Pipeline::validate)?;
         self.pipeline.iter().flat_map(Pipeline::all_sinks).try_for_each(|(field, sink)| {
             require(

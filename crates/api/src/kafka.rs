@@ -134,7 +134,7 @@ impl KafkaSource {
     #[doc(hidden)]
     pub fn pattern(&self) -> Option<Regex> {
         let pattern = self.topic_pattern.as_ref()?;
-        // Alone first, or `a)|(b` would pass.
+        // Compile it unwrapped first, or `a)|(b` would pass as valid.
         Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))).ok()
     }
 
@@ -172,8 +172,8 @@ impl KafkaSource {
         )
     }
 
-    /// Refuses a pattern under which the job would read what `sink` writes. A topic that is named for both
-    /// may be meant, as for retries, unless it is the one for markers.
+    /// Refuses a pattern under which the job would read what `sink` writes. Naming one topic in both is allowed,
+    /// since that may be meant, as for retries, unless it is the sink's marker topic.
     pub(super) fn refuse_feedback(&self, sink: &KafkaSink, is_exactly_once: bool, field: &str) -> Result<(), Invalid> {
         if !self.brokers.iter().any(|broker| sink.brokers.contains(broker)) {
             return Ok(());

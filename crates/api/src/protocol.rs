@@ -60,7 +60,7 @@ pub struct JobId {
     pub uid: String,
 }
 
-/// What the driver has laid out for a worker.
+/// Where a worker finds its folders and Secrets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {
@@ -104,7 +104,7 @@ pub struct StartOrder {
     pub note: Option<serde_json::Value>,
     /// The strategy in force, in words, for the worker's log.
     pub strategy: String,
-    /// The same, for a workload that restarts its own tasks.
+    /// The strategy in force, for a workload that restarts its own tasks.
     #[serde(default)]
     pub restart_strategy: Option<Strategy>,
     /// A peer that says nothing for this long is lost.
@@ -120,7 +120,8 @@ pub struct StartOrder {
 pub struct StopOrder {
     /// Every program has exited 0, so the attempt ends as [`Ending::Completed`].
     pub finished: bool,
-    /// One of its checkpoints is about to be restored. Flink would delete them all with a last savepoint.
+    /// One of the job's checkpoints is about to be restored, so Flink must stop without a savepoint, which would
+    /// delete them all.
     #[serde(default)]
     pub keep_checkpoints: bool,
 }
@@ -130,7 +131,7 @@ pub enum Stage {
     /// Waits for its start order.
     #[default]
     Idle,
-    /// Has its order: waits out the delay, meets its peers, claims, restores.
+    /// Has its order: waits out the delay, connects to its peers, claims the log and restores.
     Starting,
     Running,
 }
@@ -150,7 +151,7 @@ pub enum Ending {
     Saved {
         url: String,
     },
-    /// A peer went away, fell silent, or held a round up past its timeout.
+    /// A peer went away, fell silent, or held a checkpoint up past its timeout.
     Bystander {
         lost: u32,
         message: String,
@@ -181,12 +182,12 @@ pub struct Report {
     pub restored_from: Option<RestoredFrom>,
     /// The newest commit that this attempt made or restored. Worker 0 reports it.
     pub last_checkpoint: Option<CheckpointSummary>,
-    /// The whole job's counts at the last round. Worker 0 reports them.
+    /// The whole job's counts at the last checkpoint barrier. Worker 0 reports them.
     pub records: Option<Records>,
-    /// The whole job's lag at the last round. Worker 0 reports it.
+    /// The whole job's lag at the last checkpoint barrier. Worker 0 reports it.
     pub lag: Option<u64>,
-    /// The newest ten checkpoints that are retained, oldest first. Worker 0 reports them, unless
-    /// its last report had to be cut to fit.
+    /// The newest ten checkpoints that are retained, oldest first. Worker 0 reports them, unless its last report
+    /// had to be truncated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoints: Option<Vec<CheckpointSummary>>,
     /// How often Flink has restarted the job's tasks in this attempt.

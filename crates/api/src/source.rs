@@ -52,7 +52,8 @@ impl Source {
             .or_else(|| self.postgres.as_ref()?.secret_name.as_deref())
     }
 
-    /// What its saved positions are positions in. Checkpoints hold this text, so it never changes.
+    /// Names the topic or table that its saved positions refer to. Checkpoints hold this text, so it must never
+    /// change.
     pub fn origin(&self) -> Option<String> {
         let topic = self.kafka.as_ref().map(|kafka| match kafka.topic.as_str() {
             "" => SEVERAL_TOPICS.into(),

@@ -65,7 +65,7 @@ pub(super) const STRATEGY_TYPES: [(&str, &[&str], &[&str]); 5] = [
 
 pub(super) const UNKNOWN_STRATEGY: &str = "must be None, FixedDelay, FailureRate, ExponentialDelay or Fallback";
 
-/// The answer to a field that belongs to another type.
+/// The message for a field that belongs to another type.
 pub(super) fn only_fields(name: &str, fields: &[&str]) -> String {
     match fields {
         [] => format!("{name} takes no other field"),

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Flink;
-use crate::{Invalid, Spec, require};
+use crate::{Invalid, require};
 
-/// Options under their present and their former names, and what to do instead. A name that ends
-/// with a dot stands for all below it.
-const TAKEN: [(&[&str], &str); 13] = [
+/// The options that the user may not set, under their present and former names, and what to do instead. A name that
+/// ends with a dot stands for all below it.
+const RESERVED: [(&[&str], &str); 13] = [
     (&["restart-strategy", "restart-strategy."], "set spec.restartStrategy instead"),
     (&["execution.checkpointing.interval"], "set spec.checkpointing.interval instead"),
     (&["execution.checkpointing.timeout"], "set spec.checkpointing.timeout instead"),
@@ -109,18 +109,16 @@ impl Flink {
         self.config.as_ref().map_or_else(Vec::new, |config| flatten("", config))
     }
 
-    pub(super) fn validate_config(&self, spec: &Spec) -> Result<(), Invalid> {
+    pub(super) fn validate_config(&self, checkpoints_in_bucket: bool) -> Result<(), Invalid> {
         require(self.config.as_ref().is_none_or(Value::is_object), "spec.flink.config", "must be a map of options")?;
-        // Without a storage of its own the job takes the operator's, which may well be a bucket.
-        let in_bucket = spec.checkpointing.is_some() && spec.storage().is_none_or(|it| it.url.starts_with("s3://"));
-        let s3 = in_bucket.then_some((&S3[..], "set spec.checkpointing.storage and its Secret instead"));
+        let s3 = checkpoints_in_bucket.then_some((&S3[..], "set spec.checkpointing.storage and its Secret instead"));
         let options = self.options();
         for (key, value) in self.flat_config() {
             let field = format!("spec.flink.config.{key}");
             let plain = S3_ALIASES.iter().find_map(|alias| Some(format!("s3.{}", key.strip_prefix(alias)?)));
             let plain = plain.as_ref().unwrap_or(&key);
             let covers = |name: &&str| name == plain || name.ends_with('.') && plain.starts_with(name);
-            if let Some((_, instead)) = TAKEN.into_iter().chain(s3).find(|(names, _)| names.iter().any(covers)) {
+            if let Some((_, instead)) = RESERVED.into_iter().chain(s3).find(|(names, _)| names.iter().any(covers)) {
                 return Err(Invalid::new(field, instead));
             }
             require(options[&key] == value, field, "is set twice, flat and nested; keep one")?;
@@ -134,7 +132,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::parse;
+    use crate::{Spec, parse};
 
     fn refusal(config: Value, checkpointing: Value) -> Option<String> {
         let spec = json!({"checkpointing": checkpointing, "flink": {"image": "flink", "config": config}});

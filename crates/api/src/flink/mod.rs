@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Invalid, Spec, require};
+use super::{Invalid, require};
 
 /// Runs an Apache Flink job in standalone application mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,7 +89,8 @@ impl Flink {
         parallelism.div_ceil(self.slots().max(1))
     }
 
-    pub(super) fn validate(&self, spec: &Spec) -> Result<(), Invalid> {
+    /// `checkpoints_in_bucket` says that checkpoints may go to S3, whose options the operator then sets.
+    pub(super) fn validate(&self, checkpoints_in_bucket: bool) -> Result<(), Invalid> {
         require(!self.image.trim().is_empty(), "spec.flink.image", "name a Flink image")?;
         require((1..=256).contains(&self.slots()), "spec.flink.slots", "must be from 1 to 256")?;
         require(
@@ -99,7 +100,7 @@ impl Flink {
         )?;
         self.job_manager.iter().try_for_each(|process| process.validate("jobManager"))?;
         self.task_manager.iter().try_for_each(|process| process.validate("taskManager"))?;
-        self.validate_config(spec)
+        self.validate_config(checkpoints_in_bucket)
     }
 }
 
