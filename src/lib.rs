@@ -10,7 +10,15 @@ pub mod cli;
 
 /// The resources and the messages that carry them: types, defaults and validation. No I/O.
 pub mod api {
-    pub use streamjob_api::*;
+    pub use streamjob_api::{
+        CheckpointSummary, Checkpointing, Companion, Delivery, Duration, EnvVar, EventTime, Failure, FailureRecord,
+        FileSink, FileSource, Flink, FlinkProcess, Function, Hold, InputFormat, Invalid, KafkaColumns, KafkaOauth,
+        KafkaSink, KafkaSource, MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, Phase,
+        Pipeline, PostgresSink, PostgresSource, Program, RESTARTED_AT, Reason, Records, RestartStrategy, Restore,
+        RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, Sink, SkipLimit, Source, Spec, StartFrom,
+        Status, StdoutSink, Step, Storage, Strategy, StrategyInForce, StrategySource, StreamJob, Timestamp, compact,
+        containers, crds, is_bucket, parse, protocol, require,
+    };
 }
 
 /// The checkpoint log in the bucket.
@@ -66,8 +74,8 @@ pub mod pipeline {
 /// Decides what becomes of a job, without I/O.
 pub mod recovery {
     pub use streamjob_control::recovery::{
-        Action, Budget, Contact, Event, Exit, Job, Plan, Process, Revision, Role, SavepointState, Settings, Slot,
-        Worker, interrupted, is_readable, plan,
+        Action, Contact, Event, Exit, Job, Plan, Process, RestartBudget as Budget, Revision, Role, SavepointState,
+        Settings, Slot, Worker, interrupted, is_readable, plan,
     };
 }
 

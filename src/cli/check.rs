@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use streamjob_api::{Checkpointing, Spec, StrategyInForce};
 use streamjob_control::operator::check_for_cluster;
 
-use super::{Error, manifest, print};
+use super::{error::Error, manifest, output::print};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,6 +15,13 @@ pub struct Arguments {
     /// Also check that FILE can resume from the checkpoints of this earlier manifest
     #[arg(long, value_name = "OLD")]
     against: Option<PathBuf>,
+}
+
+/// What becomes of the earlier job's state, with the line that says so.
+enum Outcome {
+    StartsEmpty(&'static str),
+    /// Sources go on from their saved positions.
+    Resumes(&'static str),
 }
 
 pub fn check(arguments: &Arguments) -> Result<(), Error> {
@@ -38,13 +45,14 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
             let moved = old.namespace().zip(job.namespace()).is_some_and(|(old, new)| old != new);
             let same_job = old.name_any() == name && !moved;
             let outcome = match spec.restore.as_ref().filter(|restore| restore.savepoint.is_some()) {
-                None if !same_job => {
-                    "state starts empty, since checkpoints go by name; restore from a Savepoint to keep it"
-                }
+                None if !same_job => Outcome::StartsEmpty(
+                    "state starts empty, since checkpoints go by name; restore from a Savepoint to keep it",
+                ),
                 _ => compare(&old.spec, spec).map_err(refuse)?,
             };
-            print(&format!("{outcome}\n"))?;
-            if !outcome.starts_with("state starts empty") {
+            let (Outcome::StartsEmpty(line) | Outcome::Resumes(line)) = outcome;
+            print(&format!("{line}\n"))?;
+            if matches!(outcome, Outcome::Resumes(_)) {
                 source_warnings(&old.spec, spec).try_for_each(|message| print(&format!("warning: {message}\n")))?;
             }
         }
@@ -69,16 +77,16 @@ fn source_warnings<'a>(old: &'a Spec, new: &'a Spec) -> impl Iterator<Item = Str
 }
 
 /// What becomes of the state of `old` under `new`, or why `new` would be refused.
-fn compare(old: &Spec, new: &Spec) -> Result<&'static str, String> {
+fn compare(old: &Spec, new: &Spec) -> Result<Outcome, String> {
     let token = |spec: &Spec| spec.restore.as_ref().map(|restore| restore.token.clone());
     let restore = new.restore.as_ref().filter(|_| token(old) != token(new));
     match (&old.checkpointing, &new.checkpointing) {
-        (None, _) => return Ok("state starts empty, since the earlier job has no checkpointing"),
+        (None, _) => return Ok(Outcome::StartsEmpty("state starts empty, since the earlier job has no checkpointing")),
         (_, None) => return Err(format!("spec.checkpointing: {}", Checkpointing::REMOVED)),
         _ => {}
     }
     if restore.is_some_and(|restore| restore.from == streamjob_api::RestoreFrom::Empty) {
-        return Ok("state starts empty, as spec.restore asks");
+        return Ok(Outcome::StartsEmpty("state starts empty, as spec.restore asks"));
     }
     let moved = old.storage().zip(new.storage()).is_some_and(|(old, new)| old.url != new.url);
     if moved && restore.is_none_or(|restore| restore.savepoint.is_none()) {
@@ -88,7 +96,7 @@ fn compare(old: &Spec, new: &Spec) -> Result<&'static str, String> {
         #[cfg(feature = "pipeline")]
         (Some(old), Some(new)) => streamjob_sql::compare(old, new).map_err(|failure| failure.to_string()),
         (None, None) if old.flink.is_some() && new.flink.is_some() => {
-            return Ok("state is kept, if Flink finds that it fits");
+            return Ok(Outcome::Resumes("state is kept, if Flink finds that it fits"));
         }
         (None, None) if old.flink.is_none() && new.flink.is_none() => Ok(()),
         _ => {
@@ -98,7 +106,7 @@ fn compare(old: &Spec, new: &Spec) -> Result<&'static str, String> {
         }
     };
     if fits.is_err() && restore.is_some_and(|restore| restore.allow_data_loss == Some(true)) {
-        return Ok("state that no longer fits is dropped, as spec.restore allows");
+        return Ok(Outcome::Resumes("state that no longer fits is dropped, as spec.restore allows"));
     }
-    fits.map(|()| "state is kept")
+    fits.map(|()| Outcome::Resumes("state is kept"))
 }

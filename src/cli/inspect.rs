@@ -9,7 +9,7 @@ use streamjob_checkpoint as checkpoint;
 use streamjob_checkpoint::{Inspected, Inspection, store};
 
 use super::{
-    Error,
+    error::Error,
     output::{Output, moment, print, size, table},
 };
 
@@ -48,8 +48,8 @@ pub async fn inspect(arguments: Arguments) -> Result<(), Error> {
     let found = checkpoint::inspect(store.clone()).await.map_err(|error| {
         let cause = error.to_string().replace("the store: ", "");
         let is_access = matches!(error, checkpoint::Error::Outage(_)) && url.starts_with("s3://");
-        let way_out = if is_access { ". Check the URL, --endpoint, --region and the keys" } else { "" };
-        Error::Other(format!("cannot read {url}: {}{way_out}", cause.trim_end_matches('.')))
+        let advice = if is_access { ". Check the URL, --endpoint, --region and the keys" } else { "" };
+        Error::Other(format!("cannot read {url}: {}{advice}", cause.trim_end_matches('.')))
     })?;
     if found.uid.is_none() && found.damage.is_none() {
         return Err(no_log(url, &*store).await);
@@ -69,7 +69,7 @@ pub async fn inspect(arguments: Arguments) -> Result<(), Error> {
             chosen.damage.as_ref()
         }
     };
-    damage.map_or(Ok(()), |damage| Err(Error::Other(format!("{url}/{damage}. {}", way_out(&found)))))
+    damage.map_or(Ok(()), |damage| Err(Error::Other(format!("{url}/{damage}. {}", advice(&found)))))
 }
 
 impl Arguments {
@@ -86,8 +86,8 @@ impl Arguments {
                 storage.secret_name = Some(dir.display().to_string());
                 site.secrets.insert(dir.display().to_string(), dir.clone());
             } else if IDENTITIES.iter().all(|name| env::var_os(name).is_none()) {
-                let way_out = "pass --secret DIR, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-                return Err(Error::Input(format!("there are no keys for the bucket; {way_out}")));
+                let advice = "pass --secret DIR, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+                return Err(Error::Input(format!("there are no keys for the bucket; {advice}")));
             }
         } else if self.endpoint.is_some() || self.region.is_some() || self.secret.is_some() {
             return Err(Error::Input("--endpoint, --region and --secret go with an s3:// URL".into()));
@@ -110,14 +110,14 @@ async fn no_log(url: &str, store: &dyn ObjectStore) -> Error {
     let objects: Vec<_> = store.list(None).take(10_000).collect().await;
     let prefixes = objects.iter().flatten().filter_map(|object| object.location.as_ref().rsplit_once("/log/0"));
     let prefixes: BTreeSet<_> = prefixes.map(|(prefix, _)| format!("\n  {url}/{prefix}")).collect();
-    let way_out = match prefixes.len() {
+    let advice = match prefixes.len() {
         0 => "a job's is at <storage.url>/<namespace>/<name>".into(),
         _ => format!("name one below it:{}", prefixes.into_iter().take(20).collect::<String>()),
     };
-    Error::Other(format!("there is no checkpoint log at {url}; {way_out}"))
+    Error::Other(format!("there is no checkpoint log at {url}; {advice}"))
 }
 
-fn way_out(found: &Inspection) -> String {
+fn advice(found: &Inspection) -> String {
     match (&found.damage, found.checkpoints.iter().rfind(|checkpoint| checkpoint.damage.is_none())) {
         (None, _) => "The next attempt does not need it, but a restore of that checkpoint would fail.".into(),
         (_, Some(intact)) => {

@@ -6,19 +6,19 @@ use kube::{Resource, ResourceExt};
 use serde_json::Value;
 use streamjob_api::{Invalid, StreamJob, parse, require};
 
-use super::Error;
+use super::error::Error;
 
 /// The API server stores nothing much larger.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// The valid jobs in a YAML or JSON file: at least one. Documents of other kinds are passed over.
 pub fn read(path: &Path) -> Result<Vec<StreamJob>, Error> {
     let refuse = |problem: String| Error::Input(format!("{}: {problem}", path.display()));
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| refuse(error.to_string()))?;
-    if bytes.len() as u64 > MOST_BYTES {
+    if bytes.len() as u64 > MAX_BYTES {
         return Err(refuse("a manifest may have at most 1 MiB".into()));
     }
     let text = String::from_utf8(bytes).map_err(|_| refuse("not UTF-8; save it as UTF-8".into()))?;

@@ -1,8 +1,10 @@
 //! Arguments and printing.
 
 mod check;
+mod error;
 mod inspect;
 mod kubectl;
+mod logging;
 mod manifest;
 mod output;
 mod run;
@@ -11,11 +13,14 @@ mod words;
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use output::{Format, print};
 use streamjob_api as api;
 use streamjob_control::operator;
 use streamjob_worker as worker;
-use tracing_subscriber::EnvFilter;
+
+use self::{
+    error::Error,
+    output::{Format, print},
+};
 
 /// Keeps streaming jobs running, on Kubernetes or on this machine.
 #[derive(Parser)]
@@ -48,27 +53,6 @@ enum Command {
     Crd,
 }
 
-/// Why a command did not succeed.
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    /// What the user gave is at fault.
-    #[error("{0}")]
-    Input(String),
-    /// The cluster did not answer. A command that is waiting anyway tries again.
-    #[error("{0}")]
-    Outage(String),
-    #[error("standard output was closed")]
-    ReaderLeft,
-    #[error("{0}")]
-    Other(String),
-}
-
-impl Error {
-    fn other(error: impl ToString) -> Self {
-        Self::Other(error.to_string())
-    }
-}
-
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     let name = words.first().and_then(|path| Path::new(path).file_stem()).map(OsString::from).unwrap_or_default();
@@ -82,13 +66,8 @@ pub fn main() -> ExitCode {
     words::verb_first(&command, words.get_mut(1..).unwrap_or_default());
     let arguments = Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     // The Kubernetes client logs the errors that a verb goes on to explain.
-    let usual = if matches!(arguments.command, Command::Kubectl(_)) { "off" } else { "warn,streamjob=info" };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(usual));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false);
-    match arguments.log_format {
-        Format::Text => logs.with_target(false).init(),
-        Format::Json => logs.json().flatten_event(true).init(),
-    }
+    let default_filter = if matches!(arguments.command, Command::Kubectl(_)) { "off" } else { "warn,streamjob=info" };
+    logging::init(arguments.log_format, default_filter);
     finish(execute(arguments.command))
 }
 
@@ -103,9 +82,9 @@ fn finish(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
     });
     match result {
         Ok(code) => code,
-        Err(Error::ReaderLeft) => ExitCode::SUCCESS,
+        Err(Error::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
-            output::remark(&format!("error: {error}"));
+            output::print_stderr(&format!("error: {error}"));
             ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
         }
     }

@@ -1,11 +1,12 @@
-//! All that a command prints. Much of it was written by a job, so none of it may steer the terminal.
+//! All that a command prints. Much of it was written by a job, so control characters are escaped before they reach
+//! the terminal.
 
 use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
 use streamjob_api::{Duration, Timestamp, compact};
 
-use super::Error;
+use super::error::Error;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -31,9 +32,8 @@ impl Output {
     }
 }
 
-/// Spells out control characters, and those that reorder a line, as JSON does. So JSON stays the
-/// same value.
-pub fn inert(text: &str) -> String {
+/// Escapes control characters, and those that reorder a line, as JSON does. So JSON stays the same value.
+pub fn escape_controls(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
         let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -46,25 +46,28 @@ pub fn inert(text: &str) -> String {
     safe
 }
 
-/// Writes to standard output, whose reader may have had enough.
+/// Writes to standard output. A closed pipe is no error.
 pub fn print(text: &str) -> Result<(), Error> {
     match print_more("", text) {
-        Err(Error::ReaderLeft) => Ok(()),
+        Err(Error::BrokenPipe) => Ok(()),
         result => result,
     }
 }
 
-/// The same for a command that goes on until its reader leaves. `steering` is written first, as it is.
-pub fn print_more(steering: &'static str, text: &str) -> Result<(), Error> {
-    std::io::stdout().write_all((steering.to_owned() + &inert(text)).as_bytes()).map_err(|error| match error.kind() {
-        ErrorKind::BrokenPipe => Error::ReaderLeft,
-        _ => Error::Other(format!("cannot write to standard output: {error}")),
+/// Writes to standard output, for a command that goes on until the pipe is closed. `escape_sequence` is written
+/// first, unescaped.
+pub fn print_more(escape_sequence: &'static str, text: &str) -> Result<(), Error> {
+    std::io::stdout().write_all((escape_sequence.to_owned() + &escape_controls(text)).as_bytes()).map_err(|error| {
+        match error.kind() {
+            ErrorKind::BrokenPipe => Error::BrokenPipe,
+            _ => Error::Other(format!("cannot write to standard output: {error}")),
+        }
     })
 }
 
 /// Writes a line to standard error.
-pub fn remark(text: &str) {
-    writeln!(std::io::stderr(), "{}", inert(text)).ok();
+pub fn print_stderr(text: &str) {
+    writeln!(std::io::stderr(), "{}", escape_controls(text)).ok();
 }
 
 /// Lines up columns. A cell of the last one may have several lines.
@@ -114,13 +117,13 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out_and_other_text_is_kept() {
-        assert_eq!(inert(HOSTILE), "\\u001b]0;title\\u0007\\u000d\\u0008\\u007f\\u009b2J\\u202eé\tend\n");
+        assert_eq!(escape_controls(HOSTILE), "\\u001b]0;title\\u0007\\u000d\\u0008\\u007f\\u009b2J\\u202eé\tend\n");
     }
 
     #[test]
-    fn json_keeps_its_value_when_made_inert() {
+    fn json_keeps_its_value_when_controls_are_escaped() {
         let value = json!({"message": HOSTILE, "after a backslash": "\\\u{9b}"});
-        assert_eq!(inert(&format!("{value:#}")).parse::<Value>().unwrap(), value);
+        assert_eq!(escape_controls(&format!("{value:#}")).parse::<Value>().unwrap(), value);
     }
 
     #[test]

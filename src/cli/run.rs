@@ -8,7 +8,7 @@ use std::{
 use streamjob_api::{Duration, Phase};
 use streamjob_control::local;
 
-use super::{Error, manifest};
+use super::{error::Error, manifest};
 
 #[derive(clap::Args)]
 pub struct Arguments {

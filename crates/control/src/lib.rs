@@ -1,7 +1,7 @@
 //! Decides whether and when a job runs again ([`recovery`]), and carries that out with pods
 //! ([`operator`]) or with processes ([`local`]).
 
-mod contact;
 pub mod local;
 pub mod operator;
 pub mod recovery;
+mod worker_client;

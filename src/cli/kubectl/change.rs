@@ -11,7 +11,7 @@ use super::{
     job::{Job, Target},
     wait::Wait,
 };
-use crate::cli::{Error, output::print};
+use crate::cli::{error::Error, output::print};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -49,7 +49,7 @@ impl Goal {
             Self::Started => works,
             Self::Replaced => works && later && job.holds("Ready"),
         };
-        // Trouble that was there before is often what the change is meant to end.
+        // A stall that began before the patch does not count, since the change is often meant to end it.
         let stalled_since = |job: &Job| {
             job.status.condition("Stalled").filter(|it| it.status == "True").map(|it| it.last_transition_time.clone())
         };
@@ -76,12 +76,12 @@ impl Arguments {
     }
 
     /// Waits for `goal`, unless asked not to, and prints where the job then stands.
-    pub async fn see_through(&self, cluster: &Cluster, verb: &str, patched: &Job, goal: Goal) -> Result<(), Error> {
+    pub async fn wait_for(&self, cluster: &Cluster, verb: &str, patched: &Job, goal: Goal) -> Result<(), Error> {
         let name = &patched.name;
         if self.wait.no_wait {
             return self.report(patched, &format!("asked to {verb}"));
         }
-        let look = async || {
+        let poll = async || {
             let job = Job::get(cluster, name).await?;
             match goal.judge(patched, &job) {
                 Outcome::Reached => Ok(ControlFlow::Break(job)),
@@ -93,11 +93,11 @@ impl Arguments {
                 ))),
             }
         };
-        let job = self.wait.until(&format!("{name} to {verb}"), look).await?;
+        let job = self.wait.until(&format!("{name} to {verb}"), poll).await?;
         self.report(&job, job.message())
     }
 
-    pub fn report(&self, job: &Job, news: &str) -> Result<(), Error> {
-        print(&self.target.output.choose(&job.json(), &format!("{}: {news}\n", job.name)))
+    pub fn report(&self, job: &Job, message: &str) -> Result<(), Error> {
+        print(&self.target.output.choose(&job.json(), &format!("{}: {message}\n", job.name)))
     }
 }

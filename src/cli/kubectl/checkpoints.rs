@@ -1,13 +1,13 @@
-//! `checkpoints`: the retained ones, from the job's status, so that no way to the bucket is needed.
+//! `checkpoints`: the retained ones, from the job's status, so that no access to the bucket is needed.
 
 use streamjob_api::{CheckpointSummary, Phase, Status, Timestamp};
 use streamjob_checkpoint::store;
-use streamjob_control::recovery::Revision;
+use streamjob_control::recovery::{Capabilities, Revision};
 
 use super::job::{Job, Target};
 use crate::cli::{
-    Error,
-    output::{moment, print, remark, size, span, table},
+    error::Error,
+    output::{moment, print, print_stderr, size, span, table},
 };
 
 pub async fn checkpoints(target: Target) -> Result<(), Error> {
@@ -15,16 +15,16 @@ pub async fn checkpoints(target: Target) -> Result<(), Error> {
     let checkpoints = retained(&job.status);
     if checkpoints.is_empty() {
         job.need_checkpointing()?;
-        remark(&format!("{} lists no checkpoint: {}", job.name, job.message()));
+        print_stderr(&format!("{} lists no checkpoint: {}", job.name, job.message()));
     }
     print(&target.output.choose(&checkpoints, &listing(&job, Timestamp::now())))
 }
 
 /// Oldest first.
 pub fn retained(status: &Status) -> Vec<CheckpointSummary> {
-    let is_flink = Revision::applied(status).is_some_and(|applied| applied.spec.flink.is_some());
-    // Flink deletes the checkpoints of a job that finishes.
-    let last = status.last_checkpoint.filter(|_| !(is_flink && status.phase == Phase::Completed));
+    let deletes = |applied: Revision| Capabilities::of(&applied.spec).deletes_checkpoints_on_completion;
+    let is_deleted = status.phase == Phase::Completed && Revision::applied(status).is_some_and(deletes);
+    let last = status.last_checkpoint.filter(|_| !is_deleted);
     let mut all: Vec<_> = status.checkpoints.iter().copied().chain(last).collect();
     all.sort_by_key(|checkpoint| checkpoint.id);
     all.dedup_by_key(|checkpoint| checkpoint.id);

@@ -1,4 +1,4 @@
-//! The way to the API server, and what its refusals mean for the person at the keyboard.
+//! The connection to the API server, and its errors explained for the user.
 
 use std::path::PathBuf;
 
@@ -9,10 +9,10 @@ use kube::{
 };
 use streamjob_api::StreamJob;
 
-use crate::cli::Error;
+use crate::cli::error::Error;
 
 #[derive(clap::Args)]
-pub struct Place {
+pub struct ConnectionOptions {
     /// The job's namespace [default: the context's]
     #[arg(short, long, value_parser = name)]
     namespace: Option<String>,
@@ -24,7 +24,7 @@ pub struct Place {
     kubeconfig: Option<PathBuf>,
 }
 
-/// Names go into request paths and label selectors as they are.
+/// Validates a name, since names go into request paths and label selectors unescaped.
 pub fn name(text: &str) -> Result<String, &'static str> {
     let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
     let fits = text.starts_with(is_plain) && text.chars().all(|letter| is_plain(letter) || "-.".contains(letter));
@@ -35,14 +35,14 @@ pub struct Cluster {
     pub client: Client,
     pub namespace: String,
     server: String,
-    /// The options that lead here again, for the commands that messages suggest.
+    /// The options that select this cluster and namespace, for the commands that messages suggest.
     pub options: String,
 }
 
-impl Place {
+impl ConnectionOptions {
     pub async fn connect(&self) -> Result<Cluster, Error> {
         let config = self.config().await.map_err(|error| {
-            let (cause, way_out) = match error {
+            let (cause, advice) = match error {
                 KubeconfigError::LoadContext(name) => {
                     (format!("it has no context {name}"), "See: kubectl config get-contexts")
                 }
@@ -53,7 +53,7 @@ impl Place {
                 KubeconfigError::Parse(_) => ("it is malformed".into(), "See where with: kubectl config view"),
                 error => (error.to_string(), "Set KUBECONFIG, or pass --kubeconfig FILE"),
             };
-            Error::Input(format!("cannot use the kubeconfig: {cause}. {way_out}"))
+            Error::Input(format!("cannot use the kubeconfig: {cause}. {advice}"))
         })?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
@@ -89,8 +89,8 @@ impl Cluster {
         let kube::Error::Api(answer) = error else {
             let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
             let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-            let way_out = "Check the network, the context and your login";
-            return Error::Outage(format!("cannot {what}: no answer from {server}: {cause}. {way_out}"));
+            let advice = "Check the network, the context and your login";
+            return Error::Outage(format!("cannot {what}: no answer from {server}: {cause}. {advice}"));
         };
         let message = answer.message.trim_end_matches('.');
         let subject = answer.details.as_ref().filter(|details| !details.name.is_empty());
@@ -100,7 +100,7 @@ impl Cluster {
             (404, Some(it)) => {
                 format!("there is no {} in namespace {namespace}. See: kubectl get {} {options}", it.name, it.kind)
             }
-            // Only a path that the server does not know at all names no object.
+            // A 404 names no object only if the server does not know the resource type at all.
             (404, None) => format!(
                 "cannot {what}: {server} lacks the streamjob CRDs. Install the Helm chart, or choose another --context"
             ),

@@ -10,20 +10,20 @@ use kube::{
 };
 use streamjob_api::{Savepoint, StreamJob};
 
-use super::cluster::Place;
-use crate::cli::{Error, output::print, words};
+use super::cluster::ConnectionOptions;
+use crate::cli::{error::Error, output::print, words};
 
 /// kubectl's directives to the shell.
 const FILES: u8 = 0;
 const NO_FILES: u8 = 4;
 
 /// A key press must not hang on a cluster that is out of reach.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn complete(command: Command, words: &[OsString]) -> Result<ExitCode, Error> {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let (unfinished, typed) = words.split_last().map_or(("", &[][..]), |(last, typed)| (last, typed));
-    let found = tokio::time::timeout(PATIENCE, candidates(&command, typed, unfinished)).await;
+    let found = tokio::time::timeout(TIMEOUT, candidates(&command, typed, unfinished)).await;
     let (directive, found) = found.unwrap_or(Some(Vec::new())).map_or((FILES, Vec::new()), |found| (NO_FILES, found));
     let lines: String = found.iter().filter(|it| it.starts_with(unfinished)).map(|it| format!("{it}\n")).collect();
     print(&format!("{lines}:{directive}\n")).map(|()| ExitCode::SUCCESS)
@@ -58,9 +58,10 @@ async fn names(typed: &[String], resource: ApiResource) -> Option<Vec<String>> {
     let chosen = typed.iter().enumerate().filter(|&(index, word)| {
         options.iter().any(|option| word.starts_with(option) || index > 0 && typed[index - 1] == *option)
     });
-    let parser = Place::augment_args(Command::new("")).no_binary_name(true);
-    let place = Place::from_arg_matches(&parser.try_get_matches_from(chosen.map(|(_, word)| word)).ok()?).ok()?;
-    let cluster = place.connect().await.ok()?;
+    let parser = ConnectionOptions::augment_args(Command::new("")).no_binary_name(true);
+    let connection =
+        ConnectionOptions::from_arg_matches(&parser.try_get_matches_from(chosen.map(|(_, word)| word)).ok()?).ok()?;
+    let cluster = connection.connect().await.ok()?;
     let api = Api::<DynamicObject>::namespaced_with(cluster.client, &cluster.namespace, &resource);
     Some(api.list_metadata(&ListParams::default()).await.ok()?.iter().map(ResourceExt::name_any).collect())
 }

@@ -11,100 +11,100 @@ use super::{
     job::Job,
     log::Log,
     logs::Arguments,
-    wait::{PERIOD, through_outages},
+    wait::{PERIOD, retry_outages},
     worker::Worker,
 };
-use crate::cli::{Error, output::remark};
+use crate::cli::{error::Error, output::print_stderr};
 
 impl Arguments {
-    /// Takes up each container as it starts, and again where its connection broke.
+    /// Opens each container's log as it starts, and again from where its connection broke.
     pub async fn follow(&self, cluster: &Cluster, mut job: Job, mut workers: Vec<Worker>) -> Result<(), Error> {
-        let places = RefCell::new(HashMap::<Log, Place>::new());
+        let cursors = RefCell::new(HashMap::<Log, Cursor>::new());
         let mut readers = FuturesUnordered::new();
         let mut tail = self.tail;
         loop {
             for (log, ended) in workers.iter().filter(|worker| self.wants(worker)).flat_map(Log::all_of) {
-                let mut all = places.borrow_mut();
-                let place = all.entry(log.clone()).or_insert(Place { tail, ..Place::default() });
-                if !place.taken {
-                    place.taken = true;
-                    readers.push(self.relay(cluster, log, ended, &places));
+                let mut all = cursors.borrow_mut();
+                let cursor = all.entry(log.clone()).or_insert(Cursor { tail, ..Cursor::default() });
+                if !cursor.taken {
+                    cursor.taken = true;
+                    readers.push(self.relay(cluster, log, ended, &cursors));
                 }
             }
             tail = None;
             let stopped = matches!(job.status.phase, Phase::Completed | Phase::Failed | Phase::Suspended);
-            let last_round = stopped && job.is_observed();
-            let next_look = async {
+            let is_last_poll = stopped && job.is_observed();
+            let next_poll = async {
                 tokio::time::sleep(PERIOD / 2).await;
-                let look = async || {
+                let poll = async || {
                     let job = Job::get(cluster, &self.target.job).await?;
                     Ok((Worker::list(cluster, &job).await?, job))
                 };
-                through_outages(look).await
+                retry_outages(poll).await
             };
-            let mut next_look = next_look.boxed_local();
+            let mut next_poll = next_poll.boxed_local();
             (workers, job) = loop {
                 tokio::select! {
                     Some(result) = readers.next() => result?,
-                    seen = &mut next_look => break seen?,
+                    seen = &mut next_poll => break seen?,
                 }
             };
-            if last_round && readers.is_empty() {
-                remark(&format!("{}: {}", job.name, job.message()));
+            if is_last_poll && readers.is_empty() {
+                print_stderr(&format!("{}: {}", job.name, job.message()));
                 return Ok(());
             }
         }
     }
 
     /// Prints what is new in `log`, for as long as one connection lasts.
-    async fn relay(&self, cluster: &Cluster, log: Log, ended: bool, places: &Places) -> Result<(), Error> {
-        let mut place = places.borrow().get(&log).cloned().unwrap_or_default();
+    async fn relay(&self, cluster: &Cluster, log: Log, ended: bool, cursors: &Cursors) -> Result<(), Error> {
+        let mut cursor = cursors.borrow().get(&log).cloned().unwrap_or_default();
         let read = async {
-            let (since_time, mut repeats) = (place.last, place.at_last);
-            let tail_lines = place.tail.filter(|_| since_time.is_none()).map(i64::from);
+            let (since_time, mut repeats) = (cursor.last, cursor.at_last);
+            let tail_lines = cursor.tail.filter(|_| since_time.is_none()).map(i64::from);
             let mut lines =
                 log.open(cluster, LogParams { follow: true, since_time, tail_lines, ..LogParams::default() }).await?;
             while let Some(line) = lines.try_next().await? {
-                // The server cuts `since_time` to whole seconds, and lines may share a time.
+                // The server rounds `since_time` down to whole seconds, and lines may share a time.
                 if Some(line.time) == since_time && repeats > 0 {
                     repeats -= 1;
                 } else if Some(line.time) >= since_time {
                     self.print(&line)?;
-                    place.advance(line.time);
+                    cursor.advance(line.time);
                 }
             }
             Ok(())
         };
         match read.await {
-            Ok(()) => place.taken = ended,
+            Ok(()) => cursor.taken = ended,
             Err(Error::Outage(cause)) => {
-                if !std::mem::replace(&mut place.complained, true) {
-                    remark(&cause);
+                if !std::mem::replace(&mut cursor.has_warned, true) {
+                    print_stderr(&cause);
                 }
-                place.taken = false;
+                cursor.taken = false;
             }
             Err(error) => return Err(error),
         }
-        places.borrow_mut().insert(log, place);
+        cursors.borrow_mut().insert(log, cursor);
         Ok(())
     }
 }
 
-type Places = RefCell<HashMap<Log, Place>>;
+type Cursors = RefCell<HashMap<Log, Cursor>>;
 
 /// How far a followed log has been printed.
 #[derive(Clone, Default)]
-struct Place {
+struct Cursor {
     /// It is being read, or has been to its end.
     taken: bool,
     tail: Option<u32>,
     last: Option<Timestamp>,
     /// How many of the printed lines have the time `last`.
     at_last: usize,
-    complained: bool,
+    has_warned: bool,
 }
 
-impl Place {
+impl Cursor {
     fn advance(&mut self, time: Timestamp) {
         if Some(time) > self.last {
             (self.last, self.at_last) = (Some(time), 0);

@@ -4,8 +4,8 @@ use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 use streamjob_api::{Status, parse};
 
-use super::cluster::{Cluster, Place, name};
-use crate::cli::{Error, output::Output};
+use super::cluster::{Cluster, ConnectionOptions, name};
+use crate::cli::{error::Error, output::Output};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -13,7 +13,7 @@ pub struct Target {
     #[arg(value_parser = job_name)]
     pub job: String,
     #[command(flatten)]
-    place: Place,
+    connection: ConnectionOptions,
     #[command(flatten)]
     pub output: Output,
 }
@@ -26,7 +26,7 @@ fn job_name(text: &str) -> Result<String, &'static str> {
 
 impl Target {
     pub async fn open(&self) -> Result<(Cluster, Job), Error> {
-        let cluster = self.place.connect().await?;
+        let cluster = self.connection.connect().await?;
         let job = Job::get(&cluster, &self.job).await?;
         Ok((cluster, job))
     }

@@ -8,7 +8,7 @@ use streamjob_api::Timestamp;
 use streamjob_control::operator::MAIN;
 
 use super::{cluster::Cluster, worker::Worker};
-use crate::cli::Error;
+use crate::cli::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Log {
@@ -60,7 +60,7 @@ impl Log {
             let bytes = bytes.map_err(|error| Error::Outage(format!("cannot {what} to its end: {error}")))?;
             let line = String::from_utf8_lossy(&bytes);
             let line = line.trim_end_matches(['\r', '\n']);
-            // The kubelet reports trouble of its own in the body, with no time.
+            // The kubelet reports its own errors in the body, with no time.
             let stamped = line.split_once(' ').and_then(|(time, text)| Some((time.parse().ok()?, text)));
             let (time, text) = stamped.ok_or_else(|| Error::Outage(format!("cannot {what}: {line}")))?;
             Ok(Line { time, log: log.clone(), text: text.into() })

@@ -2,7 +2,7 @@
 
 use futures::{TryStreamExt, future::join_all};
 use kube::api::LogParams;
-use streamjob_api::{Phase, Timestamp, compact};
+use streamjob_api::{Phase, Timestamp, compact, has_function_log};
 use streamjob_control::recovery::Revision;
 
 use super::{
@@ -12,8 +12,8 @@ use super::{
     worker::Worker,
 };
 use crate::cli::{
-    Error,
-    output::{print_more, remark},
+    error::Error,
+    output::{print_more, print_stderr},
 };
 
 #[derive(clap::Args)]
@@ -55,8 +55,8 @@ pub async fn logs(arguments: Arguments) -> Result<(), Error> {
         let (name, options) = (&job.name, &cluster.options);
         let failed =
             job.status.failures.last().map(|_| format!("\nSee: kubectl streamjob logs {name} --failed {options}"));
-        let way_out = failed.unwrap_or_default();
-        return Err(Error::Other(format!("{name} has no worker with a log: {}{way_out}", job.message())));
+        let advice = failed.unwrap_or_default();
+        return Err(Error::Other(format!("{name} has no worker with a log: {}{advice}", job.message())));
     }
     arguments.print_in_order(&cluster, &workers).await
 }
@@ -98,19 +98,19 @@ impl Arguments {
         let failure = job.status.failures.last();
         let refusal = Revision::refused(&job.status).filter(|(time, _)| failure.is_none_or(|it| it.time < *time));
         if let Some((time, refusal)) = refusal {
-            remark(&format!("the edit is refused, {}: {}", refusal.reason, summary(&refusal.message)));
+            print_stderr(&format!("the edit is refused, {}: {}", refusal.reason, summary(&refusal.message)));
             return self.print_kept(&refusal.message, time, 0, 0);
         }
         let Some(failure) = failure else {
-            remark(&format!("{} has had no failure", job.name));
+            print_stderr(&format!("{} has had no failure", job.name));
             return Ok(());
         };
-        remark(&format!("attempt {} {}: {}", failure.attempt, failure.reason, summary(&failure.message)));
+        print_stderr(&format!("attempt {} {}: {}", failure.attempt, failure.reason, summary(&failure.message)));
         workers.retain(|it| it.attempt == failure.attempt && Some(it.index) == failure.worker && self.wants(it));
         // Any other phase is about to delete the pod.
-        if job.status.phase == Phase::Failed && !workers.is_empty() && !has_functions_log(&failure.message) {
+        if job.status.phase == Phase::Failed && !workers.is_empty() && !has_function_log(&failure.message) {
             match self.print_in_order(cluster, &workers).await {
-                Err(Error::Other(cause)) => remark(&cause),
+                Err(Error::Other(cause)) => print_stderr(&cause),
                 result => return result,
             }
         }
@@ -120,7 +120,7 @@ impl Arguments {
     /// Prints the end of a log, which a message in status has below its summary.
     fn print_kept(&self, message: &str, time: Timestamp, attempt: u32, worker: u32) -> Result<(), Error> {
         let lines: Vec<_> = message.lines().skip(1).collect();
-        remark(if lines.is_empty() { "nothing of its log was kept" } else { "only the end of its log was kept" });
+        print_stderr(if lines.is_empty() { "nothing of its log was kept" } else { "only the end of its log was kept" });
         let log = Log { attempt, worker, pod: None, container: None };
         let skipped = self.tail.map_or(0, |tail| lines.len().saturating_sub(tail as usize));
         let line = |text: &&str| Line { time, log: log.clone(), text: (*text).into() };
@@ -130,21 +130,4 @@ impl Arguments {
 
 fn summary(message: &str) -> &str {
     message.lines().next().unwrap_or_default()
-}
-
-/// Whether a failure holds a function's log, which its pod may not: the kubelet starts that container again.
-fn has_functions_log(message: &str) -> bool {
-    let names_one = |summary: &str| summary.contains("function `") || summary.contains("the function in container");
-    message.split_once('\n').is_some_and(|(summary, _)| names_one(summary))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_exception_that_only_speaks_of_a_function_does_not_hide_the_pods_log() {
-        assert!(has_functions_log("worker 0 failed: function `f` no longer listens\nKeyError"));
-        assert!(!has_functions_log("worker 0 failed: at org.apache.flink.api.common.functions.Map\n  at Job.map"));
-    }
 }

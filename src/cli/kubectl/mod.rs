@@ -23,7 +23,7 @@ mod worker;
 
 pub(super) use complete::complete;
 
-use super::Error;
+use super::error::Error;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {

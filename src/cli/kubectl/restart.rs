@@ -4,7 +4,7 @@ use serde_json::json;
 use streamjob_api::{RESTARTED_AT, Timestamp};
 
 use super::change::{Arguments, Goal};
-use crate::cli::Error;
+use crate::cli::error::Error;
 
 pub async fn restart(arguments: Arguments) -> Result<(), Error> {
     let (cluster, job) = arguments.target.open().await?;
@@ -16,5 +16,5 @@ pub async fn restart(arguments: Arguments) -> Result<(), Error> {
     }
     let patch = json!({"metadata": {"annotations": {RESTARTED_AT: Timestamp::now()}}});
     let patched = arguments.patch(&cluster, "restart", patch).await?;
-    arguments.see_through(&cluster, "restart", &patched, Goal::Replaced).await
+    arguments.wait_for(&cluster, "restart", &patched, Goal::Replaced).await
 }

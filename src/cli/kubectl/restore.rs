@@ -8,7 +8,7 @@ use super::{
     change::{self, Goal},
     cluster::name,
 };
-use crate::cli::Error;
+use crate::cli::error::Error;
 
 #[derive(clap::Args)]
 #[group(id = "from", required = true, multiple = false, args = ["checkpoint", "newest", "savepoint", "empty", "cancel"])]
@@ -65,7 +65,7 @@ pub async fn restore(arguments: Arguments) -> Result<(), Error> {
         return change
             .report(&patched, &format!("restores when it is resumed: kubectl streamjob resume {name} {options}"));
     }
-    change.see_through(&cluster, "restore", &patched, Goal::Replaced).await.map_err(|error| {
+    change.wait_for(&cluster, "restore", &patched, Goal::Replaced).await.map_err(|error| {
         Error::Other(format!("{error}\nTo take the request back: kubectl streamjob restore {name} --cancel {options}"))
     })
 }

@@ -7,7 +7,7 @@ use streamjob_api::{Savepoint, SavepointSpec};
 
 use super::{cluster::name, job::Target, wait::Wait};
 use crate::cli::{
-    Error,
+    error::Error,
     output::{print, size},
 };
 
@@ -38,11 +38,11 @@ pub async fn savepoint(Arguments { target, name, wait }: Arguments) -> Result<()
     })?;
     let name = savepoint.name_any();
     if !wait.no_wait {
-        let look = async || {
+        let poll = async || {
             let found = savepoints.get(&name).await;
             progress(found.map_err(|error| cluster.explain(&format!("read Savepoint {name}"), &error))?)
         };
-        savepoint = wait.until(&format!("Savepoint {name}"), look).await?;
+        savepoint = wait.until(&format!("Savepoint {name}"), poll).await?;
     }
     let text = match savepoint.status.as_ref().and_then(|status| status.url.as_ref().zip(status.checkpoint)) {
         Some((url, it)) => format!("Savepoint {name} is ready: checkpoint {}, {}, at {url}\n", it.id, size(it.bytes)),

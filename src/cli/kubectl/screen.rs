@@ -2,30 +2,30 @@
 
 use serde::Serialize;
 use streamjob_api::{FailureRecord, Phase, Status, Timestamp};
-use streamjob_control::recovery::{Budget, Revision};
+use streamjob_control::recovery::{RestartBudget, Revision};
 
 use super::{checkpoints::retained, job::Job, worker::Worker};
 use crate::cli::output::{moment, size, span, table};
 
-const MOST_WORKERS: usize = 6;
-const MOST_CHECKPOINTS: usize = 3;
-const MOST_FAILURES: usize = 5;
-const MOST_LOG_LINES: usize = 10;
+const MAX_WORKERS: usize = 6;
+const MAX_CHECKPOINTS: usize = 3;
+const MAX_FAILURES: usize = 5;
+const MAX_LOG_LINES: usize = 10;
 /// Of a failure's summary in the timeline.
-const MOST_LETTERS: usize = 80;
+const MAX_SUMMARY_CHARS: usize = 80;
 
 /// The restarts of a strategy that has a limit.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Allowance {
+pub struct RestartsLeft {
     allowed: u32,
     left: u32,
 }
 
-pub fn budget(status: &Status, now: Timestamp) -> Option<Allowance> {
-    // A memory that this release cannot read would pass for an unspent budget.
+pub fn budget(status: &Status, now: Timestamp) -> Option<RestartsLeft> {
+    // A `status.internal` that this release cannot read would look like an unspent budget.
     Revision::applied(status)?;
-    let (used, allowed) = Budget::of(status).used(&status.restart_strategy?.strategy, now.as_millisecond())?;
-    Some(Allowance { allowed, left: allowed.saturating_sub(used) })
+    let (used, allowed) = RestartBudget::of(status).used(&status.restart_strategy?.strategy, now.as_millisecond())?;
+    Some(RestartsLeft { allowed, left: allowed.saturating_sub(used) })
 }
 
 pub fn screen(job: &Job, workers: &Result<Vec<Worker>, String>, now: Timestamp) -> String {
@@ -51,7 +51,7 @@ fn facts(job: &Job, now: Timestamp) -> String {
     let checkpoint: Vec<_> =
         newest.into_iter().chain(unhealthy.map(|it| format!("{}: {}", it.reason, it.message))).collect();
     let left = match budget(status, now) {
-        Some(Allowance { allowed, left }) => format!("; the budget has {left} of {allowed} left"),
+        Some(RestartsLeft { allowed, left }) => format!("; the budget has {left} of {allowed} left"),
         None if applied.is_some() => "; the budget has no limit".into(),
         None => String::new(),
     };
@@ -80,27 +80,27 @@ fn pods(workers: &[Worker]) -> String {
     }
     let mut shown: Vec<_> = workers.iter().collect();
     shown.sort_by_key(|worker| (worker.state == "Terminating", worker.state == "Running"));
-    shown.truncate(MOST_WORKERS);
+    shown.truncate(MAX_WORKERS);
     shown.sort_by_key(|worker| (worker.attempt, worker.index));
     let header = ["WORKER", "ATTEMPT", "POD", "NODE", "STATE"].map(String::from);
     let rows = shown.into_iter().cloned().map(|Worker { attempt, index, pod, node, state, .. }| {
         [index.to_string(), attempt.to_string(), pod, node.unwrap_or_else(|| "-".into()), state]
     });
-    let more = workers.len().saturating_sub(MOST_WORKERS);
+    let more = workers.len().saturating_sub(MAX_WORKERS);
     let more = if more > 0 { format!("and {more} more, which -o json lists\n") } else { String::new() };
     table([header].into_iter().chain(rows)) + &more
 }
 
 fn timeline(status: &Status, now: Timestamp) -> String {
     let checkpoints = retained(status);
-    let checkpoints = checkpoints.iter().rev().take(MOST_CHECKPOINTS);
+    let checkpoints = checkpoints.iter().rev().take(MAX_CHECKPOINTS);
     let mut events: Vec<_> = checkpoints
         .map(|it| (it.time, format!("checkpoint {}: {} in {}", it.id, size(it.bytes), it.duration)))
         .collect();
-    let latest = status.failures.iter().skip(1).rev().take(MOST_FAILURES - 1).rev();
+    let latest = status.failures.iter().skip(1).rev().take(MAX_FAILURES - 1).rev();
     events.extend(status.failures.first().into_iter().chain(latest).map(|failure| {
         let summary = failure.message.lines().next().unwrap_or_default();
-        let mut short: String = summary.chars().take(MOST_LETTERS).collect();
+        let mut short: String = summary.chars().take(MAX_SUMMARY_CHARS).collect();
         if short.len() < summary.len() {
             short += "...";
         }
@@ -114,8 +114,8 @@ fn timeline(status: &Status, now: Timestamp) -> String {
     table([["TIME", "AGO", "EVENT"].map(String::from)].into_iter().chain(rows))
 }
 
-/// The failure that began the present trouble, since later ones are often its effects. Once a
-/// checkpoint has followed them all, the latest.
+/// The first failure since the last checkpoint, since later ones are often its effects. If there is none, the
+/// latest failure.
 fn first_cause(status: &Status) -> Option<String> {
     let is_open = |failure: &&FailureRecord| status.last_checkpoint.is_none_or(|last| last.time < failure.time);
     let open = status.failures.iter().find(is_open);
@@ -123,6 +123,6 @@ fn first_cause(status: &Status) -> Option<String> {
     let over = if open.is_some() { "" } else { ", before the last checkpoint" };
     let mut lines = failure.message.lines();
     let heading = format!("First cause (attempt {}{over}): {}\n", failure.attempt, lines.next().unwrap_or_default());
-    let tail: Vec<_> = lines.rev().take(MOST_LOG_LINES).map(|line| format!("  | {line}\n")).collect();
+    let tail: Vec<_> = lines.rev().take(MAX_LOG_LINES).map(|line| format!("  | {line}\n")).collect();
     Some(heading + &tail.into_iter().rev().collect::<String>())
 }

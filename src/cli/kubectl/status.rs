@@ -8,10 +8,10 @@ use streamjob_api::Timestamp;
 use super::{
     job::{Job, Target},
     screen,
-    wait::{PERIOD, through_outages},
+    wait::{PERIOD, retry_outages},
     worker::Worker,
 };
-use crate::cli::{Error, output::print_more};
+use crate::cli::{error::Error, output::print_more};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -46,6 +46,6 @@ pub async fn status(Arguments { target, watch }: Arguments) -> Result<(), Error>
         }
         shown = Some(seen);
         tokio::time::sleep(PERIOD).await;
-        job = through_outages(async || Job::get(&cluster, &target.job).await).await?;
+        job = retry_outages(async || Job::get(&cluster, &target.job).await).await?;
     }
 }

@@ -1,4 +1,4 @@
-//! What the verbs make of hand-made statuses.
+//! What the verbs print for given statuses.
 
 use serde_json::{Value, json};
 use streamjob_api::Timestamp;
@@ -29,7 +29,7 @@ fn failure(attempt: u32, seconds: i64, message: &str) -> Value {
     json!({"attempt": attempt, "time": at(seconds), "worker": 1, "reason": "Crashed", "message": message})
 }
 
-fn memory(budget: Value) -> Value {
+fn internal_status(budget: Value) -> Value {
     let storage = json!({"url": "s3://state/it's", "endpoint": "http://minio:9000"});
     let spec = json!({"parallelism": 2, "checkpointing": {"storage": storage}});
     json!({"applied": {"spec": spec, "image": "streamjob", "digest": "0"}, "budget": budget})
@@ -44,7 +44,7 @@ fn job(changes: Value) -> Job {
         "observedGeneration": 1,
         "restartStrategy": {"type": "FixedDelay", "attempts": 3, "delay": "10s", "source": "Spec"},
         "conditions": [condition("Ready", true, "Running", "attempt 1 is running", 0)],
-        "internal": memory(json!({})),
+        "internal": internal_status(json!({})),
     });
     status.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     let metadata = json!({"namespace": "shop", "name": "orders", "generation": 1});
@@ -61,7 +61,7 @@ fn shown(changes: Value) -> String {
 }
 
 #[test]
-fn a_restarting_job_shows_its_budget_and_the_failure_that_began_the_trouble() {
+fn a_restarting_job_shows_its_budget_and_the_first_failure_since_its_last_checkpoint() {
     let job = job(json!({
         "phase": "Restarting", "attempt": 4, "restarts": 3, "workers": 1, "lag": 120,
         "nextRestartTime": at(108),
@@ -74,7 +74,7 @@ fn a_restarting_job_shows_its_budget_and_the_failure_that_began_the_trouble() {
             failure(3, 98, "worker 1 exited with code 4\nlock is held"),
         ],
         "conditions": [condition("Ready", false, "Crashed", "restart 2 of 3 in 10s", 70)],
-        "internal": memory(json!({"count": 2})),
+        "internal": internal_status(json!({"count": 2})),
     }));
     let workers = vec![Worker { node: Some("node1".into()), ..worker(0, "Running") }, worker(1, "Unschedulable")];
     let expected = "\
@@ -114,12 +114,12 @@ fn the_budget_follows_the_strategy_and_the_clock() {
         text.lines().find_map(|line| line.strip_prefix("Restarts")).unwrap().trim().to_owned()
     };
     let rate = json!({"type": "FailureRate", "maxFailures": 2, "interval": "1m", "delay": "1s", "source": "Spec"});
-    let recent = memory(json!({"recent": [at(30).as_millisecond(), at(90).as_millisecond()]}));
+    let recent = internal_status(json!({"recent": [at(30).as_millisecond(), at(90).as_millisecond()]}));
     assert_eq!(restarts(rate.clone(), recent), "0 so far; the budget has 1 of 2 left");
     let fixed = json!({"type": "FixedDelay", "attempts": 1, "delay": "1s", "source": "Spec"});
-    assert_eq!(restarts(fixed, memory(json!({"count": 2}))), "0 so far; the budget has 0 of 1 left");
+    assert_eq!(restarts(fixed, internal_status(json!({"count": 2}))), "0 so far; the budget has 0 of 1 left");
     let endless = json!(streamjob_api::StrategyInForce::choose(None, None, true).unwrap());
-    assert_eq!(restarts(endless, memory(json!({"count": 9}))), "0 so far; the budget has no limit");
+    assert_eq!(restarts(endless, internal_status(json!({"count": 9}))), "0 so far; the budget has no limit");
     assert_eq!(restarts(rate, json!({"applied": "of a later release"})), "0 so far");
 }
 
@@ -161,7 +161,7 @@ To verify them: streamjob inspect 's3://state/it'\''s/shop/orders' --endpoint ht
 fn the_last_checkpoint_is_retained_unless_flink_has_finished() {
     let flink = json!({"applied": {"spec": {"flink": {"image": "flink"}}, "image": "streamjob", "digest": "0"}});
     for (phase, internal, count) in
-        [("Completed", memory(json!({})), 1), ("Suspended", flink.clone(), 1), ("Completed", flink, 0)]
+        [("Completed", internal_status(json!({})), 1), ("Suspended", flink.clone(), 1), ("Completed", flink, 0)]
     {
         let job = job(json!({"phase": phase, "internal": internal, "lastCheckpoint": checkpoint(9, 90)}));
         assert_eq!(checkpoints::retained(&job.status).len(), count, "{:?}", job.status);
@@ -169,7 +169,7 @@ fn the_last_checkpoint_is_retained_unless_flink_has_finished() {
 }
 
 #[test]
-fn a_restart_is_judged_by_what_followed_it_and_not_by_the_trouble_before() {
+fn a_restart_is_judged_by_what_followed_it_and_not_by_an_earlier_stall() {
     let state = |phase: &str, attempt: u32, health: &str, since: i64| {
         job(json!({"phase": phase, "attempt": attempt, "conditions": [condition(health, true, "", "", since)]}))
     };

@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, time::Duration};
 use streamjob_api as api;
 use tokio::time::{sleep, timeout};
 
-use crate::cli::{Error, output::remark};
+use crate::cli::{error::Error, output::print_stderr};
 
 pub const PERIOD: Duration = Duration::from_secs(1);
 
@@ -20,21 +20,21 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Looks until there is a result, and tells each new word on what is holding it up.
+    /// Polls until there is a result, and prints each new message about what it waits for.
     pub async fn until<T>(
         &self,
         what: &str,
-        look: impl AsyncFn() -> Result<ControlFlow<T, String>, Error>,
+        poll: impl AsyncFn() -> Result<ControlFlow<T, String>, Error>,
     ) -> Result<T, Error> {
-        let mut told = String::new();
+        let mut printed = String::new();
         let polling = async {
             loop {
                 sleep(PERIOD / 2).await;
-                match through_outages(&look).await? {
+                match retry_outages(&poll).await? {
                     ControlFlow::Break(result) => return Ok(result),
-                    ControlFlow::Continue(news) if news != told => {
-                        remark(&news);
-                        told = news;
+                    ControlFlow::Continue(message) if message != printed => {
+                        print_stderr(&message);
+                        printed = message;
                     }
                     ControlFlow::Continue(_) => {}
                 }
@@ -47,15 +47,15 @@ impl Wait {
 }
 
 /// Repeats a request while the API server does not answer, and says so once.
-pub async fn through_outages<T>(request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
-    let mut told = false;
+pub async fn retry_outages<T>(request: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    let mut printed = false;
     loop {
         match request().await {
-            Err(Error::Outage(cause)) if !told => remark(&format!("{cause}. Still trying")),
+            Err(Error::Outage(cause)) if !printed => print_stderr(&format!("{cause}. Still trying")),
             Err(Error::Outage(_)) => {}
             result => return result,
         }
-        told = true;
+        printed = true;
         sleep(PERIOD).await;
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use streamjob_control::operator::{ATTEMPT_LABEL, JOB_LABEL, MAIN, ROLE_LABEL, WORKER_LABEL};
 
 use super::{cluster::Cluster, job::Job};
-use crate::cli::Error;
+use crate::cli::error::Error;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Worker {
@@ -27,7 +27,7 @@ impl Worker {
         let selector = ListParams::default().labels(&format!("{JOB_LABEL}={},{ROLE_LABEL}=worker", job.name));
         let pods = Api::<Pod>::namespaced(cluster.client.clone(), &cluster.namespace).list(&selector).await;
         let pods = pods.map_err(|error| cluster.explain(&format!("list the pods of {}", job.name), &error))?;
-        // A namesake that was just deleted may have left some.
+        // A job of the same name that was just deleted may have left pods.
         let own = pods.iter().filter(|pod| pod.owner_references().iter().any(|owner| owner.uid == job.uid));
         let mut workers: Vec<_> = own.filter_map(Self::of).collect();
         workers.sort_by_key(|worker| (worker.attempt, worker.index));

@@ -13,10 +13,14 @@ use std::{
 
 use kube::ResourceExt;
 use serde_json::Value;
-use streamjob_api::{Checkpointing, RESTARTED_AT, Status, Storage, StreamJob, compact, protocol::JobId, require};
+use streamjob_api::{RESTARTED_AT, Status, Storage, StreamJob, compact, protocol::JobId};
 
-use super::{Error, Options, failed_to, random_name};
-use crate::recovery::{Job, SavepointState, interrupted};
+use super::{
+    Options,
+    error::{Error, failed_to},
+    random::random_name,
+};
+use crate::recovery::{Job, SavepointState, interrupted, refuse_removed_checkpointing};
 
 pub struct Folder {
     dir: PathBuf,
@@ -26,7 +30,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Locks the job's folder, and takes up what the last run left there.
+    /// Locks the job's folder, and reads the status that the last run left there.
     pub fn open(mut resource: StreamJob, options: &Options) -> Result<(Self, Job), Error> {
         let (namespace, name) = (resource.namespace().unwrap_or_else(|| "default".into()), resource.name_any());
         let unusable = || failed_to(format!("use the state folder {}", options.state_dir.display()));
@@ -44,13 +48,9 @@ impl Folder {
         }
         let last = read(&dir.join("job.json")).map_err(failed_to(format!("read {}/job.json", dir.display())))?;
         let last = last.unwrap_or_else(|| StreamJob::new(&name, resource.spec.clone()));
-        let has_checkpoints = last.status.as_ref().is_some_and(|status| status.last_checkpoint.is_some());
-        require(
-            resource.spec.checkpointing.is_some() || !has_checkpoints,
-            "spec.checkpointing",
-            Checkpointing::REMOVED,
-        )?;
-        // One UID for all runs, or the log would take each for a rival of the one before.
+        // A plan would refuse the edit too, but then run the old spec.
+        last.status.iter().try_for_each(|status| refuse_removed_checkpointing(&resource.spec, status))?;
+        // All runs share one UID, or the log would take each for another job that writes to the same place.
         let uid = last.uid().map_or_else(random_name, Ok)?;
         let generation = last.metadata.generation.unwrap_or(1) + i64::from(last.spec != resource.spec);
         let url = |resource: &StreamJob| resource.spec.storage().map(|storage| storage.url.clone());
@@ -86,7 +86,7 @@ impl Folder {
     }
 
     pub fn save(&mut self, job: &Job) -> Result<(), Error> {
-        // The log refuses an attempt with a lower number than it has seen, so that number must last.
+        // The log refuses an attempt with a lower number than it has seen, so a new number is synced to disk.
         let new_attempt =
             self.resource.status.replace(job.status.clone()).is_none_or(|old| old.attempt != job.status.attempt);
         let resource = compact(&self.resource);

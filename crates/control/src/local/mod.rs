@@ -1,71 +1,39 @@
 //! Carries out plans with processes on this machine.
 
+mod error;
 mod folder;
+mod options;
 mod output;
 mod process;
 mod progress;
+mod random;
 
-use std::{collections::BTreeMap, io, os::fd::AsFd, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, os::fd::AsFd, sync::Arc, time::Duration};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use streamjob_api as api;
-use streamjob_api::{Hold, Invalid, Phase, StreamJob, Timestamp, protocol::Site, require};
+use streamjob_api::{Invalid, Phase, StreamJob, Timestamp, protocol::Site, require};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::Notify,
     time::{Instant, sleep},
 };
 
+pub use self::{error::Error, options::Options};
 use self::{
+    error::failed_to,
     folder::Folder,
     process::Processes,
-    progress::{Progress, say},
+    progress::{Progress, log_line},
+    random::random_name,
 };
 use crate::{
-    contact,
-    contact::{Bells, Contacts},
     recovery::{Action, Job, SavepointState, Settings, Worker, plan},
+    worker_client::{Triggers, WorkerClient, http_client},
 };
 
 /// How long processes get to end by themselves once the job has.
-const LAST_WORDS: Duration = Duration::from_secs(10);
-
-pub struct Options {
-    /// The manifest's folder, as an absolute path.
-    pub base_dir: PathBuf,
-    pub state_dir: PathBuf,
-    /// Checkpoints go to the manifest's storage, and not under `state_dir`.
-    pub use_storage: bool,
-    pub status_file: Option<PathBuf>,
-    pub kill_worker_after: Option<api::Duration>,
-    /// The folder that stands in for each Secret, as an absolute path.
-    pub secrets: BTreeMap<String, PathBuf>,
-    /// The URL of the savepoint that `spec.restore` names.
-    pub savepoint: Option<String>,
-    /// How long an outage is waited out.
-    pub wait: api::Duration,
-    pub silence: api::Duration,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    #[error("cannot {action}: {source}")]
-    Io { action: String, source: std::io::Error },
-    #[error("cannot talk to workers: {0}")]
-    Http(#[from] reqwest::Error),
-    #[error("another `streamjob run` is running this job from {0}; stop it, or pass another --state-dir")]
-    InUse(PathBuf),
-    #[error("gave up after {wait} (see --wait): {}: {}", hold.reason, hold.message)]
-    Outage { wait: api::Duration, hold: Hold },
-    #[error("interrupted before the last checkpoint; the next run resumes from the one before")]
-    Interrupted,
-}
-
-fn failed_to(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Error {
-    |source| Error::Io { action: action.into(), source }
-}
+const EXIT_WAIT: Duration = Duration::from_secs(10);
 
 /// Runs a valid job until it is completed, failed, or stopped by a signal, and tells which.
 pub async fn run(resource: StreamJob, options: Options) -> Result<Phase, Error> {
@@ -90,7 +58,7 @@ pub async fn run(resource: StreamJob, options: Options) -> Result<Phase, Error> 
     }
     if was_completed && run.job.status.attempt == attempt {
         let name = &run.job.id.name;
-        say(format!(
+        log_line(format!(
             "{name} is already completed. To read new input, edit its spec. To run it afresh, pass a new --state-dir \
              or restore it from Empty."
         ));
@@ -98,7 +66,7 @@ pub async fn run(resource: StreamJob, options: Options) -> Result<Phase, Error> 
     Ok(run.job.status.phase)
 }
 
-/// What a manifest must meet here, beyond what it must meet anywhere.
+/// What a manifest must meet to run on this machine, beyond `Spec::validate`.
 fn check(resource: &StreamJob, options: &Options) -> Result<(), Invalid> {
     let spec = &resource.spec;
     require(spec.flink.is_none(), "spec.flink", "a Flink job runs only in a cluster; use kubectl apply")?;
@@ -121,10 +89,10 @@ struct Run<'a> {
     job: Job,
     folder: Folder,
     processes: Processes,
-    contacts: Contacts,
+    client: WorkerClient,
     progress: Progress,
-    /// The rehearsed failure, until it is done, and when the job first ran.
-    rehearsal: Option<(api::Duration, Option<Instant>)>,
+    /// The delay of `--kill-worker-after` and when the job first ran, until the worker is killed.
+    planned_kill: Option<(api::Duration, Option<Instant>)>,
     held_since: Option<Instant>,
     ended_at: Option<Instant>,
 }
@@ -150,9 +118,9 @@ impl<'a> Run<'a> {
                 progress_interval: api::Duration::ZERO,
             },
             processes: Processes::new(site, folder.scratch()?, token.clone(), wake.clone()),
-            contacts: Contacts::new(contact::client()?, token, Bells { news: wake.clone(), progress: wake }),
+            client: WorkerClient::new(http_client()?, token, Triggers { decision: wake.clone(), progress: wake }),
             progress: Progress::default(),
-            rehearsal: options.kill_worker_after.map(|after| (after, None)),
+            planned_kill: options.kill_worker_after.map(|after| (after, None)),
             held_since: None,
             ended_at: None,
             options,
@@ -164,12 +132,12 @@ impl<'a> Run<'a> {
     /// Takes one step, and tells how long the next may wait, unless the run is over.
     async fn step(&mut self) -> Result<Option<Duration>, Error> {
         let mut workers = self.processes.observe();
-        self.contacts.inform(&mut workers);
+        self.client.add_poll_results(&mut workers);
         // As with `run … | head -1`. Workers would fail on their next line, and be restarted for ever.
         let is_unread =
             is_closed(io::stderr()) || self.job.spec.as_ref().is_ok_and(may_print) && is_closed(io::stdout());
         if is_unread && !self.job.suspend {
-            say("the output was closed, so the job stops".into());
+            log_line("the output was closed, so the job stops".into());
             self.job.suspend = true;
         }
         let plan = plan(&self.job, &workers, &self.settings, Timestamp::now());
@@ -181,16 +149,16 @@ impl<'a> Run<'a> {
         for action in plan.actions {
             self.carry_out(action).await;
         }
-        self.rehearse();
+        self.kill_if_due();
         self.limit_outage(&workers)?;
         if matches!(self.job.status.phase, Phase::Completed | Phase::Failed | Phase::Suspended) {
-            let patient = self.ended_at.get_or_insert_with(Instant::now).elapsed() < LAST_WORDS;
-            return Ok((patient && !workers.iter().all(Worker::has_stopped)).then_some(Duration::from_millis(100)));
+            let may_wait = self.ended_at.get_or_insert_with(Instant::now).elapsed() < EXIT_WAIT;
+            return Ok((may_wait && !workers.iter().all(Worker::has_stopped)).then_some(Duration::from_millis(100)));
         }
-        // A worker tells its address through a file, which wakes nobody.
+        // A starting worker writes its address to a file, which triggers nothing, so poll faster meanwhile.
         let starting = self.processes.any_is_starting();
-        let tick = Duration::from_millis(if starting { 10 } else { 250 });
-        Ok(Some(plan.wake.map_or(tick, |time| tick.min(api::Duration::between(Timestamp::now(), time).std()))))
+        let period = Duration::from_millis(if starting { 10 } else { 250 });
+        Ok(Some(plan.wake.map_or(period, |time| period.min(api::Duration::between(Timestamp::now(), time).std()))))
     }
 
     async fn carry_out(&mut self, action: Action) {
@@ -201,9 +169,9 @@ impl<'a> Run<'a> {
             Action::Delete { uid, .. } => return self.processes.delete(&uid),
             Action::Start { uid, mut order } => {
                 order.site = self.processes.site(&uid);
-                self.contacts.order(&uid, "start", &order).await
+                self.client.order(&uid, "start", &order).await
             }
-            Action::Stop { uid, order } => self.contacts.order(&uid, "stop", &order).await,
+            Action::Stop { uid, order } => self.client.order(&uid, "stop", &order).await,
         };
         // The next plan repeats the order, or finds the worker dead.
         if let Err(error) = sent {
@@ -211,12 +179,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn rehearse(&mut self) {
-        let Some((after, running_since)) = &mut self.rehearsal else { return };
+    fn kill_if_due(&mut self) {
+        let Some((after, running_since)) = &mut self.planned_kill else { return };
         if self.job.status.phase == Phase::Running
             && running_since.get_or_insert_with(Instant::now).elapsed() >= after.std()
         {
-            self.rehearsal = None;
+            self.planned_kill = None;
             self.processes.kill_last_of(self.job.status.attempt);
         }
     }
@@ -240,10 +208,4 @@ fn may_print(spec: &api::Spec) -> bool {
 fn is_closed(output: impl AsFd) -> bool {
     // With no event asked for, only an error or a hang-up makes it ready.
     poll(&mut [PollFd::new(output.as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
-}
-
-fn random_name() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(std::io::Error::other).map_err(failed_to("get random bytes"))?;
-    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }

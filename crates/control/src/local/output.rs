@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 /// The most that Tokio writes to standard output in one piece.
 const LONGEST_LINE: u64 = 2 << 20;
 
-/// Passes on whole lines, since a program's buffer is flushed anywhere. Ends once all is written.
+/// Copies whole lines only, since a program may flush in mid-line and workers' output would mix. Ends once all is
+/// written.
 pub async fn print_lines(output: ChildStdout, exited: CancellationToken) -> std::io::Result<()> {
     let (mut output, mut stdout, mut lines) = (BufReader::new(output), tokio::io::stdout(), Vec::new());
     loop {

@@ -27,11 +27,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{output::print_lines, progress::say};
+use super::{output::print_lines, progress::log_line};
 use crate::recovery::{Exit, Process, Role, Slot, Worker};
 
-/// Leads a worker's process group and kills it when its input ends, which is when we close it or
-/// are gone, even by `kill -9`.
+/// A shell script that leads a worker's process group, and kills the group when its standard input ends. That
+/// happens when we close it or exit, even by `kill -9`.
 const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 /// How long a program gets between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -114,7 +114,7 @@ impl Processes {
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start {name}: {error}")))?;
         let (process, wake) = (pid(&child), self.wake.clone());
-        say(format!("worker {index} of attempt {attempt} is process {process}"));
+        log_line(format!("worker {index} of attempt {attempt} is process {process}"));
         let relay = tokio::spawn(relay(child.stderr.take(), index));
         let exited = CancellationToken::new();
         let printing = child.stdout.take().map(|output| tokio::spawn(print_lines(output, exited.clone())));
@@ -132,7 +132,8 @@ impl Processes {
         Ok((process, group))
     }
 
-    /// Our own workers have had their chance of a last checkpoint. A program is asked first.
+    /// Our own workers are killed, since they have already had a stop order if a last checkpoint was possible. A
+    /// program gets SIGTERM first.
     pub fn delete(&mut self, uid: &str) {
         for child in self.children.iter_mut().filter(|child| child.worker.uid == uid) {
             child.deleted_at = Some(Instant::now());
@@ -145,7 +146,7 @@ impl Processes {
         let running =
             self.children.iter().rfind(|child| child.worker.slot.attempt == attempt && child.exit.get().is_none());
         if let Some((child, (process, _))) = running.and_then(|child| Some((child, child.ids?))) {
-            say(format!("rehearsing a failure: killing worker {} (process {process})", index(&child.worker)));
+            log_line(format!("rehearsing a failure: killing worker {} (process {process})", index(&child.worker)));
             kill(process, Signal::SIGKILL).ok();
         }
     }
@@ -168,9 +169,10 @@ impl Child {
         match self.exit.get() {
             Some(exit) if !worker.has_stopped() => {
                 worker.report = read("report").and_then(|text| serde_json::from_str(&text).ok());
-                // A worker that reports has said what matters, but for a function's exception, which is in its log.
-                let has_said_all = worker.report.is_some() && !worker.blames_function();
-                let log_tail = if has_said_all { String::new() } else { exit.log_tail.clone() };
+                // A report explains the exit, so the log is left out. But a function's exception is only in the
+                // log.
+                let report_suffices = worker.report.is_some() && !worker.blames_function();
+                let log_tail = if report_suffices { String::new() } else { exit.log_tail.clone() };
                 (worker.process, worker.address) = (Process::Exited(Exit { log_tail, ..exit.clone() }), None);
             }
             None if self.ours && worker.address.is_none() => {
@@ -215,7 +217,7 @@ async fn relay(log: Option<ChildStderr>, index: u32) -> String {
     let (mut tail, mut line) = (VecDeque::new(), Vec::new());
     while (&mut log).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
         let text = String::from_utf8_lossy(&line).trim_end().to_owned();
-        say(format!("[worker {index}] {text}"));
+        log_line(format!("[worker {index}] {text}"));
         tail.push_back(text);
         tail.drain(..tail.len().saturating_sub(TAIL_LINES));
         line.clear();

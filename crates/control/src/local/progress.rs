@@ -1,4 +1,4 @@
-//! What `streamjob run` tells as it goes.
+//! The events and progress that `streamjob run` prints.
 
 use std::{
     io::Write,
@@ -11,8 +11,9 @@ use crate::recovery::Event;
 
 const PERIOD: Duration = Duration::from_secs(1);
 
-/// One write for the line, so that a worker's output on the same terminal cannot land inside it.
-pub fn say(line: String) {
+/// Prints to standard error in one write, so that a worker's output on the same terminal cannot land inside the
+/// line.
+pub fn log_line(line: String) {
     std::io::stderr().write_all((line + "\n").as_bytes()).ok();
 }
 
@@ -23,14 +24,14 @@ pub struct Progress(Option<(String, Instant)>);
 impl Progress {
     pub fn show(&mut self, status: &Status, events: &[Event]) {
         for event in events {
-            say(format!("{}: {}", event.reason, event.message));
+            log_line(format!("{}: {}", event.reason, event.message));
         }
         let records = status.records.map(|records| records.to_string());
         let checkpoint = status.last_checkpoint.map(|checkpoint| format!("checkpoint {}", checkpoint.id));
         let line = checkpoint.into_iter().chain(records).collect::<Vec<_>>().join(": ");
-        let news = self.0.as_ref().is_none_or(|(last, shown)| *last != line && shown.elapsed() >= PERIOD);
-        if status.phase == Phase::Running && !line.is_empty() && news {
-            say(line.clone());
+        let is_due = self.0.as_ref().is_none_or(|(last, shown)| *last != line && shown.elapsed() >= PERIOD);
+        if status.phase == Phase::Running && !line.is_empty() && is_due {
+            log_line(line.clone());
             self.0 = Some((line, Instant::now()));
         }
     }

@@ -8,8 +8,9 @@ use streamjob_api::{Duration, Timestamp};
 
 use crate::recovery::{Process, Worker};
 
-/// A kubelet may go on reporting while it no longer learns of new pods.
-const LONGEST_EXCUSE: Duration = Duration::from_secs(120);
+/// The most that a pod's wait is extended, since a kubelet may go on reporting while it no longer learns of new
+/// pods.
+const MAX_EXTENSION: Duration = Duration::from_secs(120);
 const REMEMBER: Duration = Duration::from_secs(3600);
 
 /// When each node last reported on a pod of any job.
@@ -17,20 +18,20 @@ const REMEMBER: Duration = Duration::from_secs(3600);
 pub struct Kubelets(Mutex<HashMap<String, Timestamp>>);
 
 impl Kubelets {
-    /// Takes note of a change to a pod, if only its kubelet makes such a change.
-    pub fn note(&self, before: &Worker, after: &Worker, now: Timestamp) {
-        let is_news = before.process != after.process && !matches!(after.process, Process::Unclaimed(_));
-        if let Some(node) = before.node.as_ref().filter(|_| is_news) {
+    /// Records that a pod's node is alive, if only its kubelet can have made this change.
+    pub fn record(&self, before: &Worker, after: &Worker, now: Timestamp) {
+        let is_from_kubelet = before.process != after.process && !matches!(after.process, Process::Unclaimed(_));
+        if let Some(node) = before.node.as_ref().filter(|_| is_from_kubelet) {
             self.0.lock().insert(node.clone(), now);
         }
     }
 
     /// Counts the wait of an unacknowledged pod from its node's last report.
-    pub fn excuse(&self, worker: &mut Worker) {
+    pub fn extend_wait(&self, worker: &mut Worker) {
         if let (Process::Unclaimed(since), Some(node)) = (&mut worker.process, &worker.node)
             && let Some(last) = self.0.lock().get(node)
         {
-            *since = (*last).clamp(*since, LONGEST_EXCUSE.after(*since));
+            *since = (*last).clamp(*since, MAX_EXTENSION.after(*since));
         }
     }
 
@@ -54,7 +55,7 @@ mod tests {
     }
 
     #[test]
-    fn only_its_own_kubelet_buys_a_pod_more_time() {
+    fn only_a_report_of_its_own_kubelet_extends_a_pods_wait() {
         let (a, b, unclaimed) = (Some("a"), Some("b"), Process::Unclaimed(at(10)));
         let running = pod(a, Process::Running);
         let changes = [
@@ -68,9 +69,9 @@ mod tests {
         ];
         for (before, after, now, since) in changes {
             let (kubelets, mut waiting) = (Kubelets::default(), pod(a, unclaimed.clone()));
-            kubelets.note(&before, &after, at(now));
+            kubelets.record(&before, &after, at(now));
             kubelets.forget_old(at(30));
-            kubelets.excuse(&mut waiting);
+            kubelets.extend_wait(&mut waiting);
             assert_eq!(waiting.process, Process::Unclaimed(at(since)), "{before:?} to {after:?}");
         }
     }

@@ -1,4 +1,4 @@
-//! Which replica leads. Election only saves work: every write is guarded, so two leaders are safe.
+//! Leader election. It only saves work: every write is conditional, so two leaders are safe.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Config;
 
-const TERM: Duration = Duration::from_secs(10);
+const LEASE_DURATION: Duration = Duration::from_secs(10);
 const PERIOD: Duration = Duration::from_secs(1);
 const REQUEST_WAIT: Duration = Duration::from_secs(4);
 
@@ -32,7 +32,7 @@ impl Election {
     }
 
     /// Returns once this replica holds the Lease.
-    pub async fn win(&self) {
+    pub async fn acquire(&self) {
         // Expiry is measured on our own clock, from when we last saw the Lease change.
         let mut seen = (None, Instant::now());
         loop {
@@ -40,7 +40,7 @@ impl Election {
                 if seen.0 != lease.metadata.resource_version {
                     seen = (lease.metadata.resource_version.clone(), Instant::now());
                 }
-                seen.1.elapsed() >= TERM
+                seen.1.elapsed() >= LEASE_DURATION
             };
             if self.take(expired).await == Some(true) {
                 return;
@@ -49,20 +49,20 @@ impl Election {
         }
     }
 
-    /// Renews the Lease, and returns once it is another's or could not be renewed for a whole term.
-    pub async fn keep(&self) {
+    /// Renews the Lease, and returns once it is another's or could not be renewed for its whole duration.
+    pub async fn renew(&self) {
         let mut renewed = Instant::now();
         loop {
             sleep(2 * PERIOD).await;
             match self.take(|_| false).await {
                 Some(true) => renewed = Instant::now(),
-                None if renewed.elapsed() < TERM => {}
+                None if renewed.elapsed() < LEASE_DURATION => {}
                 _ => return,
             }
         }
     }
 
-    /// Lets another replica lead at once. If this fails, it does so a term later.
+    /// Lets another replica lead at once. If this fails, it does so when the Lease expires.
     pub async fn release(&self) {
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
@@ -76,7 +76,7 @@ impl Election {
         }
     }
 
-    /// Takes or renews the Lease if it is free, ours or `expired`. `None` if the API does not tell.
+    /// Takes or renews the Lease if it is free, ours or `expired`. `None` if the request fails.
     async fn take(&self, mut expired: impl FnMut(&Lease) -> bool) -> Option<bool> {
         let take = async {
             let found = self.api.get_opt(&self.name).await?;
@@ -88,7 +88,7 @@ impl Election {
             let now = MicroTime(Timestamp::now());
             let spec = Some(LeaseSpec {
                 holder_identity: Some(self.identity.clone()),
-                lease_duration_seconds: Some(TERM.as_secs() as i32),
+                lease_duration_seconds: Some(LEASE_DURATION.as_secs() as i32),
                 acquire_time: if ours { old.acquire_time } else { Some(now.clone()) },
                 renew_time: Some(now),
                 ..LeaseSpec::default()

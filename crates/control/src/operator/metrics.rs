@@ -15,13 +15,13 @@ use prometheus_client::{
 };
 use streamjob_api::{Duration, Phase, Reason, Status, Timestamp};
 
-use super::cache::Name;
+use super::resource::Name;
 
 type Labels = Vec<(&'static str, String)>;
 
 /// What is kept of a job between scrapes.
 #[derive(Default)]
-struct Figures {
+struct JobMetrics {
     phase: Phase,
     stalled: bool,
     last_checkpoint: Option<Timestamp>,
@@ -33,7 +33,7 @@ struct Figures {
 pub struct Metrics {
     leader: Gauge,
     recovery: Histogram,
-    jobs: Mutex<BTreeMap<Name, Figures>>,
+    jobs: Mutex<BTreeMap<Name, JobMetrics>>,
 }
 
 impl Default for Metrics {
@@ -51,11 +51,11 @@ impl Metrics {
         self.leader.set(1);
     }
 
-    /// Takes in a job's step from status `old` to `new`, which may be the same.
+    /// Records a job's step from status `old` to `new`, which may be the same.
     pub fn observe(&self, name: &Name, old: &Status, new: &Status, interval: Option<Duration>) {
         let mut jobs = self.jobs.lock();
         // Series start at zero, or `increase` would miss the first restart.
-        let mut restarts = jobs.remove(name).map(|figures| figures.restarts).unwrap_or_else(|| {
+        let mut restarts = jobs.remove(name).map(|metrics| metrics.restarts).unwrap_or_else(|| {
             let reasons =
                 [Reason::Crashed, Reason::OOMKilled, Reason::Unresponsive, Reason::PodDeleted, Reason::Disrupted];
             reasons.map(|reason| (reason.to_string(), 0)).into()
@@ -72,7 +72,7 @@ impl Metrics {
         let last_checkpoint = new.last_checkpoint.map(|checkpoint| checkpoint.time);
         jobs.insert(
             name.clone(),
-            Figures { phase: new.phase, stalled, last_checkpoint, interval, lag: new.lag, restarts },
+            JobMetrics { phase: new.phase, stalled, last_checkpoint, interval, lag: new.lag, restarts },
         );
     }
 

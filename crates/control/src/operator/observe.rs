@@ -26,21 +26,21 @@ pub const SLOW_START: Duration = Duration::from_secs(30);
 
 /// A pod, reduced to what plans need.
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct ObservedPod {
     pub name: String,
     owner: Option<String>,
     pub(super) worker: Worker,
     created: Timestamp,
-    /// What to say if it is slow to start for no stated reason.
-    if_slow: Option<Hold>,
-    /// How a function ended that keeps doing so.
+    /// The hold to report if it is slow to start and Kubernetes gives no reason.
+    slow_start_hold: Option<Hold>,
+    /// The last exit of a function that is crash-looping.
     crash_loop: Option<Exit>,
     /// The container of the function that its worker's failure names.
-    pub(super) blamed: Option<String>,
+    pub(super) failed_function: Option<String>,
     pub gone_at: Option<Instant>,
 }
 
-impl Seen {
+impl ObservedPod {
     /// `None` for a pod that we did not label.
     pub fn of(pod: &Pod) -> Option<Self> {
         let label = |name| pod.labels().get(name);
@@ -52,7 +52,7 @@ impl Seen {
         };
         let slot =
             Slot { revision: label(REVISION_LABEL)?.clone(), attempt: label(ATTEMPT_LABEL)?.parse().ok()?, role };
-        let view = View(pod);
+        let view = PodView(pod);
         let (process, report) = view.process(role == Role::Check);
         let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse().ok());
         let serves = view.ours().is_some_and(|ours| {
@@ -62,8 +62,8 @@ impl Seen {
             .containers()
             .flat_map(|container| container.ports.iter().flatten())
             .any(|port| port.name.as_deref() == Some("control"));
-        let if_slow = (process == Process::Waiting(None) && !serves).then(|| view.slow_start());
-        let blamed = view.blamed(report.as_ref()).map(|container| container.name.clone());
+        let slow_start_hold = (process == Process::Waiting(None) && !serves).then(|| view.slow_start());
+        let failed_function = view.failed_function(report.as_ref()).map(|container| container.name.clone());
         let worker = Worker {
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
             process,
@@ -80,36 +80,38 @@ impl Seen {
             owner,
             worker,
             created: pod.creation_timestamp()?.0,
-            if_slow,
+            slow_start_hold,
             crash_loop: view.crash_loop(),
-            blamed,
+            failed_function,
             gone_at: None,
         })
     }
 
-    pub fn bury(&mut self) {
+    pub fn mark_gone(&mut self) {
         self.gone_at.get_or_insert_with(Instant::now);
     }
 
     /// The worker, as the job with this UID must see it.
     pub fn worker(&self, job_uid: &str, kubelets: &Kubelets, now: Timestamp) -> Worker {
         let mut worker = Worker { gone: self.gone_at.is_some(), ..self.worker.clone() };
-        kubelets.excuse(&mut worker);
+        kubelets.extend_wait(&mut worker);
         if self.owner.as_deref() != Some(job_uid) {
             worker.slot.revision.clear();
             worker.address = None;
         }
-        if self.if_slow.is_some() && SLOW_START.after(self.created) <= now {
-            worker.process = Process::Waiting(self.if_slow.clone());
+        if self.slow_start_hold.is_some() && SLOW_START.after(self.created) <= now {
+            worker.process = Process::Waiting(self.slow_start_hold.clone());
         }
         worker
     }
 
-    /// Ends a worker whose function cannot start. Its container may never be started, and so cannot say so
-    /// itself. One that is at work, or has not been heard yet, is left to judge its own calls.
+    /// Treats a worker as exited if its function cannot start. The worker's container may never be started, and so
+    /// cannot report that itself. A worker that is running, or has not been polled yet, reports its own failed
+    /// calls.
     pub fn end_if_crash_looping(&self, worker: &mut Worker, status: &Status, now: Timestamp) {
-        // Pods start during the restart delay, and a failure then would cut it short. And a failed job keeps
-        // a pod that has ended, in which the kubelet would go on restarting the function.
+        // Not during the restart delay, in which pods already start, since a failure would cut it short. And not
+        // once the job has failed: it keeps the pod that failed, in which the kubelet would go on restarting the
+        // function.
         let is_due = worker.slot.role == Role::Check
             || status.phase != Phase::Failed && status.next_restart_time.is_none_or(|time| time <= now);
         let is_starting = match &worker.report {
@@ -122,9 +124,9 @@ impl Seen {
     }
 }
 
-pub struct View<'a>(pub &'a Pod);
+pub struct PodView<'a>(pub &'a Pod);
 
-impl<'a> View<'a> {
+impl<'a> PodView<'a> {
     fn phase(&self) -> &str {
         self.0.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
     }
@@ -153,8 +155,8 @@ impl<'a> View<'a> {
         self.0.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
     }
 
-    /// The pod is judged by its `worker` container, unless ours beside it has ended first.
-    /// In a `check` pod only ours counts, once every image is there.
+    /// The pod's state is that of its `worker` container, unless our sidecar has ended first. In a `check` pod only
+    /// our container counts, once every image is pulled.
     pub fn process(&self, check: bool) -> (Process, Option<Report>) {
         let our_end = self.ours().and_then(ended);
         let report = our_end.and_then(|end| serde_json::from_str::<Report>(end.message.as_ref()?).ok());
@@ -168,9 +170,9 @@ impl<'a> View<'a> {
             // The runtime's message tells why it could not start; any other is the end of the log.
             let (explanation, log_tail) = match never_ran(end) {
                 true => (Some(message), String::new()),
-                false => (None, self.last_words(report.as_ref()).unwrap_or(message)),
+                false => (None, self.function_log_tail(report.as_ref()).unwrap_or(message)),
             };
-            // Our sidecar has no program's exit code to give.
+            // Our sidecar's exit code 0 says nothing about how the program ended.
             let code =
                 Some(end.exit_code).filter(|code| *code != 0 || main_end.is_some() || self.named(SIDECAR).is_none());
             Process::Exited(Exit {

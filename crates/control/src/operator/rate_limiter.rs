@@ -1,5 +1,5 @@
-//! How much of the API server the jobs may use. Without limits, a thousand jobs that are applied
-//! or fail together would drown it, and their reports of progress alone would slow every recovery.
+//! Limits the requests of all jobs to the API server. Otherwise a thousand jobs that are applied or fail together
+//! would overload it, and their progress writes alone would slow every recovery.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -10,42 +10,45 @@ use tokio::{
 };
 
 const DECISIONS_AT_ONCE: usize = 8;
-const LONGEST_TURN: Duration = Duration::from_secs(1);
+const MAX_PERMIT_TIME: Duration = Duration::from_secs(1);
 const BETWEEN_PROGRESS_WRITES: Duration = Duration::from_millis(50);
 
-pub type Turn = OwnedSemaphorePermit;
+pub type Permit = OwnedSemaphorePermit;
 
-/// Two lanes, so that no recovery waits behind reports of progress. In each, first come is first served.
-pub struct Turns {
+/// Decisions and progress writes have separate queues, so that no recovery waits behind progress writes. Each is
+/// first come, first served.
+pub struct RateLimiter {
     decisions: Arc<Semaphore>,
     next_progress: Mutex<Instant>,
 }
 
-impl Default for Turns {
+impl Default for RateLimiter {
     fn default() -> Self {
         Self { decisions: Arc::new(Semaphore::new(DECISIONS_AT_ONCE)), next_progress: Mutex::new(Instant::now()) }
     }
 }
 
-impl Turns {
-    pub async fn for_decision(&self) -> Option<Turn> {
+impl RateLimiter {
+    pub async fn acquire_decision(&self) -> Option<Permit> {
         self.decisions.clone().acquire_owned().await.ok()
     }
 
-    /// Books a time and does not wait for it, since a job that stood in a queue would not notice a death.
-    pub fn for_progress(&self) -> Instant {
+    /// Reserves a time for a progress write. It does not wait, since the job must go on noticing failures until
+    /// then.
+    pub fn reserve_progress_write(&self) -> Instant {
         let mut next = self.next_progress.lock();
-        let booked = Instant::now().max(*next);
-        *next = booked + BETWEEN_PROGRESS_WRITES;
-        booked
+        let reserved = Instant::now().max(*next);
+        *next = reserved + BETWEEN_PROGRESS_WRITES;
+        reserved
     }
 }
 
-/// Slow work goes on without its turn, so that one namespace's hanging webhook holds up no other's recovery.
-pub async fn spend<T>(turn: Option<Turn>, work: impl Future<Output = T>) -> T {
+/// Runs `work`, and releases the permit early if that is slow, so that a hanging webhook in one namespace does not
+/// delay other namespaces' recoveries.
+pub async fn run_with_permit<T>(permit: Option<Permit>, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
-    if let Some(_held) = turn
-        && let Ok(done) = timeout(LONGEST_TURN, &mut work).await
+    if let Some(_held) = permit
+        && let Ok(done) = timeout(MAX_PERMIT_TIME, &mut work).await
     {
         return done;
     }
@@ -57,24 +60,27 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn jobs_that_hang_keep_the_next_waiting_for_one_turn_and_still_finish() {
-        let (turns, began) = (Turns::default(), Instant::now());
+    async fn jobs_that_hang_lose_their_permits_and_still_finish() {
+        let (rate_limiter, began) = (RateLimiter::default(), Instant::now());
         let mut slow = Vec::new();
         for _ in 0..DECISIONS_AT_ONCE {
-            slow.push(tokio::spawn(spend(turns.for_decision().await, tokio::time::sleep(30 * LONGEST_TURN))));
+            slow.push(tokio::spawn(run_with_permit(
+                rate_limiter.acquire_decision().await,
+                tokio::time::sleep(30 * MAX_PERMIT_TIME),
+            )));
         }
-        assert!(turns.for_decision().await.is_some());
-        assert_eq!(began.elapsed(), LONGEST_TURN);
+        assert!(rate_limiter.acquire_decision().await.is_some());
+        assert_eq!(began.elapsed(), MAX_PERMIT_TIME);
         futures::future::try_join_all(slow).await.unwrap();
-        assert_eq!(began.elapsed(), 30 * LONGEST_TURN);
+        assert_eq!(began.elapsed(), 30 * MAX_PERMIT_TIME);
     }
 
     #[tokio::test(start_paused = true)]
     async fn progress_is_spaced_out_and_a_quiet_time_saves_nothing_up() {
-        let turns = Turns::default();
+        let rate_limiter = RateLimiter::default();
         for _ in 0..2 {
             tokio::time::sleep(Duration::from_secs(60)).await;
-            let waits = [(); 3].map(|()| (turns.for_progress() - Instant::now()).as_millis());
+            let waits = [(); 3].map(|()| (rate_limiter.reserve_progress_write() - Instant::now()).as_millis());
             assert_eq!(waits, [0, 50, 100]);
         }
     }

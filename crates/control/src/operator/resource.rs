@@ -3,13 +3,26 @@
 use std::sync::Arc;
 
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject},
 };
 use streamjob_api::{RESTARTED_AT, Spec, Status, StreamJob, parse, protocol::JobId};
 
-use super::{cache::Name, check_for_cluster};
+use super::pod::check_for_cluster;
 use crate::recovery::{Job, SavepointState, is_readable};
+
+/// The namespace and name of an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Name {
+    pub fn of(object: &impl Resource) -> Self {
+        Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
+    }
+}
 
 pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
     let resource = ApiResource::erase::<StreamJob>(&());
@@ -21,12 +34,12 @@ pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
 
 /// A job at one `resourceVersion`.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoredJob {
     pub job: Job,
     pub version: String,
 }
 
-impl Stored {
+impl StoredJob {
     /// `None` for a job that is to be left alone: one that is being deleted, whose pods go with it,
     /// or one whose status we cannot read, and would destroy.
     pub fn read(object: &DynamicObject) -> Option<Self> {
@@ -58,23 +71,23 @@ impl Stored {
     }
 }
 
-/// A [`Stored`] job as the cache holds it. As text it takes a tenth of the memory.
+/// A [`StoredJob`] as the cache holds it. As JSON text it takes a tenth of the memory.
 #[derive(Clone)]
-pub struct Packed {
+pub struct CachedJob {
     pub uid: String,
     pub version: String,
     json: Arc<str>,
 }
 
-impl Packed {
+impl CachedJob {
     pub fn of(object: &DynamicObject) -> Option<Self> {
-        let (Stored { job, version }, mut object) = (Stored::read(object)?, object.clone());
+        let (StoredJob { job, version }, mut object) = (StoredJob::read(object)?, object.clone());
         object.metadata.managed_fields = None;
         object.annotations_mut().retain(|name, _| name == RESTARTED_AT);
         Some(Self { uid: job.id.uid, version, json: serde_json::to_string(&object).ok()?.into() })
     }
 
-    pub fn unpack(self) -> Option<Stored> {
-        Stored::read(&serde_json::from_str(&self.json).ok()?)
+    pub fn decode(self) -> Option<StoredJob> {
+        StoredJob::read(&serde_json::from_str(&self.json).ok()?)
     }
 }

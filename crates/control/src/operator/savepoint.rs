@@ -1,5 +1,5 @@
-//! The task that sees one Savepoint through. A short-lived pod does the copying, with the job's
-//! own credentials, since the operator opens no bucket.
+//! The task that reconciles one Savepoint. A short-lived pod does the copying, with the job's own credentials,
+//! since the operator opens no bucket.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,12 +19,11 @@ use streamjob_api::{
 use tokio::time::sleep;
 
 use super::{
-    Shared,
-    cache::Name,
-    observe::View,
-    pod::{self, Blueprint},
-    resource::{Packed, Stored},
-    tolerate,
+    context::Context,
+    error::tolerate,
+    observe::PodView,
+    pod::{self, PodBuilder},
+    resource::{CachedJob, Name, StoredJob},
 };
 use crate::recovery::{Process, Revision, SavepointState};
 
@@ -55,10 +54,11 @@ pub async fn state(client: &Client, namespace: &str, name: Option<&String>) -> k
     })
 }
 
-pub(super) async fn drive(shared: Arc<Shared>, name: Name) {
-    // Ending this task must not come between the last write and the removal of the pod.
+pub(super) async fn run(context: Arc<Context>, name: Name) {
+    // This task is aborted once the Savepoint is finished. Each step is spawned, so that it still deletes the pod
+    // after its last status write.
     loop {
-        let step = tokio::spawn(step(shared.clone(), name.clone()));
+        let step = tokio::spawn(step(context.clone(), name.clone()));
         if let Ok(Err(error)) = step.await {
             tracing::warn!(namespace = name.namespace, savepoint = name.name, %error, "trying again");
         }
@@ -66,12 +66,12 @@ pub(super) async fn drive(shared: Arc<Shared>, name: Name) {
     }
 }
 
-async fn step(shared: Arc<Shared>, name: Name) -> kube::Result<()> {
-    let api = Api::<Savepoint>::namespaced(shared.kube.clone(), &name.namespace);
+async fn step(context: Arc<Context>, name: Name) -> kube::Result<()> {
+    let api = Api::<Savepoint>::namespaced(context.kube.clone(), &name.namespace);
     let Some(mut savepoint) = api.get_opt(&name.name).await?.filter(|it| !is_finished(it)) else { return Ok(()) };
     let Some(owner) = savepoint.controller_owner_ref(&()) else { return Ok(()) };
     let owner = OwnerReference { block_owner_deletion: None, ..owner };
-    let pods = Api::<Pod>::namespaced(shared.kube.clone(), &name.namespace);
+    let pods = Api::<Pod>::namespaced(context.kube.clone(), &name.namespace);
     let pod_name = pod::savepoint_pod_name(&owner);
     let progress = match (&savepoint.spec.url, pods.get_opt(&pod_name).await?) {
         (Some(url), _) => {
@@ -79,7 +79,7 @@ async fn step(shared: Arc<Shared>, name: Name) -> kube::Result<()> {
             Progress::Ready(why, SavepointStatus { url: Some(url.clone()), ..SavepointStatus::default() })
         }
         (None, Some(pod)) => watch_copy(&pod),
-        (None, None) => begin_copy(&shared, &savepoint, &owner).await?,
+        (None, None) => begin_copy(&context, &savepoint, &owner).await?,
     };
     let (holding, why, mut status) = match progress {
         Progress::Waiting(why) => ("Reconciling", why, SavepointStatus::default()),
@@ -107,10 +107,11 @@ async fn step(shared: Arc<Shared>, name: Name) -> kube::Result<()> {
     Ok(())
 }
 
-async fn begin_copy(shared: &Shared, savepoint: &Savepoint, owner: &OwnerReference) -> kube::Result<Progress> {
+async fn begin_copy(context: &Context, savepoint: &Savepoint, owner: &OwnerReference) -> kube::Result<Progress> {
     let name = Name { name: savepoint.spec.job.clone().unwrap_or_default(), ..Name::of(savepoint) };
     let waiting = |reason, message: String| Ok(Progress::Waiting(Hold::new(reason, message)));
-    let Some(Stored { job, .. }) = shared.cache.with(&name, |entry| entry.stored.clone()).and_then(Packed::unpack)
+    let Some(StoredJob { job, .. }) =
+        context.cache.with(&name, |entry| entry.stored.clone()).and_then(CachedJob::decode)
     else {
         return waiting("JobNotFound", format!("there is no StreamJob {} in this namespace", name.name));
     };
@@ -123,7 +124,7 @@ async fn begin_copy(shared: &Shared, savepoint: &Savepoint, owner: &OwnerReferen
     if job.status.last_checkpoint.is_none() && job.status.phase == Phase::Failed {
         return Ok(Progress::Failed(format!("{} has failed before its first checkpoint", name.name)));
     }
-    // The creation time is cut to whole seconds.
+    // The creation time is rounded down to whole seconds.
     let asked = savepoint.creation_timestamp().map_or(Timestamp::MIN, |time| api::Duration::from_secs(1).after(time.0));
     let advancing = job.status.phase == Phase::Running
         && job.status.condition("CheckpointHealthy").is_none_or(|it| it.status != "False");
@@ -138,15 +139,15 @@ async fn begin_copy(shared: &Shared, savepoint: &Savepoint, owner: &OwnerReferen
         site: pod::site(&revision.spec),
         flink: revision.spec.flink.is_some(),
     };
-    let manifest = Blueprint { config: &shared.config, owner, revision: &revision }.savepoint(&task);
-    match pod::create(&shared.kube, &name.namespace, &manifest).await {
+    let manifest = PodBuilder { config: &context.config, owner, revision: &revision }.savepoint(&task);
+    match pod::create(&context.kube, &name.namespace, &manifest).await {
         Ok(()) => Ok(copying()),
         Err(error) => pod::refusal(&error).map(Progress::Waiting).ok_or(error),
     }
 }
 
 fn watch_copy(pod: &Pod) -> Progress {
-    let (process, report) = View(pod).process(true);
+    let (process, report) = PodView(pod).process(true);
     let report = report.unwrap_or_default();
     match (report.ending, process) {
         (Some(Ending::Saved { url }), _) => {

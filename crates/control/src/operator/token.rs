@@ -9,7 +9,10 @@ use kube::{
     api::{ObjectMeta, PostParams},
 };
 
-use super::{Config, Error, tolerate};
+use super::{
+    Config,
+    error::{Error, tolerate},
+};
 
 /// The entry of a job's Secret that holds its token.
 pub const ENTRY: &str = "token";
@@ -32,7 +35,7 @@ impl Key {
         BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.0, format!("token {job_uid}").as_bytes()))
     }
 
-    /// It depends on the key, so that a new key is never paired with an old Secret.
+    /// The name of the job's Secret. It depends on the key, so that a new key is never paired with an old Secret.
     pub fn secret_name(&self, job_uid: &str) -> String {
         let tag = hmac::sign(&self.0, format!("name {job_uid}").as_bytes());
         format!("streamjob-token-{:016x}", xxhash_rust::xxh3::xxh3_64(tag.as_ref()))

@@ -6,7 +6,7 @@ use streamjob_api::{Duration, Strategy};
 /// What a strategy remembers of earlier failures. Times are in milliseconds since the epoch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Budget {
+pub struct RestartBudget {
     /// The failures that count against `attempts`.
     count: u32,
     /// `FailureRate`: when the latest failures came.
@@ -15,10 +15,10 @@ pub struct Budget {
     last_restart: Option<i64>,
 }
 
-impl Budget {
-    /// Counts a failure, and answers with the delay before the restart, or `None` to give up.
-    /// `chance`, from 0 to 1, picks the jitter.
-    pub fn spend(&mut self, strategy: &Strategy, at: i64, chance: f64) -> Option<Duration> {
+impl RestartBudget {
+    /// Counts a failure, and answers with the delay before the restart, or `None` to give up. `jitter_sample`, from
+    /// 0 to 1, picks the jitter.
+    pub fn spend(&mut self, strategy: &Strategy, at: i64, jitter_sample: f64) -> Option<Duration> {
         self.forget(strategy, at);
         let earlier = self.count;
         self.count = earlier.saturating_add(1);
@@ -33,7 +33,8 @@ impl Budget {
                 let (least, most) = (initial_delay.millis(), max_delay.millis());
                 // Casts from floats saturate, so a long streak stays at the longest delay.
                 let plain = (least as f64 * multiplier.powf(f64::from(earlier))) as u64;
-                let jittered = plain.saturating_add_signed((plain as f64 * jitter * (2.0 * chance - 1.0)) as i64);
+                let jittered =
+                    plain.saturating_add_signed((plain as f64 * jitter * (2.0 * jitter_sample - 1.0)) as i64);
                 let delay = if plain == u64::MAX { most } else { jittered.max(least).min(most) };
                 attempts.is_none_or(|attempts| earlier < attempts).then_some(Duration::from_millis(delay))
             }
@@ -84,7 +85,7 @@ mod tests {
         let mut answers = 0;
         for line in include_str!("../../../../tests/data/flink-restart-decisions.jsonl").lines() {
             let history: Value = serde_json::from_str(line).unwrap();
-            let (strategy, mut budget) = (strategy(&history["strategy"]), Budget::default());
+            let (strategy, mut budget) = (strategy(&history["strategy"]), RestartBudget::default());
             let delays: Vec<_> = (history["failuresAtMs"].as_array().unwrap().iter())
                 .map(|at| budget.spend(&strategy, at.as_i64().unwrap(), 0.0).map(Duration::millis))
                 .collect();
@@ -98,9 +99,9 @@ mod tests {
     fn jitter_varies_the_delay_within_its_share_and_the_limits() {
         let strategy =
             strategy(&json!({"type": "ExponentialDelay", "multiplier": 2, "jitter": 0.25, "maxDelay": "9s"}));
-        let delays = |chance| {
-            let mut budget = Budget::default();
-            [0; 5].map(|at| budget.spend(&strategy, at, chance).unwrap().millis())
+        let delays = |jitter_sample| {
+            let mut budget = RestartBudget::default();
+            [0; 5].map(|at| budget.spend(&strategy, at, jitter_sample).unwrap().millis())
         };
         assert_eq!(delays(0.0), [1000, 1500, 3000, 6000, 9000]);
         assert_eq!(delays(0.5), [1000, 2000, 4000, 8000, 9000]);
@@ -109,7 +110,7 @@ mod tests {
 
     #[test]
     fn the_ten_thousandth_failure_in_a_row_still_waits_the_longest_delay() {
-        let (strategy, mut budget) = (strategy(&json!({"type": "ExponentialDelay"})), Budget::default());
+        let (strategy, mut budget) = (strategy(&json!({"type": "ExponentialDelay"})), RestartBudget::default());
         let mut random = fastrand::Rng::with_seed(1);
         for failure in 0..10_000 {
             let delay = budget.spend(&strategy, failure * 61_000, random.f64()).unwrap();

@@ -1,86 +1,119 @@
-//! Bringing the job to what its spec asks: starting, suspending, editing.
+//! The pass that brings the job to what its spec asks: starting, suspending and applying edits.
 
 use std::mem::take;
 
 use streamjob_api::{
-    Checkpointing, Duration, Hold, Invalid, Phase, Reason, Status, Timestamp,
+    Checkpointing, Duration, Hold, Invalid, Phase, Reason, Spec, Status,
     protocol::{Ending, Stage},
     require,
 };
 
 use super::{
-    Budget, Contact, Revision, Role, Slot,
+    Contact, RestartBudget, Revision, attempt,
+    draft::Draft,
     evidence::Cause,
-    memory::{Edit, Fallback, Memory},
-    plan::{Pending, Planner},
+    internal::{Edit, Fallback},
+    messages,
+    observed::Input,
 };
 
-/// A spec must stand still for this long before it replaces a running attempt, so that a burst of
-/// changes causes one restart.
-const SETTLE: Duration = Duration::from_secs(3);
+/// A spec must stay unchanged for this long before it replaces a running attempt, so that a burst of changes causes
+/// one restart.
+const DEBOUNCE: Duration = Duration::from_secs(3);
 /// How long a last checkpoint may take. After that, the one before it serves.
 const STOP_WAIT: Duration = Duration::from_secs(60);
 
-impl Planner<'_> {
-    pub fn steer(&mut self) {
+/// Where an edit stands that is not applied.
+pub enum Pending {
+    /// It waits for the spec to stop changing.
+    Debouncing,
+    Checking(Box<Revision>),
+    Refused(Hold),
+}
+
+/// Starts, replaces or suspends the attempt as the spec asks. Returns the state of an edit that is not applied.
+pub fn run(input: &Input, draft: &mut Draft) -> Option<Pending> {
+    let mut pass = EditPass { input, draft, pending: None };
+    pass.follow_spec();
+    pass.pending
+}
+
+/// Refuses a spec without checkpointing for a job that has a checkpoint, whose state would be lost.
+pub fn refuse_removed_checkpointing(spec: &Spec, status: &Status) -> Result<(), Invalid> {
+    require(
+        spec.checkpointing.is_some() || status.last_checkpoint.is_none(),
+        "spec.checkpointing",
+        Checkpointing::REMOVED,
+    )
+}
+
+struct EditPass<'a> {
+    input: &'a Input<'a>,
+    draft: &'a mut Draft,
+    pending: Option<Pending>,
+}
+
+impl EditPass<'_> {
+    fn follow_spec(&mut self) {
         let edit = self.edit();
-        match self.status.phase {
-            Phase::Completed if self.job.suspend => {}
-            Phase::Suspended if self.job.suspend => {}
-            _ if self.job.suspend => {
+        match self.draft.status.phase {
+            Phase::Completed if self.input.job.suspend => {}
+            Phase::Suspended if self.input.job.suspend => {}
+            _ if self.input.job.suspend => {
                 if self.has_stopped() {
-                    self.status.phase = Phase::Suspended;
-                    self.status.next_restart_time = None;
-                    self.tell(false, &Hold::new("Suspended", self.suspended_message()));
+                    self.draft.status.phase = Phase::Suspended;
+                    self.draft.status.next_restart_time = None;
+                    self.draft.emit(false, &Hold::new("Suspended", messages::suspended_message(self.draft)));
                 }
             }
-            _ if self.active().is_some() => {
-                let edit = edit.filter(|edit| self.is_cleared(edit));
+            _ if self.draft.active().is_some() => {
+                let edit = edit.filter(|edit| self.may_apply(edit));
                 // Workers that were told to stop do stop, even if the reason has since gone.
-                if (edit.is_some() || self.memory.attempt.stopping_since.is_some()) && self.has_stopped() {
+                if (edit.is_some() || self.draft.internal.attempt.stopping_since.is_some()) && self.has_stopped() {
                     self.start(edit, Phase::Restarting);
                 }
             }
-            Phase::Failed if edit.is_some() && self.memory.edit.as_mut().is_some_and(|edit| take(&mut edit.again)) => {
-                // The restart is of the spec that ran, and the refused one waits for its check.
+            Phase::Failed
+                if edit.is_some() && self.draft.internal.edit.as_mut().is_some_and(|edit| take(&mut edit.again)) =>
+            {
+                // A requested restart runs the spec that ran before. The refused edit waits to be checked again.
                 let asked = edit.and_then(|edit| edit.restarted_at);
-                self.memory.applied.iter_mut().for_each(|applied| applied.restarted_at.clone_from(&asked));
+                self.draft.internal.applied.iter_mut().for_each(|applied| applied.restarted_at.clone_from(&asked));
                 self.start(None, Phase::Pending);
             }
             Phase::Completed if edit.is_none() => {}
             Phase::Failed if edit.is_none() && !self.spec_changed_since_end() => {}
-            _ if edit.is_some() || self.memory.applied.is_some() => self.start(edit, Phase::Pending),
+            _ if edit.is_some() || self.draft.internal.applied.is_some() => self.start(edit, Phase::Pending),
             _ => {
                 if let Some(Pending::Refused(why)) = self.pending.take() {
-                    self.end(Phase::Failed, why, None);
+                    attempt::end(self.input, self.draft, Phase::Failed, why, None);
                 }
             }
         }
     }
 
     fn spec_changed_since_end(&self) -> bool {
-        let changed = self.memory.end.as_ref().is_none_or(|end| end.generation != self.job.generation);
-        changed && (self.pending.is_none() || self.memory.applied.is_none())
+        let changed = self.draft.internal.end.as_ref().is_none_or(|end| end.generation != self.input.job.generation);
+        changed && (self.pending.is_none() || self.draft.internal.applied.is_none())
     }
 
     /// The revision that the spec asks for.
     fn wanted(&self) -> Result<Revision, Invalid> {
-        let applied = self.memory.applied.as_ref();
-        // Taking the annotation away asks for nothing.
-        let restarted_at = self.job.restarted_at.clone().or_else(|| applied?.restarted_at.clone());
-        let mut wanted = Revision::new(&self.job.spec.clone()?, &self.settings.image, restarted_at);
+        let applied = self.draft.internal.applied.as_ref();
+        // Removing the annotation does not request a restart.
+        let restarted_at = self.input.job.restarted_at.clone().or_else(|| applied?.restarted_at.clone());
+        let mut wanted = Revision::new(&self.input.job.spec.clone()?, &self.input.settings.image, restarted_at);
         if let Some(applied) = applied.filter(|it| it.digest == wanted.digest && it.restarted_at == wanted.restarted_at)
         {
-            // A rescale, which may be an autoscaler's, changes nothing else.
+            // A rescale, which may come from an autoscaler, keeps the worker image.
             wanted.image.clone_from(&applied.image);
         }
-        let keeps_state = wanted.spec.checkpointing.is_some() || self.status.last_checkpoint.is_none();
-        require(keeps_state, "spec.checkpointing", Checkpointing::REMOVED)?;
+        refuse_removed_checkpointing(&wanted.spec, &self.draft.status)?;
         if let Some(checkpointing) = wanted.spec.checkpointing.as_mut().filter(|it| it.storage.is_none()) {
             // A job stays with its checkpoints when the operator's default moves elsewhere.
-            let default = self.settings.default_storage.as_ref();
+            let default = self.input.settings.default_storage.as_ref();
             let in_use = applied.and_then(|applied| applied.spec.storage()).filter(|in_use| {
-                self.status.last_checkpoint.is_some() && default.is_none_or(|default| default.url != in_use.url)
+                self.draft.status.last_checkpoint.is_some() && default.is_none_or(|default| default.url != in_use.url)
             });
             let missing = "set it, or give the operator a default with the Helm value defaults.storage";
             let storage = in_use.or(default).ok_or_else(|| Invalid::new("spec.checkpointing.storage", missing))?;
@@ -94,40 +127,49 @@ impl Planner<'_> {
         let wanted = match self.wanted() {
             Ok(wanted) => wanted,
             Err(invalid) => {
-                self.memory.edit = None;
+                self.draft.internal.edit = None;
                 self.pending = Some(Pending::Refused(Hold::new(Reason::InvalidSpec.to_string(), invalid.to_string())));
                 return None;
             }
         };
         let id = wanted.id();
-        // A mended default reaches a job that has not got as far as using the old one.
-        let mended = |applied: &Revision| {
-            self.status.phase == Phase::Pending
-                && self.status.last_checkpoint.is_none()
+        // A corrected default storage applies to a job that has not yet written a checkpoint to the old one.
+        let has_new_storage = |applied: &Revision| {
+            self.draft.status.phase == Phase::Pending
+                && self.draft.status.last_checkpoint.is_none()
                 && applied.spec.storage() != wanted.spec.storage()
         };
-        if self.memory.applied.as_ref().is_some_and(|applied| applied.id() == id && !mended(applied)) {
+        if self.draft.internal.applied.as_ref().is_some_and(|applied| applied.id() == id && !has_new_storage(applied)) {
             // A requested restart that was rolled back differs from what runs only in its image.
-            self.memory.edit.take_if(|edit| edit.id != id || edit.refusal.is_none());
-            self.pending = self.memory.edit.as_ref().and_then(|edit| edit.refusal.clone()).map(Pending::Refused);
+            self.draft.internal.edit.take_if(|edit| edit.id != id || edit.refusal.is_none());
+            self.pending =
+                self.draft.internal.edit.as_ref().and_then(|edit| edit.refusal.clone()).map(Pending::Refused);
             return None;
         }
-        let blocked = self.job.refusal.is_some() || self.current().iter().any(|(_, worker)| worker.hold().is_some());
-        let never_ran = !self.memory.proven && self.status.phase == Phase::Pending;
-        // Decided once: an edit that is stuck in its check must not slip in with a later restart.
-        let urgent = never_ran || self.active().is_some() && blocked && !self.memory.attempt.ordered;
-        let again =
-            self.memory.edit.as_ref().is_some_and(|edit| edit.refusal.is_some() && edit.digest == wanted.digest);
-        let new = Edit { id, digest: wanted.digest.clone(), since: self.now, urgent, again, ..Edit::default() };
-        let known = self.memory.edit.take().filter(|edit| edit.id == new.id);
-        let edit = self.memory.edit.insert(known.unwrap_or(new));
+        let blocked = self.input.job.refusal.is_some()
+            || self.draft.workers(self.input).iter().any(|(_, worker)| worker.hold().is_some());
+        let never_ran = !self.draft.internal.proven && self.draft.status.phase == Phase::Pending;
+        // `urgent` is decided when the edit is first seen, so that an edit that is stuck in its check is not
+        // applied by a later restart.
+        let urgent = never_ran || self.draft.active().is_some() && blocked && !self.draft.internal.attempt.ordered;
+        let again = self
+            .draft
+            .internal
+            .edit
+            .as_ref()
+            .is_some_and(|edit| edit.refusal.is_some() && edit.digest == wanted.digest);
+        let new = Edit { id, digest: wanted.digest.clone(), since: self.input.now, urgent, again, ..Edit::default() };
+        let known = self.draft.internal.edit.take().filter(|edit| edit.id == new.id);
+        let edit = self.draft.internal.edit.insert(known.unwrap_or(new));
         self.pending = edit.refusal.clone().map(Pending::Refused);
         self.pending.is_none().then_some(wanted)
     }
 
     /// Whether `wanted` may now replace the current attempt.
-    fn is_cleared(&mut self, wanted: &Revision) -> bool {
-        let (Some(applied), Some(edit)) = (&self.memory.applied, self.memory.edit.clone()) else { return true };
+    fn may_apply(&mut self, wanted: &Revision) -> bool {
+        let (Some(applied), Some(edit)) = (&self.draft.internal.applied, self.draft.internal.edit.clone()) else {
+            return true;
+        };
         if edit.urgent {
             return true;
         }
@@ -135,25 +177,22 @@ impl Planner<'_> {
         if !same_work && !edit.checked && !self.check(wanted) {
             return false;
         }
-        // The checkpoint that a restore names may be collected while we wait.
-        let settled = self.is_unspent(wanted) || self.due(edit.since, SETTLE);
-        self.pending = (!settled).then_some(Pending::Settling);
+        // A restore is not debounced, since the checkpoint that it names may be collected meanwhile.
+        let settled = self.draft.internal.has_new_restore(wanted) || self.draft.timer.has_elapsed(edit.since, DEBOUNCE);
+        self.pending = (!settled).then_some(Pending::Debouncing);
         settled
-    }
-
-    /// Whether `revision` has a restore token under which no attempt is known to have run.
-    pub fn is_unspent(&self, revision: &Revision) -> bool {
-        revision.restore_token().is_some_and(|token| self.memory.spent_restore.as_ref() != Some(token))
     }
 
     /// Whether the check of `wanted` has passed.
     fn check(&mut self, wanted: &Revision) -> bool {
-        let checker =
-            self.occupant(&Slot::check(wanted)).filter(|checker| !checker.deleting && checker.disruption.is_none());
+        let checker = self
+            .input
+            .worker_in(&wanted.check_slot())
+            .filter(|checker| !checker.deleting && checker.disruption.is_none());
         let passed = checker.is_some_and(|checker| checker.ending() == Some(&Ending::Checked));
         let failed = checker.filter(|checker| !passed && (checker.has_stopped() || !checker.blames_function()));
         let refusal = failed.and_then(|checker| {
-            let cause = Cause::of(0, checker, false, Duration::from_millis(u64::MAX), self.now)?;
+            let cause = Cause::of(0, checker, false, Duration::from_millis(u64::MAX), self.input.now)?;
             let (reason, summary) = match checker.ending() {
                 Some(Ending::Failed(failure)) => (failure.reason, failure.message.clone()),
                 _ => (cause.reason, format!("in its check, {}", cause.summary)),
@@ -161,46 +200,53 @@ impl Planner<'_> {
             Some(Hold::new(reason.to_string(), cause.with_log(&summary)))
         });
         if let Some(refusal) = &refusal {
-            self.tell(true, &Hold::new("EditRefused", &refusal.message));
+            self.draft.emit(true, &Hold::new("EditRefused", &refusal.message));
         }
         self.pending =
             Some(refusal.clone().map_or_else(|| Pending::Checking(Box::new(wanted.clone())), Pending::Refused));
-        if let Some(edit) = &mut self.memory.edit {
+        if let Some(edit) = &mut self.draft.internal.edit {
             (edit.checked, edit.refusal) = (passed, refusal);
         }
         passed
     }
 
-    /// Has the current attempt make a last checkpoint, and tells whether that is over or hopeless.
+    /// Has the current attempt make a last checkpoint, and tells whether that is done or cannot be done.
     fn has_stopped(&mut self) -> bool {
-        if !self.active().is_some_and(|revision| revision.spec.takes_orders()) || !self.memory.attempt.ordered {
+        if !self.draft.active().is_some_and(|revision| revision.capabilities().takes_orders)
+            || !self.draft.internal.attempt.ordered
+        {
             return true;
         }
-        let current = self.current();
+        let current = self.draft.workers(self.input);
         let at_work = current.iter().any(|(_, worker)| {
             let unheard = worker.contact == Contact::Unknown && !worker.has_stopped() && worker.ending().is_none();
             worker.is_at(Stage::Running) || unheard
         });
-        let hopeless =
-            current.iter().any(|(_, worker)| worker.hold().is_some() || worker.is_silent(self.settings.silence));
-        let since = *self.memory.attempt.stopping_since.get_or_insert(self.now);
-        !at_work || hopeless || self.due(since, STOP_WAIT)
+        let is_stuck =
+            current.iter().any(|(_, worker)| worker.hold().is_some() || worker.is_silent(self.input.settings.silence));
+        let since = *self.draft.internal.attempt.stopping_since.get_or_insert(self.input.now);
+        !at_work || is_stuck || self.draft.timer.has_elapsed(since, STOP_WAIT)
     }
 
     /// Starts an attempt, of `edit` if there is one.
     fn start(&mut self, edit: Option<Revision>, phase: Phase) {
-        let first = self.memory.applied.is_none();
-        // A suspension in between does not hide that the job had ended.
-        if self.memory.end.is_some() {
-            self.memory.budget = Budget::default();
+        let first = self.draft.internal.applied.is_none();
+        // A job that had completed or failed gets a fresh restart budget, also if it was suspended since.
+        if self.draft.internal.end.is_some() {
+            self.draft.internal.budget = RestartBudget::default();
         }
         let (reason, what) = match &edit {
             _ if first => ("Starting", "starting"),
-            Some(edit) if self.memory.applied.as_ref().is_some_and(|applied| applied.digest != edit.digest) => {
+            Some(edit) if self.draft.internal.applied.as_ref().is_some_and(|applied| applied.digest != edit.digest) => {
                 ("Edited", "the spec changed; starting")
             }
             Some(edit)
-                if self.memory.applied.as_ref().is_some_and(|applied| applied.restarted_at == edit.restarted_at) =>
+                if self
+                    .draft
+                    .internal
+                    .applied
+                    .as_ref()
+                    .is_some_and(|applied| applied.restarted_at == edit.restarted_at) =>
             {
                 ("Rescaled", "the parallelism changed; starting")
             }
@@ -210,59 +256,46 @@ impl Planner<'_> {
         if let Some(edit) = edit {
             self.apply(edit);
         }
-        let Some(revision) = self.memory.applied.clone() else { return };
-        // If status was wiped, the workers still show which numbers the log has seen.
+        let Some(revision) = self.draft.internal.applied.clone() else { return };
+        // If status was wiped, go on from the workers' attempt numbers, since the log refuses a number lower than
+        // it has seen.
         if first {
-            let own = self.workers.iter().filter(|worker| !worker.slot.revision.is_empty());
-            self.status.attempt = own.map(|worker| worker.slot.attempt).fold(self.status.attempt, u32::max);
+            let own = self.input.workers.iter().filter(|worker| !worker.slot.revision.is_empty());
+            self.draft.status.attempt = own.map(|worker| worker.slot.attempt).fold(self.draft.status.attempt, u32::max);
         }
         let origin = match revision.restore_token() {
-            Some(token) if self.is_unspent(&revision) => {
+            Some(token) if self.draft.internal.has_new_restore(&revision) => {
                 format!(" as restore {token:?} asks, if that token is new")
             }
-            _ if first && self.status.last_checkpoint.is_none() => String::new(),
-            _ => format!(" {}", self.origin(&revision)),
+            _ if first && self.draft.status.last_checkpoint.is_none() => String::new(),
+            _ => format!(" {}", messages::origin(self.input, self.draft, &revision)),
         };
-        let why = Hold::new(reason, format!("{what} attempt {}{origin}", self.status.attempt + 1));
-        self.tell(false, &why);
-        (self.memory.streak, self.memory.churn) = (None, None);
-        self.next_attempt(phase, Some(why), None);
+        let why = Hold::new(reason, format!("{what} attempt {}{origin}", self.draft.status.attempt + 1));
+        self.draft.emit(false, &why);
+        (self.draft.internal.streak, self.draft.internal.churn) = (None, None);
+        attempt::next_attempt(self.input, self.draft, phase, Some(why), None);
     }
 
     fn apply(&mut self, edit: Revision) {
-        // After a restore, the old spec would run on state that is not its own.
-        let same_state = !self.is_unspent(&edit);
-        let memory = &mut self.memory;
-        if let Some(old) = memory.applied.take() {
-            if !old.spec.is_fenced() {
-                memory.last_unfenced = self.status.attempt;
+        // An edit that restores cannot be rolled back: the old spec would run on state that is not its own.
+        let same_state = !self.draft.internal.has_new_restore(&edit);
+        let internal = &mut self.draft.internal;
+        if let Some(old) = internal.applied.take() {
+            if !old.capabilities().is_fenced {
+                internal.last_unfenced = self.draft.status.attempt;
             }
             let changed =
                 old.digest != edit.digest || old.image != edit.image || old.spec.parallelism != edit.spec.parallelism;
             if !same_state || edit.spec.checkpointing.is_none() {
-                (memory.fallback, memory.proven) = (None, false);
-            } else if changed && memory.proven {
-                memory.fallback = Some(Fallback { revision: old, budget: memory.budget.clone() });
-                memory.proven = false;
+                (internal.fallback, internal.proven) = (None, false);
+            } else if changed && internal.proven {
+                internal.fallback = Some(Fallback { revision: old, budget: internal.budget.clone() });
+                internal.proven = false;
             }
         }
         if edit.spec.checkpointing.is_none() {
-            (self.status.last_checkpoint, self.status.checkpoints) = (None, Vec::new());
+            (self.draft.status.last_checkpoint, self.draft.status.checkpoints) = (None, Vec::new());
         }
-        (memory.applied, memory.edit, self.pending) = (Some(edit), None, None);
-    }
-}
-
-impl Revision {
-    /// When the spec last changed and why that edit is not applied, if its check has refused it.
-    pub fn refused(status: &Status) -> Option<(Timestamp, Hold)> {
-        let edit = Memory::of(status).edit?;
-        Some((edit.since, edit.refusal.filter(|refusal| refusal.reason != "RolledBack")?))
-    }
-}
-
-impl Slot {
-    pub(super) fn check(revision: &Revision) -> Self {
-        Self { revision: revision.id(), attempt: 0, role: Role::Check }
+        (internal.applied, internal.edit, self.pending) = (Some(edit), None, None);
     }
 }

@@ -1,5 +1,5 @@
-//! Which of an attempt's workers ended it, and how. One death takes the others with it, and news
-//! of each arrives in any order, so what is known is ranked.
+//! Which of an attempt's workers ended it, and how. One worker's failure ends the others too, and their exits are
+//! seen in any order, so the possible causes are ranked.
 
 use streamjob_api::{Duration, FailureRecord, Reason, Timestamp, protocol::Ending};
 
@@ -19,9 +19,9 @@ pub(super) enum Rank {
     Report,
     Crash,
     /// Another worker lost this one.
-    Accused,
+    LostByPeer,
     /// It stopped along with another worker, which has not said so.
-    Follower,
+    StoppedWithPeer,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,9 +67,15 @@ impl Cause {
         }
     }
 
-    /// What one worker shows, if it shows that the attempt is over. `program` says that an exit
-    /// with code 0 and no report is the user's program finishing.
-    pub fn of(index: u32, worker: &Worker, program: bool, unclaimed_limit: Duration, now: Timestamp) -> Option<Self> {
+    /// What one worker shows, if it shows that the attempt is over. With `completes_by_exiting`, exit code 0
+    /// without a report is no failure.
+    pub fn of(
+        index: u32,
+        worker: &Worker,
+        completes_by_exiting: bool,
+        unclaimed_limit: Duration,
+        now: Timestamp,
+    ) -> Option<Self> {
         let cause = |rank, reason, what: &str| Self::new(rank, index, reason, what);
         let leaving = worker.deleting || worker.gone;
         let over = leaving || worker.has_stopped() || worker.ending().is_some();
@@ -96,12 +102,12 @@ impl Cause {
             }
             (Some(Ending::Bystander { lost, message }), ..) => {
                 let what = format!("became unresponsive (worker {index} reports: {message})");
-                return Some(Self::new(Rank::Accused, *lost, Reason::Unresponsive, &what));
+                return Some(Self::new(Rank::LostByPeer, *lost, Reason::Unresponsive, &what));
             }
             (Some(Ending::Completed), ..) => return None,
-            (Some(_), ..) => cause(Rank::Follower, Reason::Crashed, "stopped without being asked to"),
+            (Some(_), ..) => cause(Rank::StoppedWithPeer, Reason::Crashed, "stopped without being asked to"),
             (None, ..) => match &worker.process {
-                Process::Exited(exit) if program && exit.code == Some(0) => return None,
+                Process::Exited(exit) if completes_by_exiting && exit.code == Some(0) => return None,
                 Process::Exited(exit) => cause(Rank::Crash, Reason::Crashed, &describe(exit)),
                 Process::Unclaimed(since) if unclaimed_limit.after(*since) <= now => {
                     let node = worker.node.as_deref().unwrap_or_default();

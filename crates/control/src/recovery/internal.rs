@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use streamjob_api::{Hold, Phase, Spec, Status, Timestamp, compact};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Budget;
+use super::{Capabilities, RestartBudget, Role, Slot};
 
 /// All that decides what an attempt's workers are. A new revision takes a new attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +17,8 @@ pub struct Revision {
     /// Without the fields that restart nothing, and with its storage filled in.
     pub spec: Spec,
     pub image: String,
-    /// Of the spec as written, but for `parallelism`. The operator's defaults and image stay out of
-    /// it, so that upgrading the operator restarts no job.
+    /// A hash of the spec as written, without `parallelism`. The operator's defaults and image stay out of it, so
+    /// that upgrading the operator restarts no job.
     pub(super) digest: String,
     pub(super) restarted_at: Option<String>,
 }
@@ -33,11 +33,33 @@ impl Revision {
 
     /// The revision that a job runs, or last ran.
     pub fn applied(status: &Status) -> Option<Self> {
-        Memory::of(status).applied
+        InternalStatus::of(status).applied
+    }
+
+    pub(super) fn capabilities(&self) -> Capabilities {
+        Capabilities::of(&self.spec)
+    }
+
+    /// The slots of the workers of one attempt.
+    pub(super) fn slots(&self, attempt: u32) -> Vec<Slot> {
+        let id = self.id();
+        let slot = |index| Slot { revision: id.clone(), attempt, role: Role::Worker(index) };
+        (0..self.capabilities().workers).map(slot).collect()
+    }
+
+    /// The slot of the pod that checks this revision before it is applied.
+    pub(super) fn check_slot(&self) -> Slot {
+        Slot { revision: self.id(), attempt: 0, role: Role::Check }
     }
 
     pub(super) fn restore_token(&self) -> Option<&String> {
         self.spec.restore.as_ref().map(|restore| &restore.token)
+    }
+
+    /// When the spec last changed and why that edit is not applied, if its check has refused it.
+    pub fn refused(status: &Status) -> Option<(Timestamp, Hold)> {
+        let edit = InternalStatus::of(status).edit?;
+        Some((edit.since, edit.refusal.filter(|refusal| refusal.reason != "RolledBack")?))
     }
 
     pub fn id(&self) -> String {
@@ -49,23 +71,22 @@ fn digest(text: &str) -> String {
     format!("{:016x}", xxh3_64(text.as_bytes()))
 }
 
-impl Budget {
+impl RestartBudget {
     /// What a job's strategy remembers.
     pub fn of(status: &Status) -> Self {
-        Memory::of(status).budget
+        InternalStatus::of(status).budget
     }
 }
 
-/// Whether this release understands the controller's memory in `status`, which a later one may
-/// have written.
+/// Whether this release can read `status.internal`, which a later one may have written.
 pub fn is_readable(status: &Status) -> bool {
-    status.internal.as_ref().is_none_or(|internal| Memory::deserialize(internal).is_ok())
+    status.internal.as_ref().is_none_or(|internal| InternalStatus::deserialize(internal).is_ok())
 }
 
 /// The status from which a job goes on after its driver and all its workers have ended: with a
 /// fresh budget, and with nothing to roll back to.
 pub fn interrupted(status: Status) -> Status {
-    let Memory { applied, spent_restore, given_up, .. } = Memory::of(&status);
+    let InternalStatus { applied, spent_restore, given_up, .. } = InternalStatus::of(&status);
     if status.phase == Phase::Completed {
         return status;
     }
@@ -73,26 +94,26 @@ pub fn interrupted(status: Status) -> Status {
         phase: Phase::Suspended,
         attempt: status.attempt,
         last_checkpoint: status.last_checkpoint,
-        internal: Some(compact(&Memory { applied, spent_restore, given_up, ..Memory::default() })),
+        internal: Some(compact(&InternalStatus { applied, spent_restore, given_up, ..InternalStatus::default() })),
         ..Status::default()
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(super) struct Memory {
+pub(super) struct InternalStatus {
     pub applied: Option<Revision>,
-    /// The applied revision has committed a checkpoint.
+    /// The applied revision has committed a checkpoint, and so is known to work.
     pub proven: bool,
-    /// What to go back to while the applied revision is not proven.
+    /// The revision to roll back to, until the applied one has committed a checkpoint.
     pub fallback: Option<Fallback>,
     pub edit: Option<Edit>,
-    pub budget: Budget,
+    pub budget: RestartBudget,
     pub attempt: Attempt,
     pub streak: Option<Streak>,
-    /// Like `streak`, for the attempts whose end was no failure.
+    /// Like `streak`, for attempts that were disrupted or lost a worker before it began, which spends no restart.
     pub churn: Option<Streak>,
-    /// The last attempt that ran with nothing to fence it.
+    /// The last attempt whose workers the checkpoint log does not fence.
     pub last_unfenced: u32,
     pub end: Option<End>,
     /// Nodes that went silent, and when.
@@ -103,22 +124,27 @@ pub(super) struct Memory {
     pub spent_restore: Option<String>,
     pub unexplained: Option<Unexplained>,
     pub given_up: Option<GivenUp>,
-    /// How many records the job had read when an edit last revived it from `Completed`.
+    /// How many records the job had read when an edit last restarted it from `Completed`.
     pub revived_at: Option<u64>,
     pub held_since: Option<Timestamp>,
     pub written_at: Option<Timestamp>,
 }
 
-impl Memory {
+impl InternalStatus {
     pub fn of(status: &Status) -> Self {
         status.internal.as_ref().and_then(|internal| Self::deserialize(internal).ok()).unwrap_or_default()
+    }
+
+    /// Whether `revision` has a restore token under which no attempt is known to have run.
+    pub fn has_new_restore(&self, revision: &Revision) -> bool {
+        revision.restore_token().is_some_and(|token| self.spent_restore.as_ref() != Some(token))
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Fallback {
     pub revision: Revision,
-    pub budget: Budget,
+    pub budget: RestartBudget,
 }
 
 /// What the restore with this token has given up under `allowDataLoss`.
@@ -134,7 +160,7 @@ pub(super) struct Unexplained {
     pub uid: String,
     pub since: Timestamp,
     /// As it was before this failure.
-    pub budget: Budget,
+    pub budget: RestartBudget,
 }
 
 /// A revision that the spec asks for and that is not applied.
@@ -144,7 +170,7 @@ pub(super) struct Edit {
     pub id: String,
     pub digest: String,
     pub since: Timestamp,
-    /// It came while the job could not start, and so had nothing to protect.
+    /// It came while the job could not start, so it is applied without a check.
     pub urgent: bool,
     /// The same spec was refused before, and a requested restart has it checked again.
     pub again: bool,
@@ -173,14 +199,18 @@ pub(super) struct Attempt {
     pub running_since: Option<Timestamp>,
     /// The restarts inside Flink that are counted.
     pub inner_restarts: u32,
-    /// The first sign of death.
-    pub troubled_since: Option<Timestamp>,
+    /// When the attempt first looked dead.
+    #[serde(rename = "troubledSince")]
+    pub suspected_since: Option<Timestamp>,
     pub stopping_since: Option<Timestamp>,
     /// Since when the replacements of silent workers have answered.
     pub replaced_since: Option<Timestamp>,
     /// The UIDs of spares that were to be deleted. That request may still be on its way.
     pub dropped_spares: BTreeSet<String>,
 }
+
+/// This many failures with no checkpoint between them mean that restarting does not help.
+pub(super) const CRASH_LOOP: u32 = 3;
 
 /// Failures with no checkpoint between them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

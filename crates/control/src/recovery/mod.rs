@@ -3,26 +3,42 @@
 //! A driver (the operator, or `streamjob run`) observes, calls [`plan`], writes the status on
 //! condition that the job is still the version that it read, and only then carries out the
 //! actions. Status is the only memory, so a driver may crash anywhere, and two may run at once.
+//!
+//! [`plan`] runs these passes over a draft of the status, in order:
+//!
+//! | Pass | Decides |
+//! |---|---|
+//! | `supervise` | Whether the current attempt runs, is complete or has failed, and what follows a failure |
+//! | `edit` | Whether the spec calls for a start, a suspension or a new attempt |
+//! | `reconcile` | Which workers to create, start, stop and delete |
+//! | `conditions`, `notices` | What the status tells the job's owner |
 
-mod actions;
 mod attempt;
 mod budget;
+mod capabilities;
 mod conditions;
+mod decision;
+mod draft;
 mod edit;
 mod evidence;
 mod failure;
 mod flink;
-mod memory;
+mod internal;
+mod messages;
 mod notices;
 mod observed;
 mod plan;
+mod reconcile;
 mod rollback;
 mod standby;
+mod supervise;
 #[cfg(test)]
 mod tests;
 
-pub use actions::Action;
-pub use budget::Budget;
-pub use memory::{Revision, interrupted, is_readable};
+pub use budget::RestartBudget;
+pub use capabilities::Capabilities;
+pub use decision::{Action, Event, Plan};
+pub(crate) use edit::refuse_removed_checkpointing;
+pub use internal::{Revision, interrupted, is_readable};
 pub use observed::{Contact, Exit, Job, Process, Role, SavepointState, Settings, Slot, Worker};
-pub use plan::{Event, Plan, plan};
+pub use plan::plan;

@@ -26,7 +26,7 @@ pub struct Job {
     pub id: JobId,
     pub generation: i64,
     pub spec: Result<Spec, Invalid>,
-    /// Apart from `spec`, so that a job with an invalid edit can still be suspended.
+    /// Separate from `spec`, so that a job with an invalid edit can still be suspended.
     pub suspend: bool,
     pub restarted_at: Option<String>,
     pub status: Status,
@@ -66,7 +66,7 @@ pub struct Slot {
 pub enum Process {
     /// Not started, for this reason if one is known.
     Waiting(Option<Hold>),
-    /// Given to a node that has not acknowledged it, and has shown no life since this time.
+    /// Scheduled to a node that has not acknowledged it, and has reported nothing since this time.
     Unclaimed(Timestamp),
     Running,
     Exited(Exit),
@@ -92,8 +92,8 @@ pub enum Contact {
     Fails {
         /// Counts only time that the driver spent waiting, so that its own pauses add nothing.
         silent_for: Duration,
-        /// The last connection was turned away, as by the host of a process that has ended, or its
-        /// port has been found closed since it last answered.
+        /// The last connection was refused, as by the host of a process that has ended, or the port has been found
+        /// closed since the worker last answered.
         refused: bool,
     },
 }
@@ -155,6 +155,12 @@ impl Worker {
         self.gone || self.exit().is_some()
     }
 
+    /// Whether it exited 0 by itself, and not in answer to SIGTERM.
+    pub(super) fn has_exited_normally(&self) -> bool {
+        let told_to_stop = self.deleting || self.gone || self.disruption.is_some();
+        !told_to_stop && self.exit().is_some_and(|exit| exit.code == Some(0) && exit.out_of_memory.is_none())
+    }
+
     /// Its report, if it answers polls and is still at work.
     pub fn live_report(&self) -> Option<&Report> {
         self.report.as_ref().filter(|report| self.contact == Contact::Answers && !self.gone && report.ending.is_none())
@@ -173,7 +179,7 @@ impl Worker {
         self.report.is_some() && matches!(self.contact, Contact::Fails { refused: true, .. })
     }
 
-    /// It hung up, and neither it nor its kubelet has said why.
+    /// Its port has closed, and neither it nor its kubelet has reported why.
     pub fn has_vanished(&self) -> bool {
         self.hung_up() && self.ending().is_none() && !self.has_stopped()
     }
@@ -183,5 +189,19 @@ impl Worker {
             Process::Waiting(Some(hold)) => Some(hold),
             _ => self.live_report()?.hold.as_ref(),
         }
+    }
+}
+
+/// All that a plan is made from. Passes only read it.
+pub(super) struct Input<'a> {
+    pub job: &'a Job,
+    pub workers: &'a [Worker],
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+}
+
+impl<'a> Input<'a> {
+    pub fn worker_in(&self, slot: &Slot) -> Option<&'a Worker> {
+        self.workers.iter().find(|worker| !worker.gone && worker.slot == *slot)
     }
 }

@@ -1,4 +1,4 @@
-//! The workers that the status calls for, and the orders that they lack.
+//! The pass that creates, starts, stops and deletes workers until they match the status.
 
 use std::net::SocketAddr;
 
@@ -8,87 +8,97 @@ use streamjob_api::{
 };
 
 use super::{
-    Process, Revision, Role, SavepointState, Slot, Worker,
-    attempt::program_is_done,
-    plan::{Pending, Planner},
+    Action, Process, Revision, Role, SavepointState, Slot, Worker, draft::Draft, edit::Pending, flink, observed::Input,
+    standby, supervise::Supervision,
 };
 
 /// How long the other containers of a completed job's pods get to end by themselves.
 const LINGER: Duration = Duration::from_secs(10);
 
-/// Something for the driver to do. Doing it twice, or late, does no harm.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Create {
-        slots: Vec<Slot>,
-        revision: Box<Revision>,
-        avoid_nodes: Vec<String>,
-    },
-    /// `at_once` is for a worker that would not notice being asked.
-    Delete {
-        uid: String,
-        at_once: bool,
-    },
-    /// The driver fills in the order's `site`.
-    Start {
-        uid: String,
-        order: Box<StartOrder>,
-    },
-    Stop {
-        uid: String,
-        order: StopOrder,
-    },
+/// Returns the actions that bring the workers in line with the draft, and what the current attempt waits for.
+pub fn run(
+    input: &Input,
+    draft: &mut Draft,
+    supervision: Supervision,
+    pending: Option<&Pending>,
+) -> (Vec<Action>, Option<Hold>) {
+    let Supervision { hold, wants_spares } = supervision;
+    let mut pass = ReconcilePass { input, draft, wants_spares, hold, actions: Vec::new() };
+    pass.reconcile(pending);
+    (pass.actions, pass.hold)
 }
 
-impl Planner<'_> {
-    pub fn arrange(&mut self) {
+struct ReconcilePass<'a> {
+    input: &'a Input<'a>,
+    draft: &'a mut Draft,
+    wants_spares: bool,
+    hold: Option<Hold>,
+    actions: Vec<Action>,
+}
+
+impl ReconcilePass<'_> {
+    fn reconcile(&mut self, pending: Option<&Pending>) {
         let mut wanted = Vec::new();
-        self.status.workers = 0;
-        if let Some(revision) = self.active() {
-            self.arrange_attempt(&revision);
-            wanted.extend(self.task_managers(&revision).iter().map(|worker| worker.slot.clone()));
-            if (self.spares || self.wants_standby()) && revision.spec.takes_orders() {
-                let spares = Self::slots(&revision, self.status.attempt + 1);
+        self.draft.status.workers = 0;
+        if let Some(revision) = self.draft.active() {
+            self.reconcile_attempt(&revision);
+            wanted.extend(
+                flink::task_managers(self.input, self.draft, &revision).iter().map(|worker| worker.slot.clone()),
+            );
+            if (self.wants_spares || standby::wants_standby(self.input, self.draft))
+                && revision.capabilities().takes_orders
+            {
+                let spares = revision.slots(self.draft.status.attempt + 1);
                 self.create(&revision, spares.clone());
                 wanted.extend(spares);
             }
         }
-        if let Some(Pending::Checking(revision)) = &self.pending {
-            let (revision, slot) = (revision.clone(), Slot::check(revision));
-            self.create(&revision, vec![slot.clone()]);
-            if let Some(checker) = self.occupant(&slot).filter(|checker| checker.process == Process::Running) {
-                self.order(&revision, checker, Vec::new());
-            }
-            wanted.push(slot);
+        if let Some(Pending::Checking(revision)) = pending {
+            wanted.push(self.reconcile_check(revision));
         }
-        let active = self.active().is_some();
-        for worker in self.workers.iter().filter(|worker| !worker.gone && !worker.deleting) {
-            let current = self.memory.attempt.uids.values().any(|uid| *uid == worker.uid);
+        self.delete_unwanted(&wanted);
+    }
+
+    /// Creates and starts the pod that checks an edit, and returns its slot.
+    fn reconcile_check(&mut self, revision: &Revision) -> Slot {
+        let slot = revision.check_slot();
+        self.create(revision, vec![slot.clone()]);
+        if let Some(checker) = self.input.worker_in(&slot).filter(|checker| checker.process == Process::Running) {
+            self.order(revision, checker, Vec::new());
+        }
+        slot
+    }
+
+    fn delete_unwanted(&mut self, wanted: &[Slot]) {
+        let active = self.draft.active().is_some();
+        for worker in self.input.workers.iter().filter(|worker| !worker.gone && !worker.deleting) {
+            let current = self.draft.internal.attempt.uids.values().any(|uid| *uid == worker.uid);
             let keep = match current {
                 true => active || self.keeps_log_of(worker),
-                false if self.memory.unexplained.as_ref().is_some_and(|it| it.uid == worker.uid) => true,
-                false => wanted.contains(&worker.slot) && worker.disruption.is_none() && !self.is_spent_spare(worker),
+                false if self.draft.internal.unexplained.as_ref().is_some_and(|it| it.uid == worker.uid) => true,
+                false => wanted.contains(&worker.slot) && worker.disruption.is_none() && !self.is_dead_spare(worker),
             };
-            if !keep && worker.slot.attempt == self.status.attempt + 1 {
-                self.memory.attempt.dropped_spares.insert(worker.uid.clone());
+            if !keep && worker.slot.attempt == self.draft.status.attempt + 1 {
+                self.draft.internal.attempt.dropped_spares.insert(worker.uid.clone());
             }
-            if !keep || self.memory.attempt.dropped_spares.contains(&worker.uid) {
-                let at_once = worker.is_silent(self.settings.silence) && worker.disruption.is_none()
+            if !keep || self.draft.internal.attempt.dropped_spares.contains(&worker.uid) {
+                let at_once = worker.is_silent(self.input.settings.silence) && worker.disruption.is_none()
                     || worker.slot.role == Role::Check;
                 self.actions.push(Action::Delete { uid: worker.uid.clone(), at_once });
             }
         }
     }
 
-    /// A spare that died is replaced, unless it is about to take over and so be a failure.
-    fn is_spent_spare(&self, worker: &Worker) -> bool {
-        worker.slot.role != Role::Check && worker.has_stopped() && (self.hold.is_some() || !self.spares)
+    /// Whether this is a spare that died and should be replaced. One that is about to take over is kept, so that
+    /// its death counts as a failure.
+    fn is_dead_spare(&self, worker: &Worker) -> bool {
+        worker.slot.role != Role::Check && worker.has_stopped() && (self.hold.is_some() || !self.wants_spares)
     }
 
     fn keeps_log_of(&mut self, worker: &Worker) -> bool {
-        let Some(end) = self.memory.end.clone() else { return false };
-        match self.status.phase {
-            Phase::Completed => !worker.lingers || !self.due(end.time, LINGER),
+        let Some(end) = self.draft.internal.end.clone() else { return false };
+        match self.draft.status.phase {
+            Phase::Completed => !worker.lingers || !self.draft.timer.has_elapsed(end.time, LINGER),
             Phase::Failed => {
                 end.culprit.as_ref() == Some(&worker.uid) && (worker.has_stopped() || worker.ending().is_some())
             }
@@ -96,70 +106,79 @@ impl Planner<'_> {
         }
     }
 
-    fn arrange_attempt(&mut self, revision: &Revision) {
-        let (spec, current) = (&revision.spec, self.current());
-        let task_managers = self.task_managers(revision);
-        let counted = if spec.flink.is_some() {
+    fn reconcile_attempt(&mut self, revision: &Revision) {
+        let (capabilities, current) = (revision.capabilities(), self.draft.workers(self.input));
+        let task_managers = flink::task_managers(self.input, self.draft, revision);
+        let counted = if capabilities.task_managers.is_some() {
             task_managers.clone()
         } else {
             current.iter().map(|(_, worker)| *worker).collect()
         };
         // A worker's own report may come before its kubelet's.
         let runs = |worker: &Worker| worker.process == Process::Running || worker.is_at(Stage::Running);
-        self.status.workers = counted.iter().filter(|worker| runs(worker) && !worker.has_stopped()).count() as u32;
-        let delay_is_over = self.memory.attempt.not_before.is_none_or(|time| self.due(time, Duration::ZERO));
+        self.draft.status.workers =
+            counted.iter().filter(|worker| runs(worker) && !worker.has_stopped()).count() as u32;
+        let delay_is_over = self
+            .draft
+            .internal
+            .attempt
+            .not_before
+            .is_none_or(|time| self.draft.timer.has_elapsed(time, Duration::ZERO));
         if delay_is_over {
-            self.status.next_restart_time = None;
+            self.draft.status.next_restart_time = None;
         }
-        let obstacle = self.obstacle(revision);
-        if self.memory.attempt.stopping_since.is_some() {
-            let restore = self.job.spec.as_ref().ok().and_then(|spec| spec.restore.as_ref());
-            let is_new = |token| self.memory.spent_restore.as_ref() != Some(token);
+        let blocker = self.blocker(revision);
+        if self.draft.internal.attempt.stopping_since.is_some() {
+            let restore = self.input.job.spec.as_ref().ok().and_then(|spec| spec.restore.as_ref());
+            let is_new = |token| self.draft.internal.spent_restore.as_ref() != Some(token);
             let keep_checkpoints =
                 restore.is_some_and(|restore| restore.checkpoint.is_some() && is_new(&restore.token));
             return self.stop(&current, StopOrder { finished: false, keep_checkpoints });
         }
-        if spec.takes_orders() || delay_is_over && obstacle.is_none() {
-            let slots = (0..).zip(Self::slots(revision, self.status.attempt));
-            let new = slots.filter(|(index, _)| !self.memory.attempt.uids.contains_key(index));
+        if capabilities.takes_orders || delay_is_over && blocker.is_none() {
+            let slots = (0..).zip(revision.slots(self.draft.status.attempt));
+            let new = slots.filter(|(index, _)| !self.draft.internal.attempt.uids.contains_key(index));
             self.create(revision, new.map(|(_, slot)| slot).collect());
         }
-        let lacking = self.missing_task_managers(revision);
-        let lacks_pods = !lacking.is_empty() || self.spares;
-        if obstacle.is_none() && self.memory.attempt.troubled_since.is_none() {
+        let lacking = flink::missing_task_managers(self.input, self.draft, revision);
+        let lacks_pods = !lacking.is_empty() || self.wants_spares;
+        if blocker.is_none() && self.draft.internal.attempt.suspected_since.is_none() {
             self.create(revision, lacking);
         }
-        let complete = current.len() == spec.workers() as usize;
+        let complete = current.len() == capabilities.workers as usize;
         let peers: Option<Vec<_>> = current.iter().map(|(_, worker)| peer(worker)).collect();
         if let Some(peers) =
-            peers.filter(|_| complete && obstacle.is_none() && self.memory.attempt.troubled_since.is_none())
+            peers.filter(|_| complete && blocker.is_none() && self.draft.internal.attempt.suspected_since.is_none())
         {
             for (_, worker) in &current {
-                self.memory.attempt.ordered |= self.order(revision, worker, peers.clone());
+                self.draft.internal.attempt.ordered |= self.order(revision, worker, peers.clone());
             }
         }
-        if complete && spec.program.is_some() && current.iter().all(|(_, worker)| program_is_done(worker)) {
+        if complete
+            && capabilities.completes_by_exiting
+            && current.iter().all(|(_, worker)| worker.has_exited_normally())
+        {
             self.stop(&current, StopOrder { finished: true, ..StopOrder::default() });
         }
-        let refusal = self.job.refusal.clone().filter(|_| !complete || lacks_pods);
+        let refusal = self.input.job.refusal.clone().filter(|_| !complete || lacks_pods);
         let held = current.iter().find_map(|(index, worker)| {
             worker.hold().map(|hold| Hold::new(&hold.reason, format!("worker {index}: {}", hold.message)))
         });
         let unplaced = task_managers.iter().find_map(|worker| worker.hold());
         let unplaced = unplaced.map(|hold| Hold::new(&hold.reason, format!("a TaskManager: {}", hold.message)));
-        self.hold = self.hold.take().or(refusal).or(unplaced).or(held).or(obstacle);
+        self.hold = self.hold.take().or(refusal).or(unplaced).or(held).or(blocker);
     }
 
     /// The Savepoint that `revision` has yet to restore from, if that is the one that the driver looked up.
     fn savepoint(&self, revision: &Revision) -> Option<(&String, &SavepointState)> {
-        let name = self.job.spec.as_ref().ok()?.restore.as_ref()?.savepoint.as_ref()?;
+        let name = self.input.job.spec.as_ref().ok()?.restore.as_ref()?.savepoint.as_ref()?;
         let same = revision.spec.restore.as_ref()?.savepoint.as_ref() == Some(name);
-        (same && self.is_unspent(revision)).then_some((name, &self.job.savepoint))
+        (same && self.draft.internal.has_new_restore(revision)).then_some((name, &self.input.job.savepoint))
     }
 
     /// What must be over before this attempt's work may begin.
-    fn obstacle(&self, revision: &Revision) -> Option<Hold> {
-        if self.memory.attempt.ordered {
+    fn blocker(&self, revision: &Revision) -> Option<Hold> {
+        if self.draft.internal.attempt.ordered {
             return None;
         }
         if let Some((name, SavepointState::Pending)) = self.savepoint(revision) {
@@ -167,16 +186,17 @@ impl Planner<'_> {
                 format!("waiting for Savepoint {name} to be ready; if this job has restored from it before, delete it");
             return Some(Hold::new("SavepointNotReady", message));
         }
-        // Only the log can fence an old worker. Without one, it has to be seen to stop.
+        // An old worker that the checkpoint log does not fence must be seen to stop.
         let is_old = |worker: &&Worker| {
-            let earlier = worker.slot.attempt < self.status.attempt || worker.slot.revision.is_empty();
-            let unfenced = !revision.spec.is_fenced()
-                || !worker.slot.revision.is_empty() && worker.slot.attempt <= self.memory.last_unfenced;
-            // A JobManager may outlive the sidecar by which it is judged.
-            let lives = !worker.has_stopped() || revision.spec.flink.is_some() && worker.lingers && !worker.gone;
+            let earlier = worker.slot.attempt < self.draft.status.attempt || worker.slot.revision.is_empty();
+            let unfenced = !revision.capabilities().is_fenced
+                || !worker.slot.revision.is_empty() && worker.slot.attempt <= self.draft.internal.last_unfenced;
+            // A JobManager may still run after its sidecar, whose exit counts as the worker's, has ended.
+            let lives = !worker.has_stopped()
+                || revision.capabilities().ends_apart_from_sidecar && worker.lingers && !worker.gone;
             earlier && unfenced && worker.slot.role != Role::Check && lives
         };
-        let old = self.workers.iter().find(is_old)?;
+        let old = self.input.workers.iter().find(is_old)?;
         let way_out =
             old.node.as_ref().map(|node| format!("; if node {node} is gone for good: kubectl delete node {node}"));
         let message =
@@ -185,12 +205,12 @@ impl Planner<'_> {
     }
 
     fn create(&mut self, revision: &Revision, mut slots: Vec<Slot>) {
-        slots.retain(|slot| self.occupant(slot).is_none());
+        slots.retain(|slot| self.input.worker_in(slot).is_none());
         if !slots.is_empty() {
-            let mut avoid_nodes: Vec<_> = self.memory.avoid.keys().cloned().collect();
-            if avoid_nodes.is_empty() && !self.spares && slots[0].attempt > self.status.attempt {
-                // A standby is of most use if it does not go down with the workers that it stands by.
-                avoid_nodes.extend(self.current().iter().filter_map(|(_, worker)| worker.node.clone()));
+            let mut avoid_nodes: Vec<_> = self.draft.internal.avoid.keys().cloned().collect();
+            if avoid_nodes.is_empty() && !self.wants_spares && slots[0].attempt > self.draft.status.attempt {
+                // Keep standbys off the current workers' nodes, so that one lost node does not take both.
+                avoid_nodes.extend(self.draft.workers(self.input).iter().filter_map(|(_, worker)| worker.node.clone()));
             }
             self.actions.push(Action::Create { slots, revision: Box::new(revision.clone()), avoid_nodes });
         }
@@ -205,21 +225,21 @@ impl Planner<'_> {
             return false;
         }
         let order = StartOrder {
-            job: self.job.id.clone(),
+            job: self.input.job.id.clone(),
             attempt: worker.slot.attempt,
             spec: Spec { pod_template: None, ..revision.spec.clone() },
             peers,
-            not_before: self.memory.attempt.not_before.filter(|_| !check_only).unwrap_or(Timestamp::UNIX_EPOCH),
-            last_checkpoint: self.status.last_checkpoint.map(|checkpoint| checkpoint.id),
+            not_before: self.draft.internal.attempt.not_before.filter(|_| !check_only).unwrap_or(Timestamp::UNIX_EPOCH),
+            last_checkpoint: self.draft.status.last_checkpoint.map(|checkpoint| checkpoint.id),
             savepoint_url: match self.savepoint(revision) {
                 Some((_, SavepointState::Ready(url))) => Some(url.clone()),
                 _ => None,
             },
-            restore_spent: revision.restore_token().is_some() && !self.is_unspent(revision),
-            note: self.memory.note.as_ref().and_then(|note| note.parse().ok()),
-            strategy: self.status.restart_strategy.map(|in_force| in_force.to_string()).unwrap_or_default(),
-            restart_strategy: Some(self.strategy()),
-            silence: self.settings.silence,
+            restore_spent: revision.restore_token().is_some() && !self.draft.internal.has_new_restore(revision),
+            note: self.draft.internal.note.as_ref().and_then(|note| note.parse().ok()),
+            strategy: self.draft.status.restart_strategy.map(|in_force| in_force.to_string()).unwrap_or_default(),
+            restart_strategy: Some(self.draft.strategy()),
+            silence: self.input.settings.silence,
             site: Site::default(),
             check_only,
         };
@@ -234,8 +254,8 @@ impl Planner<'_> {
     }
 }
 
-/// The reason of a hold that is an ordinary part of a restart, until it lasts.
-pub(super) const OLD_WORKERS: &str = "OldWorkersRunning";
+/// The reason of the wait for old workers. That is an ordinary part of a restart, so it causes no event.
+pub const OLD_WORKERS: &str = "OldWorkersRunning";
 
 fn peer(worker: &Worker) -> Option<Peer> {
     let (control, report) = (worker.address?, worker.live_report()?);

@@ -1,4 +1,4 @@
-//! The plan against workers that do as they are told, and faults that a test sets by hand.
+//! The plan against workers that obey their orders, and faults that each test injects.
 
 mod edits;
 mod failures;
@@ -25,7 +25,7 @@ struct World {
     on_create: fn(&mut Worker),
     stage_on_order: Stage,
     /// How a check ends.
-    verdict: Ending,
+    check_ending: Ending,
     newest: Option<CheckpointSummary>,
     created: u32,
     writes: u32,
@@ -65,7 +65,7 @@ impl World {
             now,
             on_create: |_| {},
             stage_on_order: Stage::Running,
-            verdict: Ending::Checked,
+            check_ending: Ending::Checked,
             newest: None,
             created: 0,
             writes: 0,
@@ -130,7 +130,7 @@ impl World {
                     stage: self.stage_on_order,
                     restored_from: self.newest.map(|newest| RestoredFrom { id: newest.id, time: newest.time }),
                     last_checkpoint: self.newest,
-                    ending: order.check_only.then(|| self.verdict.clone()),
+                    ending: order.check_only.then(|| self.check_ending.clone()),
                     ..Report::default()
                 });
             }

@@ -1,5 +1,5 @@
-//! The connection for one worker's long poll. The operator keeps thousands, and the HTTP client's
-//! buffers and queues take 35 KiB for each, so this speaks just what a worker's answer needs.
+//! The connection for one worker's long poll. The operator keeps thousands, and `reqwest`'s buffers and queues take
+//! 35 KiB for each, so this implements only the HTTP that a worker's response needs.
 
 use std::{
     io::{self, ErrorKind},
@@ -11,25 +11,26 @@ use tokio::{
     net::TcpStream,
 };
 
-const LARGEST_ANSWER: usize = 1 << 20;
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
 /// An HTTP status and a body.
-type Answer = (u16, Vec<u8>);
+type Response = (u16, Vec<u8>);
 
-pub struct Line {
+pub struct Connection {
     address: SocketAddr,
     token: String,
-    /// Only between a whole answer and the next request, so a late answer is never taken for a new one.
+    /// Set only between a complete response and the next request, so that a late response is never taken for a new
+    /// one.
     idle: Option<TcpStream>,
 }
 
-impl Line {
+impl Connection {
     pub fn new(address: SocketAddr, token: String) -> Self {
         Self { address, token, idle: None }
     }
 
-    pub async fn get(&mut self, path: &str) -> io::Result<Answer> {
-        // A proxy may close a connection, which says nothing of the worker.
+    pub async fn get(&mut self, path: &str) -> io::Result<Response> {
+        // A proxy may close an idle connection while the worker is well, so only a failure of a new one counts.
         if let Some(stream) = self.idle.take()
             && let Ok(answer) = self.exchange(stream, path).await
         {
@@ -38,16 +39,16 @@ impl Line {
         self.exchange(TcpStream::connect(self.address).await?, path).await
     }
 
-    async fn exchange(&mut self, mut stream: TcpStream, path: &str) -> io::Result<Answer> {
+    async fn exchange(&mut self, mut stream: TcpStream, path: &str) -> io::Result<Response> {
         let Self { address, token, .. } = self;
         let request = format!("GET {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\r\n");
         stream.write_all(request.as_bytes()).await?;
         let mut received = Vec::with_capacity(1024);
-        while received.len() < LARGEST_ANSWER {
+        while received.len() < MAX_RESPONSE_BYTES {
             if stream.read_buf(&mut received).await? == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            if let Some(answer) = whole(&received)? {
+            if let Some(answer) = parse_complete(&received)? {
                 self.idle = Some(stream);
                 return Ok(answer);
             }
@@ -56,7 +57,7 @@ impl Line {
     }
 }
 
-fn whole(received: &[u8]) -> io::Result<Option<Answer>> {
+fn parse_complete(received: &[u8]) -> io::Result<Option<Response>> {
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut head = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) = head.parse(received).map_err(io::Error::other)? else { return Ok(None) };
@@ -76,10 +77,10 @@ mod tests {
 
     const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}";
 
-    async fn listening() -> (TcpListener, Line) {
+    async fn listening() -> (TcpListener, Connection) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let line = Line::new(listener.local_addr().unwrap(), "token".into());
-        (listener, line)
+        let connection = Connection::new(listener.local_addr().unwrap(), "token".into());
+        (listener, connection)
     }
 
     async fn answer(stream: &mut TcpStream, text: &str) {
@@ -90,16 +91,16 @@ mod tests {
     #[test]
     fn an_answer_counts_only_once_it_is_whole() {
         for end in 0..OK.len() {
-            assert_eq!(whole(&OK.as_bytes()[..end]).unwrap(), None);
+            assert_eq!(parse_complete(&OK.as_bytes()[..end]).unwrap(), None);
         }
-        assert_eq!(whole(OK.as_bytes()).unwrap(), Some((200, b"{}".into())));
-        assert!(whole(b"HTTP/1.1 200 OK\r\n\r\n{}").is_err());
-        assert!(whole(b"SSH-2.0\r\n").is_err());
+        assert_eq!(parse_complete(OK.as_bytes()).unwrap(), Some((200, b"{}".into())));
+        assert!(parse_complete(b"HTTP/1.1 200 OK\r\n\r\n{}").is_err());
+        assert!(parse_complete(b"SSH-2.0\r\n").is_err());
     }
 
     #[tokio::test]
-    async fn a_connection_is_kept_and_only_a_new_one_tells_of_a_death() {
-        let (listener, mut line) = listening().await;
+    async fn a_connection_is_reused_and_only_a_failed_new_one_is_an_error() {
+        let (listener, mut connection) = listening().await;
         let worker = tokio::spawn(async move {
             for _ in 0..2 {
                 let mut stream = listener.accept().await.unwrap().0;
@@ -108,24 +109,24 @@ mod tests {
             }
         });
         for _ in 0..4 {
-            assert_eq!(line.get("/").await.unwrap(), (200, b"{}".into()));
+            assert_eq!(connection.get("/").await.unwrap(), (200, b"{}".into()));
         }
         worker.await.unwrap();
-        assert_eq!(line.get("/").await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
+        assert_eq!(connection.get("/").await.unwrap_err().kind(), ErrorKind::ConnectionRefused);
     }
 
     #[tokio::test]
     async fn a_late_answer_is_not_taken_for_the_next() {
-        let (listener, mut line) = listening().await;
-        let mut first = tokio::join!(line.get("/"), async {
+        let (listener, mut connection) = listening().await;
+        let mut first = tokio::join!(connection.get("/"), async {
             let mut stream = listener.accept().await.unwrap().0;
             answer(&mut stream, OK).await;
             stream
         })
         .1;
-        assert!(timeout(Duration::from_millis(10), line.get("/")).await.is_err());
+        assert!(timeout(Duration::from_millis(10), connection.get("/")).await.is_err());
         answer(&mut first, "HTTP/1.1 500 Late\r\ncontent-length: 0\r\n\r\n").await;
         tokio::spawn(async move { answer(&mut listener.accept().await.unwrap().0, OK).await });
-        assert_eq!(line.get("/").await.unwrap().0, 200);
+        assert_eq!(connection.get("/").await.unwrap().0, 200);
     }
 }

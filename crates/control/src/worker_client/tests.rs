@@ -13,34 +13,37 @@ fn checkpoint(id: u64) -> Option<CheckpointSummary> {
 }
 
 #[tokio::test]
-async fn only_what_a_decision_may_follow_from_is_news() {
+async fn a_change_in_progress_alone_does_not_trigger_a_decision() {
     let restored_from = Some(RestoredFrom { id: 4, time: Timestamp::UNIX_EPOCH });
     let (worker, report) =
         watch::channel(Report { restored_from, last_checkpoint: checkpoint(4), ..Report::default() });
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let line = Line::new(listener.local_addr().unwrap(), "token".into());
+    let connection = Connection::new(listener.local_addr().unwrap(), "token".into());
     let routes = Router::new().route("/report", get(async move || Json(report.borrow().clone())));
     tokio::spawn(axum::serve(listener, routes).into_future());
-    let bells = Bells::default();
-    tokio::spawn(poll(line, watch::channel(Heard::default()).0, bells.clone()));
-    let is_news = async |change: fn(&mut Report)| {
+    let triggers = Triggers::default();
+    tokio::spawn(poll(connection, watch::channel(PollState::default()).0, triggers.clone()));
+    let needs_decision = async |change: fn(&mut Report)| {
         worker.send_modify(|report| {
             report.version += 1;
             change(report);
         });
         tokio::select! {
-            () = bells.news.notified() => true,
-            () = bells.progress.notified() => false,
-            () = sleep(Duration::from_secs(60)) => panic!("no bell was rung"),
+            () = triggers.decision.notified() => true,
+            () = triggers.progress.notified() => false,
+            () = sleep(Duration::from_secs(60)) => panic!("nothing was triggered"),
         }
     };
 
-    assert!(is_news(|_| {}).await, "the first answer");
-    assert!(!is_news(|report| (report.records, report.lag) = (Some(Records::default()), Some(3))).await);
-    assert!(is_news(|report| report.last_checkpoint = checkpoint(5)).await, "the attempt's first checkpoint");
-    assert!(!is_news(|report| (report.last_checkpoint, report.checkpoints) = (checkpoint(6), Some(Vec::new()))).await);
-    assert!(is_news(|report| report.hold = Some(Hold::new("StorageUnavailable", "it is down"))).await);
-    assert!(is_news(|report| report.ending = Some(Ending::Completed)).await);
+    assert!(needs_decision(|_| {}).await, "the first answer");
+    assert!(!needs_decision(|report| (report.records, report.lag) = (Some(Records::default()), Some(3))).await);
+    assert!(needs_decision(|report| report.last_checkpoint = checkpoint(5)).await, "the attempt's first checkpoint");
+    assert!(
+        !needs_decision(|report| (report.last_checkpoint, report.checkpoints) = (checkpoint(6), Some(Vec::new())))
+            .await
+    );
+    assert!(needs_decision(|report| report.hold = Some(Hold::new("StorageUnavailable", "it is down"))).await);
+    assert!(needs_decision(|report| report.ending = Some(Ending::Completed)).await);
 }
 
 #[tokio::test]
@@ -54,11 +57,11 @@ async fn a_port_that_has_closed_is_not_forgotten_when_silence_follows() {
     // Keeps the port ours while nothing listens on it.
     let port = bound(([127, 0, 0, 1], 0).into());
     let address = port.local_addr().unwrap();
-    let (tell, mut heard) = watch::channel(Heard::default());
-    tokio::spawn(poll(Line::new(address, "token".into()), tell, Bells::default()));
+    let (sender, mut state) = watch::channel(PollState::default());
+    tokio::spawn(poll(Connection::new(address, "token".into()), sender, Triggers::default()));
     let mut is_refused = async || {
-        heard.changed().await.unwrap();
-        match heard.borrow().contact {
+        state.changed().await.unwrap();
+        match state.borrow().contact {
             Contact::Fails { refused, .. } => Some(refused),
             _ => None,
         }

@@ -15,15 +15,20 @@ use kube::{
 use serde_json::json;
 use streamjob_api::{Hold, StreamJob, Timestamp};
 
-use super::Driver;
+use super::Reconciler;
 use crate::{
-    operator::{Error, cache::Name, observe::Seen, pod, pod::Blueprint, tolerate},
+    operator::{
+        error::{Error, tolerate},
+        observe::ObservedPod,
+        pod::{self, PodBuilder},
+        resource::Name,
+    },
     recovery::{Action, Event, Job, Revision, Role, Slot, Worker},
 };
 
 const REQUESTS_AT_ONCE: usize = 16;
 
-impl Driver {
+impl Reconciler {
     fn owner(&self) -> OwnerReference {
         OwnerReference {
             api_version: StreamJob::api_version(&()).into(),
@@ -35,7 +40,7 @@ impl Driver {
         }
     }
 
-    /// Events go out beside the recovery and not ahead of it.
+    /// Publishes in the background, so that events do not delay the recovery.
     pub(super) fn publish(&self, all: Vec<Event>) {
         if all.is_empty() {
             return;
@@ -49,9 +54,10 @@ impl Driver {
             uid: Some(owner.uid),
             ..ObjectReference::default()
         };
-        let reporter = Reporter { controller: "streamjob".into(), instance: Some(self.shared.config.identity.clone()) };
-        // A recorder merges events of one reason whatever their text, so none outlives a step.
-        let recorder = Recorder::new(self.shared.kube.clone(), reporter);
+        let reporter =
+            Reporter { controller: "streamjob".into(), instance: Some(self.context.config.identity.clone()) };
+        // A recorder merges events of one reason whatever their text, so each step gets a new one.
+        let recorder = Recorder::new(self.context.kube.clone(), reporter);
         tokio::spawn(async move {
             for Event { warning, reason, mut message } in all {
                 tracing::info!(namespace, job = name, reason, "{message}");
@@ -66,20 +72,20 @@ impl Driver {
         });
     }
 
-    pub(super) async fn act(&mut self, actions: Vec<Action>, pods: &HashMap<String, Seen>) -> Result<(), Error> {
+    pub(super) async fn act(&mut self, actions: Vec<Action>, pods: &HashMap<String, ObservedPod>) -> Result<(), Error> {
         let work: Vec<_> = actions.into_iter().map(|action| self.carry_out(action, pods)).collect();
         let results: Vec<_> = stream::iter(work).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
         let refusal = results.iter().find_map(|result| result.as_ref().ok()?.clone());
-        self.creates.note(refusal.is_some());
+        self.creates.record(refusal.is_some());
         if refusal != self.refusal {
-            self.shared.cache.with(&self.name, |entry| entry.wake.notify_one());
+            self.context.cache.with(&self.name, |entry| entry.wake.notify_one());
         }
         self.refusal = refusal;
         results.into_iter().try_for_each(|result| result.map(drop))
     }
 
-    /// Answers with the reason if a pod was refused.
-    async fn carry_out(&self, action: Action, pods: &HashMap<String, Seen>) -> Result<Option<Hold>, Error> {
+    /// Returns the reason if the API server refused a pod.
+    async fn carry_out(&self, action: Action, pods: &HashMap<String, ObservedPod>) -> Result<Option<Hold>, Error> {
         match action {
             Action::Create { slots, revision, avoid_nodes } => {
                 if let Err(error) = self.create(&slots, &revision, &avoid_nodes).await {
@@ -87,7 +93,7 @@ impl Driver {
                 }
             }
             Action::Delete { uid, at_once } => {
-                let name = pods.get(&uid).map(|seen| seen.name.as_str()).unwrap_or_default();
+                let name = pods.get(&uid).map(|observed| observed.name.as_str()).unwrap_or_default();
                 let params = DeleteParams {
                     // With 0 the pod would vanish before its processes do.
                     grace_period_seconds: at_once.then_some(1),
@@ -98,50 +104,53 @@ impl Driver {
             }
             Action::Start { uid, mut order } => {
                 order.site = pod::site(&order.spec);
-                self.contacts.order(&uid, "start", &order).await?;
+                self.client.order(&uid, "start", &order).await?;
             }
-            Action::Stop { uid, order } => self.contacts.order(&uid, "stop", &order).await?,
+            Action::Stop { uid, order } => self.client.order(&uid, "stop", &order).await?,
         }
         Ok(None)
     }
 
     async fn create(&self, slots: &[Slot], revision: &Revision, avoid_nodes: &[String]) -> kube::Result<()> {
-        let (shared, owner) = (&self.shared, self.owner());
+        let (context, owner) = (&self.context, self.owner());
         if revision.spec.takes_orders() || slots.iter().any(|slot| slot.role == Role::Check) {
-            shared.key.provide(&Api::namespaced(shared.kube.clone(), &self.name.namespace), &owner).await?;
+            context.key.provide(&Api::namespaced(context.kube.clone(), &self.name.namespace), &owner).await?;
         }
-        let token_secret = shared.key.secret_name(&self.uid);
-        let blueprint = Blueprint { config: &shared.config, owner: &owner, revision };
+        let token_secret = context.key.secret_name(&self.uid);
+        let builder = PodBuilder { config: &context.config, owner: &owner, revision };
         if revision.spec.flink.is_some() {
-            let service = serde_json::from_value(pod::service(&blueprint)).map_err(kube::Error::SerdeError)?;
-            let services = Api::<Service>::namespaced(shared.kube.clone(), &self.name.namespace);
+            let service = serde_json::from_value(pod::service(&builder)).map_err(kube::Error::SerdeError)?;
+            let services = Api::<Service>::namespaced(context.kube.clone(), &self.name.namespace);
             tolerate(services.create(&PostParams::default(), &service).await, &[409])?;
         }
-        let manifests: Vec<_> = slots.iter().map(|slot| blueprint.worker(slot, &token_secret, avoid_nodes)).collect();
+        let manifests: Vec<_> = slots.iter().map(|slot| builder.worker(slot, &token_secret, avoid_nodes)).collect();
         let work: Vec<_> =
-            manifests.iter().map(|manifest| pod::create(&shared.kube, &self.name.namespace, manifest)).collect();
+            manifests.iter().map(|manifest| pod::create(&context.kube, &self.name.namespace, manifest)).collect();
         stream::iter(work).buffer_unordered(REQUESTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
     }
 
-    /// A Secret may be the cure for what a worker waits out. The kubelet refreshes a pod's Secrets
-    /// about once a minute, and whenever the pod changes.
+    /// Annotates the pods of workers that wait out an outage, which a corrected Secret may end. The kubelet
+    /// refreshes a pod's Secrets whenever the pod changes, and otherwise only about once a minute.
     pub(super) async fn refresh_secrets(
         &mut self,
         job: &Job,
         workers: &[Worker],
-        pods: &HashMap<String, Seen>,
+        pods: &HashMap<String, ObservedPod>,
     ) -> Result<(), Error> {
         let holds = |worker: &&Worker| worker.live_report().is_some_and(|report| report.hold.is_some());
         let holding: Vec<_> = workers.iter().filter(holds).filter_map(|worker| pods.get(&worker.uid)).collect();
         let has_secrets = || Revision::applied(&job.status).is_some_and(|it| !it.spec.secret_names().is_empty());
         let checks = || workers.iter().any(|worker| worker.slot.role == Role::Check);
         if holding.is_empty() || !has_secrets() && !checks() {
-            self.refreshes.note(false);
+            self.refreshes.record(false);
         } else if self.refreshes.is_due() {
-            self.refreshes.note(true);
+            self.refreshes.record(true);
             let touch = json!({"metadata": {"annotations": {"streamjob.dev/secrets-refreshed-at": Timestamp::now()}}});
-            for seen in holding {
-                tolerate(self.pods.patch(&seen.name, &PatchParams::default(), &Patch::Merge(&touch)).await, &[404])?;
+            for observed in holding {
+                tolerate(
+                    self.pods.patch(&observed.name, &PatchParams::default(), &Patch::Merge(&touch)).await,
+                    &[404],
+                )?;
             }
         }
         Ok(())

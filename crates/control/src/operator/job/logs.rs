@@ -1,4 +1,5 @@
-//! The log of a function that failed a call and lives on, which only the kubelet has.
+//! Reads the log of a function that failed a call but still runs. It has left no termination message, so only the
+//! kubelet has its log.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -7,28 +8,36 @@ use kube::api::LogParams;
 use streamjob_api::{Phase, Status};
 use tokio::time::timeout;
 
-use super::Driver;
+use super::Reconciler;
 use crate::{
-    operator::observe::Seen,
+    operator::observe::ObservedPod,
     recovery::{Process, Role},
 };
 
 const TAIL_LINES: i64 = 40;
 const MAX_BYTES: i64 = 1 << 20;
 /// The restart goes ahead without the log after this long.
-const PATIENCE: Duration = Duration::from_secs(3);
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
 
-impl Driver {
+impl Reconciler {
     /// Adds the log to each exit that `status` has yet to record.
-    pub(super) async fn read_function_logs(&self, status: &Status, pods: &mut HashMap<String, Seen>) {
-        let reads = pods.values_mut().map(async |seen| {
-            let slot = &seen.worker.slot;
-            let is_news = slot.role == Role::Check || slot.attempt == status.attempt && status.phase != Phase::Failed;
-            let Process::Exited(exit) = &mut seen.worker.process else { return };
-            let Some(container) = seen.blamed.as_ref().filter(|_| is_news && exit.log_tail.is_empty()) else { return };
-            match timeout(PATIENCE, self.tail(&seen.name, container)).await.unwrap_or_else(|late| Err(late.into())) {
+    pub(super) async fn read_function_logs(&self, status: &Status, pods: &mut HashMap<String, ObservedPod>) {
+        let reads = pods.values_mut().map(async |observed| {
+            let slot = &observed.worker.slot;
+            let is_unrecorded =
+                slot.role == Role::Check || slot.attempt == status.attempt && status.phase != Phase::Failed;
+            let Process::Exited(exit) = &mut observed.worker.process else { return };
+            let Some(container) =
+                observed.failed_function.as_ref().filter(|_| is_unrecorded && exit.log_tail.is_empty())
+            else {
+                return;
+            };
+            match timeout(READ_TIMEOUT, self.tail(&observed.name, container))
+                .await
+                .unwrap_or_else(|late| Err(late.into()))
+            {
                 Ok(tail) => exit.log_tail = tail,
-                Err(error) => tracing::warn!(pod = seen.name, container, %error, "cannot read a function's log"),
+                Err(error) => tracing::warn!(pod = observed.name, container, %error, "cannot read a function's log"),
             }
         });
         join_all(reads).await;

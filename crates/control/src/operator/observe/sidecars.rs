@@ -5,18 +5,19 @@ use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
 use streamjob_api::{
     Duration,
     containers::function_container,
+    function_start_failure,
     protocol::{Ending, Report, env},
 };
 
-use super::{MAIN, View, ended, never_ran};
+use super::{MAIN, PodView, ended, never_ran};
 use crate::recovery::Exit;
 
 /// A function's end explains a failure of its worker that follows within this time.
 const RECENT: Duration = Duration::from_secs(90);
 
-impl<'a> View<'a> {
-    /// A function that is down after its second try. It gets four, which take half a minute, beside a
-    /// container that it may need and that may be slow to start, such as a database's proxy.
+impl<'a> PodView<'a> {
+    /// The exit of a function that is down after its second start. It gets four starts, which take half a minute,
+    /// if the pod has another container that it may need and that may be slow to start, such as a database proxy.
     pub(super) fn crash_loop(&self) -> Option<Exit> {
         let (functions, others): (Vec<_>, Vec<_>) = self.statuses().partition(|status| self.is_function(&status.name));
         let is_over = |status: &ContainerStatus| status.state.as_ref().is_some_and(|state| state.terminated.is_some());
@@ -26,7 +27,7 @@ impl<'a> View<'a> {
             Some(Exit {
                 code: None,
                 out_of_memory: self.out_of_memory(),
-                explanation: Some(format!("the function in container {} {} at its start", status.name, describe(end))),
+                explanation: Some(function_start_failure(&status.name, &describe(end))),
                 log_tail: end.message.clone().unwrap_or_default(),
             })
         })
@@ -38,14 +39,15 @@ impl<'a> View<'a> {
     }
 
     /// The container of the function that the worker's last report blames.
-    pub(super) fn blamed(&self, report: Option<&Report>) -> Option<&'a ContainerStatus> {
+    pub(super) fn failed_function(&self, report: Option<&Report>) -> Option<&'a ContainerStatus> {
         let Some(Ending::Failed(failure)) = &report?.ending else { return None };
         self.named(&function_container(failure.function()?))
     }
 
-    /// The end of that function's log, if it has died. The kubelet keeps none of a function that lives on.
-    pub(super) fn last_words(&self, report: Option<&Report>) -> Option<String> {
-        let (end, failed_at) = (ended(self.blamed(report)?)?, ended(self.ours()?)?.finished_at.as_ref()?.0);
+    /// The end of that function's log, if it has exited. A function that still runs has left no termination
+    /// message.
+    pub(super) fn function_log_tail(&self, report: Option<&Report>) -> Option<String> {
+        let (end, failed_at) = (ended(self.failed_function(report)?)?, ended(self.ours()?)?.finished_at.as_ref()?.0);
         end.message.clone().filter(|_| end.finished_at.as_ref().is_some_and(|time| RECENT.after(time.0) >= failed_at))
     }
 

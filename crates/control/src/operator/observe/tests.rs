@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn seen(status: Value) -> Seen {
+fn seen(status: Value) -> ObservedPod {
     let labels = json!({ROLE_LABEL: "worker", WORKER_LABEL: "0", ATTEMPT_LABEL: "1", REVISION_LABEL: "r"});
     let function =
         json!({"name": "function-f", "restartPolicy": "Always", "env": [{"name": "STREAMJOB_FUNCTION_PORT"}]});
@@ -13,11 +13,11 @@ fn seen(status: Value) -> Seen {
         "spec": {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}, function], "containers": [{"name": MAIN}]},
         "status": status,
     });
-    Seen::of(&serde_json::from_value(pod).unwrap()).unwrap()
+    ObservedPod::of(&serde_json::from_value(pod).unwrap()).unwrap()
 }
 
 /// A pod whose worker waits for this sidecar, which has died before unless `restarts` is 0.
-fn behind(name: &str, restarts: u32, state: Value) -> Seen {
+fn behind(name: &str, restarts: u32, state: Value) -> ObservedPod {
     let last = if restarts > 0 { died() } else { json!({}) };
     let sidecar = json!({"name": name, "restartCount": restarts, "state": state, "lastState": last});
     let worker = json!({"name": MAIN, "state": {"waiting": {"reason": "PodInitializing"}}});
@@ -116,7 +116,7 @@ fn a_sidecar_that_holds_the_worker_back_is_named_and_no_image_is_blamed() {
         (0, json!({"running": {}}), "Its init container proxy has not passed its startup probe."),
     ] {
         let seen = behind("proxy", restarts, state);
-        let message = seen.if_slow.unwrap().message;
+        let message = seen.slow_start_hold.unwrap().message;
         assert!(seen.crash_loop.is_none() && message.contains(words) && !message.contains("image"), "{message}");
     }
 }

@@ -1,17 +1,9 @@
-//! The containers of a pod: ours and the user's.
+//! The parts that containers are built from.
 
 use serde_json::{Value, json};
-use streamjob_api::{
-    Companion, Program, compact,
-    protocol::{ADMIN_PORT, CONTROL_PORT, SavepointTask, env},
-};
+use streamjob_api::{Companion, Program, protocol::env};
 
-use super::{
-    Blueprint, MAIN, SCRATCH_DIR, SCRATCH_VOLUME, SIDECAR,
-    merge::{LISTS, merge},
-    site,
-};
-use crate::operator::token;
+use super::merge::{LISTS, merge};
 
 /// The kubelet expands `$(NAME)` in commands and variables, and reads `$$` as `$`.
 fn literal(text: &str) -> String {
@@ -31,7 +23,8 @@ pub fn secret_volume(index: usize) -> String {
     format!("streamjob-secret-{index}")
 }
 
-/// What every container has, so as to pass Pod Security `restricted` and leave its last words.
+/// What every container has, so that it passes Pod Security `restricted` and, if it fails, leaves the end of its
+/// log as its termination message.
 pub fn base(name: &str, image: Option<&str>) -> Value {
     json!({
         "name": name,
@@ -63,7 +56,7 @@ pub fn function(companion: &Companion, identity: &[Value]) -> Value {
     container
 }
 
-/// Laid over a container, has the kubelet pull its image and resolve its variables, but run nothing.
+/// A patch with which the kubelet pulls a container's image and resolves its variables, but runs nothing.
 pub fn pull_only(container: &Value) -> Value {
     json!({"name": container["name"], "command": ["/streamjob-only-checks-this-image"], "args": [], "restartPolicy": null})
 }
@@ -82,52 +75,5 @@ pub fn limit_report(pod: &mut Value) {
                 variables.push(variable(env::REPORT_LIMIT, POD_BYTES / (count + ADDED)));
             }
         }
-    }
-}
-
-impl Blueprint<'_> {
-    /// `streamjob worker`, serving the control port.
-    pub(super) fn server(&self, identity: &[Value], token_secret: &str) -> Value {
-        let variables = [
-            json!({"name": env::TOKEN, "valueFrom": {"secretKeyRef": {"name": token_secret, "key": token::ENTRY}}}),
-            // Without a limit of its own, this is the node's memory.
-            json!({"name": env::MEMORY_LIMIT, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}),
-            variable(env::LISTEN, self.any_address(CONTROL_PORT)),
-            variable(env::ADMIN_LISTEN, self.any_address(ADMIN_PORT)),
-        ];
-        let mut container = self.ours(&[identity, &variables].concat());
-        container["ports"] = json!([{"name": "control", "containerPort": CONTROL_PORT}, {"name": "metrics", "containerPort": ADMIN_PORT}]);
-        container
-    }
-
-    pub(super) fn saver(&self, task: &SavepointTask) -> Value {
-        self.ours(&[variable(env::SAVEPOINT_TASK, compact(task))])
-    }
-
-    /// Pods have an address of the same family as the API server's Service.
-    fn any_address(&self, port: u16) -> String {
-        let v6 = std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|host| host.contains(':'));
-        format!("{}:{port}", if v6 { "[::]" } else { "0.0.0.0" })
-    }
-
-    fn ours(&self, variables: &[Value]) -> Value {
-        let spec = &self.revision.spec;
-        let secrets = site(spec).secrets.into_values().enumerate();
-        let secrets =
-            secrets.map(|(index, path)| json!({"name": secret_volume(index), "mountPath": path, "readOnly": true}));
-        let mounts: Vec<_> = secrets.chain([json!({"name": SCRATCH_VOLUME, "mountPath": SCRATCH_DIR})]).collect();
-        let log_format = std::env::var("STREAMJOB_LOG_FORMAT").map(|format| variable("STREAMJOB_LOG_FORMAT", format));
-        let own = [variable(env::REPORT_FILE, "/dev/termination-log"), variable("TMPDIR", SCRATCH_DIR)];
-        let env: Vec<_> = variables.iter().cloned().chain(own).chain(log_format).collect();
-        let mut container = base(if spec.pipeline.is_none() { SIDECAR } else { MAIN }, Some(&self.revision.image));
-        let rest = json!({
-            "imagePullPolicy": self.config.worker_pull_policy,
-            "command": ["/usr/local/bin/streamjob", "worker"],
-            "env": env,
-            "volumeMounts": mounts,
-            "securityContext": {"readOnlyRootFilesystem": true},
-        });
-        merge(&mut container, &rest);
-        container
     }
 }

@@ -1,4 +1,12 @@
-//! Laying `podTemplate` over a pod, as `kubectl patch` would.
+//! Merging `podTemplate` into a pod, much as `kubectl patch` would.
+//!
+//! `k8s_openapi::DeepMerge` cannot do this. On JSON values it replaces every list, so a template's container would
+//! take the place of ours. On typed pods, as the tests below show:
+//!
+//! - a variable gets both our `value` and the template's `valueFrom`, which the API server refuses;
+//! - a field that the types lack is dropped, whether it is a typo, which the API server should refuse, or a field
+//!   of a later Kubernetes;
+//! - `null` cannot remove one of our defaults.
 
 use serde_json::{Value, json};
 
@@ -50,7 +58,7 @@ pub fn template(pod: &mut Value, template: Option<&Value>) {
                 .into_iter()
                 .find(|list| pod.pointer(list).and_then(Value::as_array).is_some_and(|it| it.iter().any(is_it)));
             let ours = list.and_then(|list| pod.pointer_mut(list)?.as_array_mut()?.iter_mut().find(|it| is_it(it)));
-            // Without an image it can only mean one of ours, which a savepoint's pod may lack.
+            // A container without an image can only be a patch for one of ours, which a savepoint's pod may lack.
             let unused = over["image"].is_null()
                 && over["name"]
                     .as_str()
@@ -63,7 +71,8 @@ pub fn template(pod: &mut Value, template: Option<&Value>) {
     merge(pod, &template);
     for list in LISTS {
         let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        // Not merged, since a user's limit may be below our request.
+        // Default requests apply only if the template sets no resources at all, since a user's limit may be below
+        // them.
         for container in
             containers.filter(|container| own.contains(&container["name"]) && container["resources"].is_null())
         {
@@ -74,7 +83,35 @@ pub fn template(pod: &mut Value, template: Option<&Value>) {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::{DeepMerge, api::core::v1::Pod};
+    use streamjob_api::compact;
+
     use super::*;
+
+    #[test]
+    fn a_template_can_do_what_deep_merge_of_typed_pods_cannot() {
+        let with_variable = |variable: Value| json!({"containers": [{"name": "worker", "env": [variable]}]});
+        let from_secret = with_variable(json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}));
+        let misspelled = json!({"containers": [], "nodeSelektor": {"disk": "ssd"}});
+        for (base, over, expected) in [
+            (with_variable(json!({"name": "A", "value": "1"})), from_secret.clone(), from_secret),
+            (json!({"containers": []}), misspelled.clone(), misspelled),
+            (
+                json!({"containers": [], "securityContext": {"runAsUser": 1, "runAsNonRoot": true}}),
+                json!({"securityContext": {"runAsUser": null}}),
+                json!({"containers": [], "securityContext": {"runAsNonRoot": true}}),
+            ),
+        ] {
+            let typed = |spec: &Value| serde_json::from_value::<Pod>(json!({"spec": spec})).unwrap();
+            let mut pod = typed(&base);
+            pod.merge_from(typed(&over));
+            assert_ne!(json!(pod.spec), expected);
+
+            let mut spec = base;
+            merge(&mut spec, &over);
+            assert_eq!(compact(&spec), expected);
+        }
+    }
 
     #[test]
     fn containers_merge_by_name_in_either_list_and_others_are_added() {

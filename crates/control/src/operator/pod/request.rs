@@ -5,10 +5,10 @@ use kube::{Client, Resource, api::PostParams, core::Request};
 use serde_json::Value;
 use streamjob_api::Hold;
 
-use crate::operator::tolerate;
+use crate::operator::error::tolerate;
 
-/// Creates the pod unless it exists. A field that the API server does not know is refused, so that
-/// a slip in `podTemplate` is not ignored.
+/// Creates the pod unless it exists. A field that the API server does not know is refused, so that a typo in
+/// `podTemplate` is not ignored.
 pub async fn create(client: &Client, namespace: &str, manifest: &Value) -> kube::Result<()> {
     let request =
         Request::new(Pod::url_path(&(), Some(namespace))).create(&PostParams::default(), manifest.to_string().into());

@@ -1,4 +1,4 @@
-//! What a spec must meet in a cluster, beyond what it must meet anywhere.
+//! What a spec must meet to run in a cluster, beyond `Spec::validate`.
 
 use std::path::{Component, Path};
 

@@ -9,15 +9,17 @@ use streamjob_api::{containers::KEEPER, protocol::ADMIN_PORT};
 use streamjob_worker::sidecar;
 
 use super::{
-    Blueprint, MAIN, SCRATCH_DIR, SCRATCH_VOLUME,
+    MAIN,
+    builder::PodBuilder,
     container::{base, variable},
+    names::{SCRATCH_DIR, SCRATCH_VOLUME},
 };
 
 /// Between SIGTERM and SIGKILL. The sidecar waits a little longer before its last snapshot.
 const STOP_SECONDS: u32 = 10;
 
 /// The part of a pod's spec that runs `program` with `ours` as its native sidecar.
-pub fn containers(blueprint: &Blueprint, mut ours: Value, mut program: Value) -> Value {
+pub fn containers(builder: &PodBuilder, mut ours: Value, mut program: Value) -> Value {
     let lock = format!("{SCRATCH_DIR}/sidecar.lock");
     let probe = |failures: i32| {
         let request = json!({"path": sidecar::WANTED_PATH, "port": ADMIN_PORT});
@@ -35,8 +37,8 @@ pub fn containers(blueprint: &Blueprint, mut ours: Value, mut program: Value) ->
     // A restore waits out any outage, so the kubelet must never give up on it.
     ours["startupProbe"] = probe(i32::MAX);
     append(&mut ours["env"], variable(sidecar::LOCK, &lock));
-    // As the program's user, or it could not read files that only their owner may.
-    let template = blueprint.revision.spec.pod_template.as_ref().unwrap_or(&Value::Null);
+    // The sidecar runs as the program's user, or it could not read state files that only their owner may read.
+    let template = builder.revision.spec.pod_template.as_ref().unwrap_or(&Value::Null);
     let patches = template["spec"]["containers"].as_array().into_iter().flatten();
     for patch in patches.filter(|patch| patch["name"] == MAIN) {
         for field in ["runAsUser", "runAsNonRoot"] {

@@ -5,7 +5,7 @@ use streamjob_api::{Hold, Invalid, Storage};
 use super::*;
 
 /// A job that has made a checkpoint, and has one restart to spend.
-fn proven() -> World {
+fn checkpointed() -> World {
     let mut world = World::new(json!({"restartStrategy": {"type": "FixedDelay", "attempts": 1}}));
     world.commit();
     world.wait(0);
@@ -18,7 +18,7 @@ fn sql(world: &World) -> String {
 
 #[test]
 fn a_checked_edit_starts_from_a_last_checkpoint_and_spends_nothing() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.edit(json!({"pipeline": pipeline("two")}));
     assert_eq!(sql(&world), "one");
     world.wait(3);
@@ -28,8 +28,8 @@ fn a_checked_edit_starts_from_a_last_checkpoint_and_spends_nothing() {
 
 #[test]
 fn after_a_refused_edit_the_old_spec_runs_on_and_restarts_as_itself() {
-    let mut world = proven();
-    world.verdict = fatal(Reason::IncompatibleState);
+    let mut world = checkpointed();
+    world.check_ending = fatal(Reason::IncompatibleState);
     world.edit(json!({"pipeline": pipeline("two")}));
     world.wait(10);
     world.assert_is(
@@ -45,7 +45,7 @@ fn after_a_refused_edit_the_old_spec_runs_on_and_restarts_as_itself() {
 
 #[test]
 fn an_edit_that_cannot_be_read_leaves_the_job_running_and_suspendable() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.job.spec = Err(Invalid::new("spec.x", "wrong"));
     world.wait(10);
     world.assert_is("Stalled", "InvalidSpec", "spec.x: wrong. Meanwhile attempt 1 is running");
@@ -59,7 +59,7 @@ fn an_edit_that_cannot_be_read_leaves_the_job_running_and_suspendable() {
 
 #[test]
 fn an_edit_that_keeps_failing_is_rolled_back_with_the_budget_it_found() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.edit(json!({"pipeline": pipeline("two")}));
     world.wait(3);
     (0..2).for_each(|_| world.crash(1));
@@ -77,7 +77,7 @@ fn nothing_is_rolled_back_if_turned_off_or_after_a_checkpoint_or_a_restore() {
         (json!({}), true),
         (json!({"restore": {"token": "t", "from": "Empty"}}), false),
     ] {
-        let mut world = proven();
+        let mut world = checkpointed();
         world.edit(json!({"pipeline": pipeline("two")}));
         world.edit(more);
         world.wait(3);
@@ -91,7 +91,7 @@ fn nothing_is_rolled_back_if_turned_off_or_after_a_checkpoint_or_a_restore() {
 
 #[test]
 fn a_burst_of_rescales_causes_one_restart_and_no_check() {
-    let mut world = proven();
+    let mut world = checkpointed();
     for parallelism in [4, 5, 2] {
         world.edit(json!({"parallelism": parallelism}));
         world.wait(2);
@@ -134,7 +134,7 @@ fn a_requested_restart_or_a_changed_spec_revives_a_failed_job_with_a_fresh_budge
     let revivals: [fn(&mut World); 2] =
         [|world| world.job.restarted_at = Some("now".into()), |world| world.edit(json!({"parallelism": 2}))];
     for revive in revivals {
-        let mut world = proven();
+        let mut world = checkpointed();
         (0..2).for_each(|_| world.crash(0));
         world.wait(60);
         world.assert_is("Stalled", "RestartsExhausted", "kubectl annotate -n n streamjob j");
@@ -147,7 +147,7 @@ fn a_requested_restart_or_a_changed_spec_revives_a_failed_job_with_a_fresh_budge
 
 #[test]
 fn the_fix_for_workers_that_cannot_start_applies_at_once() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.on_create =
         |worker| (worker.process, worker.report) = (Process::Waiting(Some(Hold::new("ErrImagePull", "no"))), None);
     world.crash(0);
@@ -172,7 +172,7 @@ fn a_job_created_suspended_has_no_workers_and_a_completed_one_stays_completed() 
 
 #[test]
 fn an_edit_that_is_stuck_in_its_check_does_not_slip_in_with_a_restart() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.on_create = |worker| {
         if worker.slot.role == Role::Check {
             worker.process = Process::Waiting(Some(Hold::new("ErrImagePull", "no")));
@@ -186,8 +186,8 @@ fn an_edit_that_is_stuck_in_its_check_does_not_slip_in_with_a_restart() {
 
 #[test]
 fn a_requested_restart_revives_the_spec_that_ran_and_not_a_refused_one() {
-    let mut world = proven();
-    world.verdict = fatal(Reason::IncompatibleState);
+    let mut world = checkpointed();
+    world.check_ending = fatal(Reason::IncompatibleState);
     world.edit(json!({"pipeline": pipeline("two")}));
     (0..2).for_each(|_| world.crash(0));
     assert_eq!(world.counts().0, Phase::Failed);
@@ -199,7 +199,7 @@ fn a_requested_restart_revives_the_spec_that_ran_and_not_a_refused_one() {
 
 #[test]
 fn a_rescale_that_finds_no_room_is_rolled_back() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.on_create = |worker| {
         if worker.slot.role == Role::Worker(3) {
             (worker.process, worker.report) = (Process::Waiting(Some(Hold::new("Unschedulable", "no room"))), None);
@@ -212,7 +212,7 @@ fn a_rescale_that_finds_no_room_is_rolled_back() {
 }
 
 #[test]
-fn a_mended_default_storage_reaches_a_job_that_never_ran() {
+fn a_corrected_default_storage_reaches_a_job_that_never_ran() {
     let mut world = World::new(json!({"checkpointing": {}}));
     world.on_create = |worker| worker.contact = Contact::Unknown;
     for url in ["s3://wrong", "s3://right"] {
@@ -224,8 +224,8 @@ fn a_mended_default_storage_reaches_a_job_that_never_ran() {
 
 #[test]
 fn a_requested_restart_revives_once_however_long_the_refused_edit_is_checked() {
-    let mut world = proven();
-    world.verdict = fatal(Reason::IncompatibleState);
+    let mut world = checkpointed();
+    world.check_ending = fatal(Reason::IncompatibleState);
     world.edit(json!({"pipeline": pipeline("two"), "rollback": false}));
     (0..2).for_each(|_| world.crash(0));
     world.on_create = |worker| {
@@ -241,7 +241,7 @@ fn a_requested_restart_revives_once_however_long_the_refused_edit_is_checked() {
 
 #[test]
 fn a_requested_restart_onto_a_bad_worker_image_says_that_it_was_rolled_back() {
-    let mut world = proven();
+    let mut world = checkpointed();
     (world.settings.image, world.job.restarted_at) = ("two".into(), Some("now".into()));
     world.wait(3);
     (0..2).for_each(|_| world.crash(1));
@@ -252,7 +252,7 @@ fn a_requested_restart_onto_a_bad_worker_image_says_that_it_was_rolled_back() {
 
 #[test]
 fn removing_checkpointing_is_refused_once_there_is_a_checkpoint() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.edit(json!({"checkpointing": null}));
     world.wait(10);
     world.assert_is("Stalled", "InvalidSpec", "Meanwhile attempt 1 is running");

@@ -5,7 +5,7 @@ use streamjob_api::Hold;
 use super::*;
 
 /// A job that has made a checkpoint.
-fn proven() -> World {
+fn checkpointed() -> World {
     let mut world = World::new(json!({"suspend": true, "pipeline": null, "flink": {"image": "good"}}));
     world.edit(json!({"suspend": false}));
     world.commit();
@@ -15,7 +15,7 @@ fn proven() -> World {
 
 /// The same after an edit, whose JobManager waits for TaskManagers.
 fn edited(on_create: fn(&mut Worker)) -> World {
-    let mut world = proven();
+    let mut world = checkpointed();
     (world.on_create, world.stage_on_order) = (on_create, Stage::Starting);
     world.edit(json!({"flink": {"image": "bad"}}));
     world.wait(3);
@@ -29,8 +29,8 @@ fn crash_a_task_manager(world: &mut World) {
 }
 
 #[test]
-fn a_report_of_no_checkpoints_empties_the_list_and_one_that_was_cut_keeps_it() {
-    let mut world = proven();
+fn a_report_of_no_checkpoints_empties_the_list_and_a_truncated_one_keeps_it() {
+    let mut world = checkpointed();
     let own = Vec::from_iter(world.newest);
     for (reported, listed) in [(Some(own.clone()), own.clone()), (None, own), (Some(Vec::new()), Vec::new())] {
         world.worker(0).report.as_mut().unwrap().checkpoints = reported;
@@ -41,7 +41,7 @@ fn a_report_of_no_checkpoints_empties_the_list_and_one_that_was_cut_keeps_it() {
 
 #[test]
 fn a_task_manager_of_a_running_job_is_replaced_within_the_attempt() {
-    let mut world = proven();
+    let mut world = checkpointed();
     crash_a_task_manager(&mut world);
     assert_eq!((world.counts(), world.job.status.workers), ((Phase::Running, 1, 0), 3));
 }
@@ -67,7 +67,7 @@ fn an_edit_whose_task_managers_find_no_room_is_rolled_back() {
 
 #[test]
 fn no_attempt_starts_while_an_old_job_manager_outlives_its_sidecar() {
-    let mut world = proven();
+    let mut world = checkpointed();
     world.end(0, Ending::Failed(Failure::new(Reason::Unresponsive, "silent")), 1);
     (world.worker(0).lingers, world.worker(0).contact) = (true, SILENT);
     world.wait(20);

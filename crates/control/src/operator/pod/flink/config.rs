@@ -55,7 +55,8 @@ pub fn memory(flink: &Flink) -> (u32, u32) {
     )
 }
 
-/// Lines to lay over the image's configuration. `start.sh` finds each key in double quotes at the start of one.
+/// The lines that override the image's configuration. `start.sh` expects each to start with its key in double
+/// quotes.
 pub fn lines(spec: &Spec, flink: &Flink, job_manager: &str) -> String {
     let mut options: BTreeMap<String, Value> = DEFAULTS.map(|(key, value)| (key.into(), value.into())).into();
     if flink.jar.as_ref().is_some_and(|jar| jar.starts_with("http://")) {

@@ -15,10 +15,11 @@ use streamjob_worker::{
 };
 
 use super::{
-    Blueprint, JOB_LABEL, MAIN, ROLE_LABEL, SCRATCH_DIR, SCRATCH_VOLUME,
+    MAIN,
+    builder::PodBuilder,
     container::{self, variable},
     merge::merge,
-    stem,
+    names::{JOB_LABEL, ROLE_LABEL, SCRATCH_DIR, SCRATCH_VOLUME, name_prefix},
 };
 use crate::recovery::Slot;
 
@@ -30,9 +31,9 @@ pub fn container(flink: &Flink) -> Value {
 }
 
 /// The part of a pod's spec that runs the JobManager with `ours` as its native sidecar.
-pub fn job_manager(blueprint: &Blueprint, flink: &Flink, mut ours: Value, slot: &Slot) -> Value {
+pub fn job_manager(builder: &PodBuilder, flink: &Flink, mut ours: Value, slot: &Slot) -> Value {
     let lock = format!("{SCRATCH_DIR}/sidecar");
-    let variables = [variable(LOCK, &lock), variable(HOST, address(blueprint, slot))];
+    let variables = [variable(LOCK, &lock), variable(HOST, address(builder, slot))];
     merge(&mut ours, &json!({"restartPolicy": "Always", "env": variables}));
 
     let mut arguments = vec!["standalone-job.sh".to_owned()];
@@ -45,8 +46,9 @@ pub fn job_manager(blueprint: &Blueprint, flink: &Flink, mut ours: Value, slot: 
     arguments.push("--".into());
     arguments.extend(flink.args.iter().flatten().cloned());
 
-    let mut main = process(blueprint, flink, slot, arguments);
-    // The kubelet tells a sidecar only once the JobManager is gone, too late for a savepoint.
+    let mut main = process(builder, flink, slot, arguments);
+    // The kubelet sends a sidecar SIGTERM only once the JobManager is gone, too late for a savepoint. So a preStop
+    // hook signals the sidecar through a file, and waits for it to end.
     let stop_first = format!("touch {SCRATCH_DIR}/{LEAVING_FILE}; flock -s {lock} true");
     let rest = json!({
         "env": [
@@ -62,15 +64,15 @@ pub fn job_manager(blueprint: &Blueprint, flink: &Flink, mut ours: Value, slot: 
     merge(&mut main, &rest);
     json!({
         "hostname": host_name(slot),
-        "subdomain": service_name(blueprint),
+        "subdomain": service_name(builder),
         "initContainers": [ours],
         "containers": [main],
     })
 }
 
 /// The part of a pod's spec that runs a TaskManager.
-pub fn task_manager(blueprint: &Blueprint, flink: &Flink, slot: &Slot) -> Value {
-    let mut main = process(blueprint, flink, slot, vec!["taskmanager.sh".into()]);
+pub fn task_manager(builder: &PodBuilder, flink: &Flink, slot: &Slot) -> Value {
+    let mut main = process(builder, flink, slot, vec!["taskmanager.sh".into()]);
     let rest = json!({
         "env": [{"name": "STREAMJOB_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "resources": resources(flink.task_manager.as_ref(), config::memory(flink).1),
@@ -83,19 +85,19 @@ pub fn task_manager(blueprint: &Blueprint, flink: &Flink, slot: &Slot) -> Value 
 }
 
 /// The Service by which TaskManagers find their JobManager.
-pub fn service(blueprint: &Blueprint) -> Value {
-    let job = &blueprint.owner.name;
+pub fn service(builder: &PodBuilder) -> Value {
+    let job = &builder.owner.name;
     json!({
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": {
-            "name": service_name(blueprint),
+            "name": service_name(builder),
             "labels": {JOB_LABEL: job, "app.kubernetes.io/managed-by": "streamjob"},
-            "ownerReferences": [blueprint.owner],
+            "ownerReferences": [builder.owner],
         },
         "spec": {
             "clusterIP": "None",
-            // The name must outlast the start of a deletion, for the last savepoint.
+            // The name must still resolve while the pod is terminating, for the last savepoint.
             "publishNotReadyAddresses": true,
             "selector": {JOB_LABEL: job, ROLE_LABEL: "worker"},
             "ports": [{"name": "rest", "port": REST_PORT}],
@@ -103,22 +105,22 @@ pub fn service(blueprint: &Blueprint) -> Value {
     })
 }
 
-fn service_name(blueprint: &Blueprint) -> String {
-    format!("flink-{}", stem(blueprint.owner, ""))
+fn service_name(builder: &PodBuilder) -> String {
+    format!("flink-{}", name_prefix(builder.owner, ""))
 }
 
 fn host_name(slot: &Slot) -> String {
     format!("jobmanager-{}", slot.attempt)
 }
 
-fn address(blueprint: &Blueprint, slot: &Slot) -> String {
-    format!("{}.{}", host_name(slot), service_name(blueprint))
+fn address(builder: &PodBuilder, slot: &Slot) -> String {
+    format!("{}.{}", host_name(slot), service_name(builder))
 }
 
 /// A container in which the image's entry point runs `start.sh` with `arguments`.
-fn process(blueprint: &Blueprint, flink: &Flink, slot: &Slot, arguments: Vec<String>) -> Value {
-    let spec = &blueprint.revision.spec;
-    let mut variables = vec![variable("STREAMJOB_FLINK_CONFIG", config::lines(spec, flink, &address(blueprint, slot)))];
+fn process(builder: &PodBuilder, flink: &Flink, slot: &Slot, arguments: Vec<String>) -> Value {
+    let spec = &builder.revision.spec;
+    let mut variables = vec![variable("STREAMJOB_FLINK_CONFIG", config::lines(spec, flink, &address(builder, slot)))];
     let storage = spec.storage().filter(|storage| storage.url.starts_with("s3://"));
     variables.extend(storage.into_iter().flat_map(bucket));
     let jar_scheme = flink.jar.as_ref().and_then(|jar| Some(jar.split_once("://")?.0));

@@ -15,13 +15,17 @@ refuse() {
     exit 1
 }
 
+# Prints a file without byte order marks. One that was joined from several files may have one on any line.
+without_bom() {
+    sed $'s/^\xef\xbb\xbf//' "$1"
+}
+
 # Prints a flink-conf.yaml as YAML. There, any `#` starts a comment, a value is plain text, and the
 # last of a key counts. Flink's own migration fails on `state.backend` beside `state.backend.incremental`.
 legacy_as_yaml() {
     local line key value quote=\' pair='^[[:space:]]*([^[:space:]]+) *: [[:space:]]*(.*[^[:space:]])'
     local -A values=()
     while IFS= read -r line || [[ $line ]]; do
-        line=${line#$'\xef\xbb\xbf'}
         [[ ! ${line%%#*} =~ $pair ]] || values[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
     done
     for key in "${!values[@]}"; do
@@ -74,12 +78,12 @@ if grep -qs '^\[ERROR\]' "$conf/config.yaml"; then
 fi
 # Of the two files, Flink 1 reads only the legacy one, and Flink 2 only the other.
 if [[ -e $conf/flink-conf.yaml && ($version == 1.* || ! -e $conf/config.yaml) ]]; then
-    theirs=$(legacy_as_yaml <"$conf/flink-conf.yaml")
+    theirs=$(without_bom "$conf/flink-conf.yaml" | legacy_as_yaml)
 else
-    theirs=$([[ ! -e $conf/config.yaml ]] || cat "$conf/config.yaml")
+    theirs=$([[ ! -e $conf/config.yaml ]] || without_bom "$conf/config.yaml")
 fi
 rm -f "$conf"/{flink-conf,config}.yaml
-with_our_options <<<"${theirs#$'\xef\xbb\xbf'}" >"$conf/config.yaml"
+with_our_options <<<"$theirs" >"$conf/config.yaml"
 
 # Presto's plugin is the better one for checkpoints, and only Hadoop's can serve a FileSink, as s3a://.
 # Both claim s3://. Flink gives that to the folder that is listed last, and does not sort the list.

@@ -132,6 +132,14 @@ fn a_legacy_configuration_is_read_by_its_own_rules_unless_flink_2_has_the_new_on
 }
 
 #[test]
+fn a_byte_order_mark_is_no_part_of_a_key_in_either_file() {
+    for file in ["conf/flink-conf.yaml", "conf/config.yaml"] {
+        let read = Home::new("-1.20.0", &[(file, "\u{feff}c: one\n\u{feff}a.b: theirs\n")]).start(&[]);
+        assert_eq!(read, Ok(json!({"a.b": "ours", "c": "one", "z": 1})), "{file}");
+    }
+}
+
+#[test]
 fn flink_before_1_19_is_refused() {
     let refusal = |version| Home::new(version, &[]).start(&[]).err();
     assert_eq!(refusal("_2.12-1.9.3").unwrap(), "the image has Flink 1.9.3. Use Flink 1.19 or later.\n");
