@@ -8,7 +8,7 @@ use crate::support::{
 };
 
 /// Saves its attempt's number. In the first, worker 1 runs out of memory once that is committed.
-const GLUTTON: &str = r#"
+const OUT_OF_MEMORY: &str = r#"
 trap 'exit 0' TERM
 cd "$STREAMJOB_STATE_DIR"
 echo "found state: $(cat $STREAMJOB_WORKER)"
@@ -22,12 +22,12 @@ sleep 600 & wait
 fn one_of_three_workers_out_of_memory_is_one_failure_that_names_it_and_its_limit() {
     let Some(ns) = Namespace::new("oom") else { return };
     let job = ns.job(
-        "glutton",
+        "oom",
         json!({
             "parallelism": 3,
             "checkpointing": {"interval": "1s"},
             "restartStrategy": fixed_delay(3, "1s"),
-            "program": {"image": BUSYBOX_IMAGE, "command": ["sh", "-c", GLUTTON]},
+            "program": {"image": BUSYBOX_IMAGE, "command": ["sh", "-c", OUT_OF_MEMORY]},
             "podTemplate": worker_container(json!({"resources": {"limits": {"memory": "32Mi"}}})),
         }),
     );
@@ -65,7 +65,7 @@ fn a_sidecar_that_never_exits_hides_neither_a_crash_nor_completion() {
 fn a_pod_that_fails_with_no_container_status_is_a_failure_in_the_kubelets_words() {
     let Some(ns) = Namespace::with_nodes("rejected") else { return };
     let counter = Counter::new(&ns, "count");
-    // Past the scheduler, so that it is the kubelet that turns the pod down.
+    // `nodeName` bypasses the scheduler, so that it is the kubelet that rejects the pod.
     let mut template = worker_container(json!({"resources": {"requests": {"cpu": "1000"}}}));
     template["spec"]["nodeName"] = json!(nodes::NODES[0]);
     let changes = json!({"parallelism": 1, "restartStrategy": fixed_delay(1, "1s"), "podTemplate": template});

@@ -11,7 +11,7 @@ fn one_worker(counter: &Counter, changes: Value) -> Value {
 }
 
 #[test]
-fn a_wrong_image_and_no_room_are_named_and_an_edit_mends_them() {
+fn a_wrong_image_and_an_unschedulable_pod_are_named_and_an_edit_fixes_them() {
     let Some(ns) = Namespace::new("pending") else { return };
     let cases = [
         ("image", json!({"image": "localhost/typo:1"}), &["ErrImagePull", "ImagePullBackOff"][..], "localhost/typo:1"),

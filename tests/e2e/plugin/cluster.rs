@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use streamjob::api::Phase;
 
-use super::{Installed, Said, assert_has};
+use super::{Installed, Printed, assert_has};
 use crate::support::{
     bucket::{ACCESS_KEY, SECRET_KEY},
     cluster::{self, BUSYBOX_IMAGE, Namespace},
@@ -17,10 +17,10 @@ use crate::support::{
 };
 
 /// Tells which attempt last wrote its state, and writes its own number there.
-const KEEPER: &str = r#"trap exit TERM; cd $STREAMJOB_STATE_DIR
+const STATEFUL: &str = r#"trap exit TERM; cd $STREAMJOB_STATE_DIR
     found=$(cat $STREAMJOB_WORKER 2>/dev/null); echo $STREAMJOB_ATTEMPT > .$STREAMJOB_WORKER; mv .$STREAMJOB_WORKER $STREAMJOB_WORKER
     echo "found ${found:-nothing}"; sleep 1000 & wait"#;
-const CRASHER: &str = r"printf 'first words\n'; seq 200; printf 'caf\351 \033[2J\302\233last words\n'; exit 3";
+const CRASHER: &str = r"printf 'first line\n'; seq 200; printf 'caf\351 \033[2J\302\233last line\n'; exit 3";
 
 struct Plugin<'a> {
     installed: Installed,
@@ -41,8 +41,8 @@ impl Plugin<'_> {
     }
 
     #[track_caller]
-    fn run(&self, code: i32, line: &str) -> Said {
-        Said::with_code(code, self.command(line).output().unwrap())
+    fn run(&self, code: i32, line: &str) -> Printed {
+        Printed::with_code(code, self.command(line).output().unwrap())
     }
 
     fn start(&self, line: &str) -> Background {
@@ -77,19 +77,22 @@ fn every_verb_does_its_work_through_kubectl() {
     let Some(namespace) = Namespace::new("plugin") else { return };
     let plugin = Plugin { installed: Installed::new(), namespace: &namespace };
     let checkpointing = json!({"interval": "1s", "retain": 100});
-    let job =
-        namespace.job("keeper", json!({"parallelism": 2, "checkpointing": checkpointing, "program": program(KEEPER)}));
+    let job = namespace
+        .job("keeper", json!({"parallelism": 2, "checkpointing": checkpointing, "program": program(STATEFUL)}));
     let crasher = namespace.job("crasher", json!({"program": program(CRASHER)}));
-    // Unlike the crasher, it cannot be caught running on its way to a failure.
+    // Unlike the crasher, this job never reaches Running before it fails.
     let setup = cluster::busybox("setup", "exit 7");
-    let dud =
-        namespace.job("dud", json!({"program": program("true"), "podTemplate": {"spec": {"initContainers": [setup]}}}));
+    let unstartable = namespace
+        .job("unstartable", json!({"program": program("true"), "podTemplate": {"spec": {"initContainers": [setup]}}}));
     let (watch, mut follow) = (plugin.start("status keeper --watch"), plugin.start("logs keeper -f"));
 
     crasher.until_phase(Phase::Failed);
     a_failed_job_tells_why(&plugin);
-    dud.until_phase(Phase::Failed);
-    assert_has(&plugin.run(1, "restart dud").err, &["dud did not restart", "container setup exited with code 7"]);
+    unstartable.until_phase(Phase::Failed);
+    assert_has(
+        &plugin.run(1, "restart unstartable").err,
+        &["unstartable did not restart", "container setup exited with code 7"],
+    );
     refusals_name_the_way_out(&plugin);
 
     follow.until("[attempt 1 worker 0] found nothing");
@@ -103,7 +106,7 @@ fn every_verb_does_its_work_through_kubectl() {
     let keys = [("AWS_ACCESS_KEY_ID", ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", SECRET_KEY)];
     let endpoint = format!("http://{}", cluster::s3_address());
     let inspect = ["inspect", saved["url"].as_str().unwrap(), "--endpoint", &endpoint, "-o", "json"];
-    let found = Said::with_code(0, streamjob().args(inspect).envs(keys).output().unwrap());
+    let found = Printed::with_code(0, streamjob().args(inspect).envs(keys).output().unwrap());
     assert_eq!(found.json()["resumesFrom"], saved["checkpoint"]["id"]);
     assert_has(&plugin.run(1, "savepoint keeper --name first").err, &["already exists", "--name"]);
 
@@ -133,17 +136,17 @@ fn every_verb_does_its_work_through_kubectl() {
 }
 
 fn a_failed_job_tells_why(plugin: &Plugin) {
-    let last_words = "\\u001b[2J\\u009blast words";
-    let parts = ["Failed, attempt 1", "Stalled (NoRestartStrategy)", "0 of 0 left", "Error (exit code 3)", last_words];
+    let last_line = "\\u001b[2J\\u009blast line";
+    let parts = ["Failed, attempt 1", "Stalled (NoRestartStrategy)", "0 of 0 left", "Error (exit code 3)", last_line];
     assert_has(&plugin.run(0, "status crasher").out, &parts);
     let status = plugin.run(0, "status sj/crasher -o json").json();
     assert_eq!((&status["budget"]["left"], &status["workers"][0]["index"]), (&json!(0), &json!(0)));
-    assert_has(&plugin.run(0, "logs crasher --failed").out, &["[attempt 1 worker 0] first words", last_words]);
+    assert_has(&plugin.run(0, "logs crasher --failed").out, &["[attempt 1 worker 0] first line", last_line]);
     let line = plugin.run(0, "logs crasher --tail 1 -o json").json();
-    assert_eq!(line["text"], "caf\u{fffd} \x1b[2J\u{9b}last words");
+    assert_eq!(line["text"], "caf\u{fffd} \x1b[2J\u{9b}last line");
     plugin.namespace.kubectl(&["delete", "pods", "--selector", "streamjob.dev/job=crasher"]);
     let tail = plugin.run(0, "logs crasher --failed");
-    assert_has(&tail.out, &["[attempt 1 worker 0] 200", last_words]);
+    assert_has(&tail.out, &["[attempt 1 worker 0] 200", last_line]);
     assert_has(&tail.err, &["only the end of its log was kept"]);
 }
 

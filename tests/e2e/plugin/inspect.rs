@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Said, assert_has};
+use super::{Printed, assert_has};
 use crate::support::{
     bucket::{ACCESS_KEY, SECRET_KEY},
     minio::Minio,
@@ -32,13 +32,16 @@ fn checkpointed(storage: Value, arguments: &[&str]) -> (Project, u64) {
 fn a_folder_is_listed_verified_and_printed_and_damage_ends_in_exit_code_1() {
     let (project, newest) = checkpointed(Value::Null, &[]);
     let inspect = |code, more: &[&str]| {
-        Said::with_code(code, project.command(&[&["inspect", ".streamjob/checkpoints/default/test/"], more].concat()))
+        Printed::with_code(
+            code,
+            project.command(&[&["inspect", ".streamjob/checkpoints/default/test/"], more].concat()),
+        )
     };
     let resumes = format!("resumes from checkpoint {newest}");
     assert_has(&inspect(0, &[]).out, &["stopped cleanly", &resumes, "intact", "\\u001b[2Jfirst"]);
     let found = inspect(0, &["-o", "json"]).json();
     let ids: Vec<_> = found["checkpoints"].as_array().unwrap().iter().map(|it| it["id"].as_u64().unwrap()).collect();
-    // The round that stops a job drops no older checkpoint.
+    // The checkpoint that stops a job collects no older one.
     assert_eq!(ids, [newest - 3, newest - 2, newest - 1, newest]);
     assert_has(&inspect(1, &["--checkpoint", "1"]).err, &["has no checkpoint 1"]);
 
@@ -60,7 +63,7 @@ fn a_folder_is_listed_verified_and_printed_and_damage_ends_in_exit_code_1() {
     assert_has(&old_damage.out, &[&resumes, "damaged: log/"]);
     assert_has(&old_damage.err, &["The next attempt does not need it"]);
 
-    let above = Said::with_code(1, project.command(&["inspect", ".streamjob"]));
+    let above = Printed::with_code(1, project.command(&["inspect", ".streamjob"]));
     assert_has(&above.err, &["no checkpoint log", "\n  .streamjob/checkpoints/default/test\n"]);
 }
 
@@ -73,12 +76,12 @@ fn a_bucket_is_read_with_a_secret_or_with_the_environment() {
     let url = minio.url("prod/default/test");
     let with_secret = |code| {
         let arguments = ["inspect", &url, "--endpoint", &endpoint, "--region", "us-east-1", "--secret", &secret];
-        Said::with_code(code, streamjob().args(arguments).args(["-o", "json"]).output().unwrap())
+        Printed::with_code(code, streamjob().args(arguments).args(["-o", "json"]).output().unwrap())
     };
     let with_key = |code, key: &str| {
         let variables =
             [("AWS_ENDPOINT_URL", &*endpoint), ("AWS_ACCESS_KEY_ID", ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", key)];
-        Said::with_code(code, streamjob().args(["inspect", &url]).envs(variables).output().unwrap())
+        Printed::with_code(code, streamjob().args(["inspect", &url]).envs(variables).output().unwrap())
     };
     let objects = minio.list("prod");
     assert_eq!(with_secret(0).json()["resumesFrom"], newest);
@@ -106,6 +109,6 @@ fn a_place_that_cannot_be_opened_is_refused_with_the_way_out() {
         (&["s3://bucket/job", "--endpoint", &closed, "--secret", "nowhere"], "--secret: nowhere is not a folder"),
         (&["s3://bucket/job", "--endpoint", "127.0.0.1:1", "--secret", "."], "--endpoint must be http://host:port"),
     ] {
-        assert_has(&Said::with_code(2, project.command(&[&["inspect"], arguments].concat())).err, &[message]);
+        assert_has(&Printed::with_code(2, project.command(&[&["inspect"], arguments].concat())).err, &[message]);
     }
 }

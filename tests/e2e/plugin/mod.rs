@@ -31,12 +31,12 @@ impl Installed {
 
 /// What a command printed.
 #[derive(Debug)]
-struct Said {
+struct Printed {
     out: String,
     err: String,
 }
 
-impl Said {
+impl Printed {
     #[track_caller]
     fn with_code(code: i32, output: Output) -> Self {
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

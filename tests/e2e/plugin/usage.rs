@@ -10,15 +10,15 @@ use std::{
 
 use serde_json::json;
 
-use super::{Installed, Said, assert_has};
+use super::{Installed, Printed, assert_has};
 use crate::support::{port::Port, repository, run::streamjob};
 
 /// Runs one of the installed names, in a home folder of its own.
 #[track_caller]
-fn run(installed: &Installed, code: i32, line: &str) -> Said {
+fn run(installed: &Installed, code: i32, line: &str) -> Printed {
     let (home, mut words) = (installed.0.path(), line.split(' '));
     let mut command = Command::new(home.join(words.next().unwrap()));
-    Said::with_code(code, command.args(words).env_clear().env("HOME", home).current_dir(home).output().unwrap())
+    Printed::with_code(code, command.args(words).env_clear().env("HOME", home).current_dir(home).output().unwrap())
 }
 
 fn write_kubeconfig(installed: &Installed, name: &str, server: &str) {
@@ -40,8 +40,8 @@ fn a_cluster_without_the_definitions_is_told_from_a_missing_job() {
         BufReader::new(&connection).lines().find(|line| line.as_ref().unwrap().is_empty());
         connection.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 19\r\n\r\n404 page not found\n").unwrap();
     });
-    let said = run(&installed, 1, "kubectl-streamjob status orders --kubeconfig bare");
-    assert_has(&said.err, &["lacks the streamjob CRDs", "Install the Helm chart"]);
+    let printed = run(&installed, 1, "kubectl-streamjob status orders --kubeconfig bare");
+    assert_has(&printed.err, &["lacks the streamjob CRDs", "Install the Helm chart"]);
 }
 
 #[test]
@@ -59,9 +59,9 @@ fn a_missing_or_unusable_kubeconfig_is_named_with_the_way_out() {
         (2, "restore orders", &["Usage: kubectl streamjob restore", "--checkpoint <ID>"]),
         (2, "restore orders --empty --checkpoint 4", &["cannot be used with"]),
     ] {
-        let said = run(&installed, code, &format!("kubectl-streamjob {arguments}"));
-        assert_has(&said.err, parts);
-        assert!(!said.err.contains("hunter2"));
+        let printed = run(&installed, code, &format!("kubectl-streamjob {arguments}"));
+        assert_has(&printed.err, parts);
+        assert!(!printed.err.contains("hunter2"));
     }
 }
 
@@ -69,8 +69,8 @@ fn a_missing_or_unusable_kubeconfig_is_named_with_the_way_out() {
 fn verbs_options_and_values_are_completed() {
     let installed = Installed::new();
     let complete = |words: &str| {
-        let said = run(&installed, 0, &format!("kubectl_complete-streamjob {words}"));
-        said.out.lines().map(|line| line.split('\t').next().unwrap()).collect::<Vec<_>>().join(" ")
+        let printed = run(&installed, 0, &format!("kubectl_complete-streamjob {words}"));
+        printed.out.lines().map(|line| line.split('\t').next().unwrap()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(complete("-n shop res"), "resume restart restore :4");
     assert_eq!(complete("logs orders --f"), "--follow --failed :4");

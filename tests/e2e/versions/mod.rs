@@ -14,23 +14,23 @@ const OLDEST: &str = "1.29";
 const NAMESPACE: &str = "streamjob";
 
 #[test]
-fn the_oldest_kubernetes_that_the_chart_allows_takes_it_all() {
+fn the_oldest_kubernetes_that_the_chart_allows_accepts_everything() {
     let chart = fs::read_to_string(repository("charts/streamjob/Chart.yaml")).unwrap();
     assert!(chart.contains(&format!("kubeVersion: \">={OLDEST}.0-0\"")), "{chart}");
-    takes_it_all(OLDEST);
+    accepts_everything(OLDEST);
 }
 
 #[test]
-fn kubernetes_1_31_takes_it_all() {
-    takes_it_all("1.31");
+fn kubernetes_1_31_accepts_everything() {
+    accepts_everything("1.31");
 }
 
 #[test]
-fn kubernetes_1_34_takes_it_all() {
-    takes_it_all("1.34");
+fn kubernetes_1_34_accepts_everything() {
+    accepts_everything("1.34");
 }
 
-fn takes_it_all(version: &str) {
+fn accepts_everything(version: &str) {
     let Some(server) = program("helm", "use tests/run, which installs it").and_then(|_| ApiServer::start(version))
     else {
         return;

@@ -11,8 +11,8 @@ use crate::support::{
     wait,
 };
 
-/// The operator has the server refuse a field that it does not know. But one that it knows, and
-/// whose feature gate is off, it drops in silence.
+/// The operator asks the API server to refuse unknown fields. But the server silently drops a known field whose
+/// feature gate is off, so compare what it stored with what was sent.
 pub fn assert_stored_as_built(server: &ApiServer) {
     let token = server.kubectl(&["create", "token", "streamjob", "--namespace", NAMESPACE], "").unwrap();
     let mut operator = streamjob();

@@ -59,10 +59,13 @@ fn an_upgrade_updates_the_crds_and_neither_it_nor_an_uninstall_touches_a_job() {
     let next = release.folder.path().join("chart");
     output(Command::new("cp").arg("-RL").args([&repository("charts/streamjob"), &next]));
     let crds = fs::read_to_string(next.join("files/crds.yaml")).unwrap();
-    fs::write(next.join("files/crds.yaml"), crds.replace("The number of workers", "The crew")).unwrap();
+    fs::write(next.join("files/crds.yaml"), crds.replace("The number of workers", "The upgraded description")).unwrap();
     nodes::tag(STREAMJOB_IMAGE, "localhost/streamjob:next");
     release.install(&next, json!({"image": {"tag": "next"}}));
-    assert!(ns.kubectl(&["get", "crd", "streamjobs.streamjob.dev", "--output", "json"]).contains("The crew"));
+    assert!(
+        ns.kubectl(&["get", "crd", "streamjobs.streamjob.dev", "--output", "json"])
+            .contains("The upgraded description")
+    );
     let is_new = || (operator::leader().spec?.containers[0].image.as_deref()?.ends_with(":next")).then_some(());
     wait::until("the new operator to lead", PATIENCE, is_new);
     let seen = job.status().last_checkpoint;
@@ -89,10 +92,10 @@ fn an_upgrade_updates_the_crds_and_neither_it_nor_an_uninstall_touches_a_job() {
 fn the_operator_reads_no_secret_and_the_built_in_roles_cover_jobs() {
     let Some(ns) = Namespace::alone("rights") else { return };
     let account = format!("system:serviceaccount:{NAMESPACE}:{NAME}");
-    for deed in
+    for action in
         ["get secrets", "list secrets", "update streamjobs", "patch streamjobs", "create pods --subresource exec"]
     {
-        assert!(!can(&ns, &account, deed), "the operator can {deed}");
+        assert!(!can(&ns, &account, action), "the operator can {action}");
     }
     for role in ["view", "edit"] {
         ns.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role]);
@@ -102,6 +105,6 @@ fn the_operator_reads_no_secret_and_the_built_in_roles_cover_jobs() {
     assert!(!can(&ns, "view", "create streamjobs") && !can(&ns, "edit", "update streamjobs --subresource status"));
 }
 
-fn can(ns: &Namespace, user: &str, deed: &str) -> bool {
-    ns.try_kubectl(&[vec!["auth", "can-i", "--as", user], deed.split(' ').collect()].concat()).is_ok()
+fn can(ns: &Namespace, user: &str, action: &str) -> bool {
+    ns.try_kubectl(&[vec!["auth", "can-i", "--as", user], action.split(' ').collect()].concat()).is_ok()
 }

@@ -60,7 +60,7 @@ fn jobs_leave_an_unplugged_node_within_15_seconds_and_its_workers_commit_nothing
         job.until_phase(Phase::Running);
         (job, counter)
     };
-    // Its workers still hear each other, so only the log can stop them.
+    // Both workers of this job are on the lost node and still reach each other, so only the log can fence them.
     let cordon = nodes::cordon(safe);
     let whole = start("whole", json!(null));
     drop(cordon);

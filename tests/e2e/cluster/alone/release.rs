@@ -16,7 +16,7 @@ use crate::{
 
 const RELEASED_IMAGE: &str = "localhost/released:test";
 /// Adds its attempt to its state, and prints the result.
-const DIARY: &str = "trap exit TERM; cd $STREAMJOB_STATE_DIR; echo $(cat 0) $STREAMJOB_ATTEMPT > .0; mv .0 0
+const RECORD_ATTEMPTS: &str = "trap exit TERM; cd $STREAMJOB_STATE_DIR; echo $(cat 0) $STREAMJOB_ATTEMPT > .0; mv .0 0
     echo attempts $(cat 0); sleep 1000 & wait";
 
 fn workers(job: &Job) -> Vec<Option<String>> {
@@ -39,14 +39,14 @@ fn jobs_of_the_last_release_run_through_an_upgrade_and_keep_their_state_on_the_n
 
     let counter = Counter::new(&ns, "count");
     let job = ns.job("count", counter.spec(json!({"restartStrategy": fixed_delay(3, "1 s")})));
-    let program = json!({"image": BUSYBOX_IMAGE, "command": ["sh", "-c", DIARY]});
-    let diary = ns.job("diary", json!({"program": program, "checkpointing": {"interval": "PT1S"}}));
+    let program = json!({"image": BUSYBOX_IMAGE, "command": ["sh", "-c", RECORD_ATTEMPTS]});
+    let recorder = ns.job("recorder", json!({"program": program, "checkpointing": {"interval": "PT1S"}}));
     counter.assert_exact();
     job.until_running_after(job.kill(1));
     counter.assert_carries_on();
-    diary.until_checkpointed();
+    recorder.until_checkpointed();
     wait::until("the first attempt's pods to go", PATIENCE, || (workers(&job).len() == 2).then_some(()));
-    let before = [&job, &diary].map(workers);
+    let before = [&job, &recorder].map(workers);
     assert_eq!(image(&job, 2), RELEASED_IMAGE);
 
     release.install(&repository("charts/streamjob"), json!({}));
@@ -57,7 +57,10 @@ fn jobs_of_the_last_release_run_through_an_upgrade_and_keep_their_state_on_the_n
     let seen = job.status().last_checkpoint;
     job.until("the new operator to report a checkpoint", |status| status.last_checkpoint != seen);
     counter.assert_carries_on();
-    assert_eq!(([&job, &diary].map(workers), job.status().attempt, assert_unharmed(&diary).attempt), (before, 2, 1));
+    assert_eq!(
+        ([&job, &recorder].map(workers), job.status().attempt, assert_unharmed(&recorder).attempt),
+        (before, 2, 1)
+    );
 
     // The new operator restarts the old image, from the budget that the old operator left.
     assert_eq!(job.until_running_after(job.kill(0)).restarts, 2);
@@ -66,10 +69,10 @@ fn jobs_of_the_last_release_run_through_an_upgrade_and_keep_their_state_on_the_n
     counter.assert_carries_on();
 
     job.restart();
-    diary.restart();
+    recorder.restart();
     assert_eq!(job.until_running_after(3).restarts, 2);
     assert_eq!(image(&job, 4), STREAMJOB_IMAGE);
     counter.assert_carries_on();
-    diary.until_running_after(1);
-    wait::until("the program's state", PATIENCE, || diary.log(2, 0).contains("attempts 1 2").then_some(()));
+    recorder.until_running_after(1);
+    wait::until("the program's state", PATIENCE, || recorder.log(2, 0).contains("attempts 1 2").then_some(()));
 }
