@@ -1,8 +1,7 @@
 //! A database's or broker's credentials, as the Secret's files have them now.
 
-use std::{fs, io};
-
 use streamjob_api::protocol::Site;
+use streamjob_checkpoint::SecretFolder;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Credentials {
@@ -21,12 +20,12 @@ impl Credentials {
     /// The caller waits an error out as an outage. Its text never includes a file's content.
     pub fn read(secret: Option<&str>, site: &Site) -> Result<Self, String> {
         let Some(secret) = secret else { return Ok(Self::default()) };
-        let folder = site.secrets.get(secret).ok_or_else(|| format!("the Secret {secret} is missing"))?;
-        let read = |key: &str| match fs::read_to_string(folder.join(key)) {
+        let folder = SecretFolder::find(site, secret).ok_or_else(|| format!("the Secret {secret} is missing"))?;
+        let read = |key: &str| match folder.text(key) {
             // Editors and `echo` add a byte order mark or a line end, which is no part of a password.
             Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(format!("cannot read {key} of the Secret {secret}: {error}")),
+            Err(error) if error.is_missing() => Ok(None),
+            Err(error) => Err(error.to_string()),
         };
         let found = Self {
             username: read("username")?,
