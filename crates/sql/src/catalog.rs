@@ -1,9 +1,9 @@
-//! The tables, functions and types that SQL can name.
+//! The tables and functions that SQL can name.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use datafusion::{
-    arrow::datatypes::{DataType, Field, FieldRef},
+    arrow::datatypes::{DataType, Field, Schema, SchemaRef},
     common::{Result, TableReference, config::ConfigOptions, plan_datafusion_err},
     execution::SessionStateDefaults,
     logical_expr::{
@@ -11,46 +11,72 @@ use datafusion::{
         builder::table_source,
         planner::{ContextProvider, ExprPlanner, TypePlanner},
     },
-    sql::sqlparser::ast,
 };
-use streamjob_api::Invalid;
 
-use super::{Relation, functions, types, typing, window};
+use crate::{
+    dialect,
+    functions::{format, long_number, window},
+    literal::{LiteralColumn, LiteralColumns},
+    stream::Stream,
+};
 
-/// Who chooses the types of operands.
+/// Which rules choose the types of operands.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Typing {
-    /// The rules of [`typing`], and DataFusion for the rest.
+    /// Those of the typing pass, and DataFusion's for the rest.
     Exact,
+    /// DataFusion's alone, as in the first release. This serves only to read the state that it saved.
     DataFusion,
+}
+
+/// A source, or the result of a step.
+pub struct Table {
+    pub stream: Stream,
+    pub literals: LiteralColumns,
+}
+
+impl From<Stream> for Table {
+    fn from(stream: Stream) -> Self {
+        Self { stream, literals: Vec::new() }
+    }
+}
+
+impl Table {
+    /// The columns with the types that they had before the typing pass. See [`LiteralColumn::Retyped`].
+    fn schema_for_binding(&self) -> SchemaRef {
+        let fields =
+            self.stream.schema.fields().iter().enumerate().map(|(index, field)| match self.literals.get(index) {
+                Some(Some(LiteralColumn::Retyped(original))) => {
+                    Arc::new(Field::new(field.name(), original.clone(), true))
+                }
+                _ => field.clone(),
+            });
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
 }
 
 pub struct Catalog {
     pub typing: Typing,
     pub options: Arc<ConfigOptions>,
     /// By name in lower case.
-    tables: BTreeMap<String, Relation>,
+    tables: BTreeMap<String, Table>,
     scalars: Vec<Arc<ScalarUDF>>,
     aggregates: Vec<Arc<AggregateUDF>>,
-    /// Known only so that `OVER` gets as far as its refusal.
+    /// Listed only so that a query with `OVER` is refused for that, and not for an unknown function.
     windows: Vec<Arc<WindowUDF>>,
     planners: Vec<Arc<dyn ExprPlanner>>,
 }
 
 impl Catalog {
     pub fn new(typing: Typing) -> Self {
-        let mut options = ConfigOptions::default();
-        options.execution.time_zone = types::UTC.parse().ok();
-        options.sql_parser.map_string_types_to_utf8view = false;
+        let options = dialect::options();
         let scalars = SessionStateDefaults::default_scalar_functions().into_iter();
         let scalars =
             scalars.map(|function| function.inner().with_updated_config(&options).map_or(function.clone(), Arc::new));
         let own = match typing {
-            Typing::Exact => vec![functions::format::date_format_by_name(), typing::decimal::long_number()],
+            Typing::Exact => vec![format::date_format_udf(), long_number::function()],
             Typing::DataFusion => Vec::new(),
         };
-        let mut planners = SessionStateDefaults::default_expr_planners();
-        planners.push(Arc::new(typing::time::TimesInText));
         Self {
             typing,
             scalars: own.into_iter().chain(scalars).chain(window::functions()).collect(),
@@ -58,35 +84,29 @@ impl Catalog {
             tables: BTreeMap::new(),
             aggregates: SessionStateDefaults::default_aggregate_functions(),
             windows: SessionStateDefaults::default_window_functions(),
-            planners,
+            planners: dialect::expr_planners(),
         }
     }
 
-    pub(super) fn add(&mut self, name: &str, relation: Relation) {
-        self.tables.insert(name.to_ascii_lowercase(), relation);
+    pub fn add(&mut self, name: &str, table: Table) {
+        self.tables.insert(name.to_ascii_lowercase(), table);
     }
 
-    pub(super) fn table(&self, name: &str) -> Result<&Relation> {
+    pub fn table(&self, name: &str) -> Result<&Table> {
         self.tables.get(&name.to_ascii_lowercase()).ok_or_else(|| {
             let names: Vec<_> = self.tables.keys().map(String::as_str).collect();
             plan_datafusion_err!("no source or earlier step is named `{name}`; write one of: {}", names.join(", "))
         })
     }
-
-    /// The table that the `from` below `field` names.
-    pub(super) fn named(&self, name: &str, field: &str) -> Result<&Relation, Invalid> {
-        self.table(name).map_err(|error| Invalid::new(format!("{field}.from"), super::explain(&error)))
-    }
 }
 
-fn goes_by(wanted: &str, name: &str, aliases: &[String]) -> bool {
+fn is_named(wanted: &str, name: &str, aliases: &[String]) -> bool {
     name == wanted || aliases.iter().any(|alias| alias == wanted)
 }
 
 impl ContextProvider for Catalog {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
-        let table = self.table(&name.to_string())?;
-        Ok(table_source(&typing::before(&table.schema, &table.literals)))
+        Ok(table_source(&self.table(&name.to_string())?.schema_for_binding()))
     }
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
@@ -94,11 +114,11 @@ impl ContextProvider for Catalog {
     }
 
     fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
-        Some(Arc::new(OwnTypes))
+        Some(Arc::new(dialect::TypeNames))
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.scalars.iter().find(|function| goes_by(name, function.name(), function.aliases())).cloned()
+        self.scalars.iter().find(|function| is_named(name, function.name(), function.aliases())).cloned()
     }
 
     fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
@@ -106,7 +126,7 @@ impl ContextProvider for Catalog {
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        self.aggregates.iter().find(|function| goes_by(name, function.name(), function.aliases())).cloned()
+        self.aggregates.iter().find(|function| is_named(name, function.name(), function.aliases())).cloned()
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
@@ -136,22 +156,5 @@ impl ContextProvider for Catalog {
 
     fn udwf_names(&self) -> Vec<String> {
         self.windows.iter().map(|function| function.name().to_owned()).collect()
-    }
-}
-
-/// Where our types differ from DataFusion's.
-#[derive(Debug)]
-struct OwnTypes;
-
-impl TypePlanner for OwnTypes {
-    fn plan_type_field(&self, sql_type: &ast::DataType) -> Result<Option<FieldRef>> {
-        let data_type = match sql_type {
-            ast::DataType::Timestamp(..) | ast::DataType::Datetime(_) => types::timestamp(),
-            // As in PostgreSQL. Four bytes would round users' numbers at the seventh digit.
-            ast::DataType::Float(_) => DataType::Float64,
-            ast::DataType::Uuid => DataType::Utf8,
-            _ => return Ok(None),
-        };
-        Ok(Some(Arc::new(Field::new("", data_type, true))))
     }
 }

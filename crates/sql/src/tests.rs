@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
+use streamjob_api::{self as api, Pipeline};
 
-use super::*;
-use crate::compare;
+use crate::{Plan, compare};
 
 const SCHEMA: &str = "k TEXT NOT NULL, n INT, seen TIMESTAMP, other TIMESTAMP";
 const COUNT: &str = "SELECT k, count(*) AS n FROM t GROUP BY k";
@@ -128,6 +128,24 @@ fn only_the_columns_that_are_read_or_not_null_are_decoded() {
     assert_eq!(needed("SELECT count(*) FROM t WHERE n > 1"), [true, true, true, false]);
     assert_eq!(needed("SELECT count(*) FILTER (WHERE other IS NULL) FROM t"), [true, false, true, true]);
     assert_eq!(needed("SELECT * FROM t"), [true; 4]);
+}
+
+#[test]
+fn a_column_that_the_sql_names_is_decoded_even_if_simplifying_drops_it() {
+    let plan = Plan::new(&of_sql("SELECT k FROM t WHERE n > 1 OR true")).unwrap();
+    assert_eq!(plan.sources[0].needed, [true, true, true, false]);
+}
+
+#[test]
+fn a_source_has_the_longest_period_that_divides_the_ends_of_all_its_windows() {
+    let period = |steps| Plan::new(&pipeline(SCHEMA, steps)).unwrap().sources[0].grid;
+    let step = |name: &str, by: &str| json!({"name": name, "sql": format!("SELECT {by} FROM t GROUP BY 1")});
+    let tumble = step("a", "tumble(seen, INTERVAL '15 seconds')");
+    let hop = step("b", "hop(seen, INTERVAL '20 seconds', INTERVAL '30 seconds')");
+    assert_eq!(period(json!([step("a", "k")])), 0);
+    assert_eq!(period(json!([tumble])), 15_000_000);
+    assert_eq!(period(json!([hop])), 10_000_000);
+    assert_eq!(period(json!([tumble, hop])), 5_000_000);
 }
 
 /// Checkpoints hold these texts. A change here makes every such checkpoint incompatible.

@@ -1,23 +1,8 @@
-//! Column types, and the `schema` field that declares them.
+//! The Arrow types that columns have, and their names in SQL.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::ops::RangeInclusive;
 
-use datafusion::{
-    arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, Schema, SchemaRef, TimeUnit},
-    sql::{
-        planner::SqlToRel,
-        sqlparser::{
-            ast::{ColumnDef, ColumnOption},
-            dialect::GenericDialect,
-            parser::{Parser, ParserError},
-            tokenizer::Token,
-        },
-    },
-};
-use streamjob_api::{Invalid, require};
-use streamjob_batch::{NUMBER, PLACE, SPELLING, find_name};
-
-use super::{catalog::Catalog, explain};
+use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 
 pub const UTC: &str = "UTC";
 pub const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
@@ -25,16 +10,25 @@ pub const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 pub const DAY: i64 = 86_400_000_000;
 /// 0000-01-01 to 9999-12-31, in days since 1970.
 pub const DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
-
-const HINT: &str = "write columns as in CREATE TABLE: `carrier TEXT NOT NULL, dep_delay INT`. The types are TEXT, \
-    BOOLEAN, SMALLINT, INT, BIGINT, REAL, DOUBLE, DECIMAL(p, s), DATE, TIMESTAMP and BYTEA";
+/// The precision of the widest DECIMAL column.
+pub(crate) const MAX_DIGITS: i16 = 38;
+/// The precision of a 256-bit decimal. Only intermediate values have that type, never state or output.
+pub(crate) const MAX_WIDE_DIGITS: i16 = 76;
 
 pub fn timestamp() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))
 }
 
-/// The type in which a value leaves a step, if it can.
-pub fn stored(data_type: &DataType) -> Option<DataType> {
+pub(crate) fn is_timestamp(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(..))
+}
+
+pub(crate) fn is_interval(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Interval(_) | DataType::Duration(_))
+}
+
+/// The type that a value of `data_type` has in a step's result. `None` if a result cannot hold it.
+pub(crate) fn output_type(data_type: &DataType) -> Option<DataType> {
     use DataType::*;
     match data_type {
         Utf8 | LargeUtf8 | Utf8View | Null => Some(Utf8),
@@ -42,16 +36,16 @@ pub fn stored(data_type: &DataType) -> Option<DataType> {
         Timestamp(..) => Some(timestamp()),
         Date32 | Date64 => Some(Date32),
         Boolean | Float32 | Float64 | Decimal128(..) => Some(data_type.clone()),
-        Dictionary(_, values) => stored(values),
+        Dictionary(_, values) => output_type(values),
         _ => data_type.is_integer().then(|| data_type.clone()),
     }
 }
 
-/// The type in which a value enters state, if it can.
+/// The type that a value of `data_type` has in state. `None` if state cannot hold it.
 pub fn kept(data_type: &DataType) -> Option<DataType> {
     match data_type {
         DataType::Duration(_) => Some(DataType::Duration(TimeUnit::Microsecond)),
-        other => stored(other),
+        other => output_type(other),
     }
 }
 
@@ -78,56 +72,4 @@ pub fn name(data_type: &DataType) -> String {
         Duration(_) | Interval(_) => "INTERVAL".into(),
         other => other.to_string(),
     }
-}
-
-/// Reads the `schema` below `field`.
-pub(super) fn parse_schema(text: &str, catalog: &Catalog, field: &str) -> Result<SchemaRef, Invalid> {
-    let invalid = |problem: String| Invalid::new(format!("{field}.schema"), format!("{problem}; {HINT}"));
-    let columns = parse_columns(text).map_err(|error| invalid(error.to_string().replace("sql parser error: ", "")))?;
-    for column in &columns {
-        let unknown =
-            column.options.iter().find(|option| !matches!(option.option, ColumnOption::NotNull | ColumnOption::Null));
-        if let Some(option) = unknown {
-            return Err(invalid(format!("column {}: {option} is not supported", column.name)));
-        }
-    }
-    let spellings: Vec<_> = columns.iter().map(|column| column.name.value.clone()).collect();
-    let schema = SqlToRel::new(catalog).build_schema(columns).map_err(|error| invalid(explain(&error)))?;
-    for column in schema.fields() {
-        if stored(column.data_type()).as_ref() != Some(column.data_type()) {
-            return Err(invalid(format!("column `{}`: {} is not supported", column.name(), column.data_type())));
-        }
-    }
-    check_names(&schema).map_err(|problem| Invalid::new(format!("{field}.schema"), problem))?;
-    let spelled =
-        |(column, spelling): (&FieldRef, _)| Field::clone(column).with_metadata([(SPELLING.to_owned(), spelling)]);
-    Ok(Arc::new(Schema::new(schema.fields().iter().zip(spellings).map(spelled).collect::<Vec<_>>())))
-}
-
-fn parse_columns(text: &str) -> Result<Vec<ColumnDef>, ParserError> {
-    let text = text.trim().trim_end_matches(',');
-    let mut parser = Parser::new(&GenericDialect).try_with_sql(text)?;
-    let columns = parser.parse_comma_separated(Parser::parse_column_def)?;
-    parser.expect_token(&Token::EOF)?;
-    Ok(columns)
-}
-
-pub(super) fn check_names(schema: &Schema) -> Result<(), String> {
-    let mut seen = std::collections::BTreeSet::new();
-    for name in schema.fields().iter().map(|column| column.name()) {
-        if [PLACE, NUMBER].contains(&name.as_str()) {
-            return Err(format!("the column name `{name}` is reserved; choose another"));
-        }
-        if !seen.insert(name) {
-            return Err(format!("two columns are named `{name}`; give each a name of its own"));
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn find_column(schema: &Schema, name: &str, field: &str) -> Result<usize, Invalid> {
-    let names: Vec<_> = schema.fields().iter().map(|column| column.name().as_str()).collect();
-    let found = find_name(names.iter().copied(), name);
-    require(found.is_some(), field, format!("there is no column `{name}`; write one of: {}", names.join(", ")))?;
-    Ok(found.unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! Answers that PostgreSQL cannot be asked for.
+//! Results that cannot be compared with those of PostgreSQL, and so are written out here.
 
 use serde_json::{Value, json};
 

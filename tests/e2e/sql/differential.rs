@@ -10,7 +10,7 @@ use crate::support::{self, postgres::Postgres};
 
 const CASES_PER_JOB: usize = 32;
 
-/// Gives each row's answer, but none for a row whose values are at fault.
+/// A PostgreSQL function that returns the answer for each row, and leaves out the rows on which the query fails.
 const ANSWERS: &str = r"
     CREATE FUNCTION answers(n int, query text) RETURNS SETOF json LANGUAGE plpgsql AS $$
     DECLARE wrapped text := format('SELECT json_build_object(''n'', %s, ''id'', id, ''v'', v, ''type'', pg_typeof(v))
@@ -27,7 +27,8 @@ const ANSWERS: &str = r"
     END $$";
 
 struct Case {
-    marks: String,
+    /// The `~`, `?` and `!` that start the line. The data file explains them.
+    flags: String,
     ours: String,
     theirs: String,
 }
@@ -41,7 +42,7 @@ struct Answer {
     sql_type: String,
 }
 
-/// Each choice of `{a; b}` in turn, in all the places where that same list stands.
+/// One line for each choice of a list such as `{a; b}`. A list that occurs twice takes the same choice both times.
 fn expand(line: &str) -> Vec<String> {
     let Some((list, _)) = line.split_once('{').and_then(|(_, rest)| rest.split_once('}')) else {
         return vec![line.to_owned()];
@@ -61,7 +62,7 @@ fn cases(section: &str) -> Vec<Case> {
     let cases = lines.flat_map(expand).map(|line| {
         let text = line.trim_start_matches(['~', '?', '!', ' ']);
         let (ours, theirs) = text.split_once(" => ").unwrap_or((text, text));
-        Case { marks: line[..line.len() - text.len()].to_owned(), ours: query(ours), theirs: query(theirs) }
+        Case { flags: line[..line.len() - text.len()].to_owned(), ours: query(ours), theirs: query(theirs) }
     });
     cases.collect()
 }
@@ -71,8 +72,8 @@ fn by_row(lines: &str) -> BTreeMap<(usize, i64), Answer> {
     answers.map(|answer| ((answer.n, answer.id), answer)).collect()
 }
 
-/// One spelling for each value.
-fn normal(answer: &Answer, sql_type: &str) -> String {
+/// Writes equal values as the same text, whichever side gave them.
+fn normalize(answer: &Answer, sql_type: &str) -> String {
     let text = serde_json::from_str(answer.v.get()).unwrap_or_else(|_| answer.v.get().to_owned());
     let without_zeros = |text: &str| match text.contains('.') && !text.contains('e') {
         true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
@@ -89,8 +90,8 @@ fn normal(answer: &Answer, sql_type: &str) -> String {
 }
 
 fn agree(case: &Case, ours: Option<&Answer>, theirs: Option<&Answer>) -> bool {
-    let Some(theirs) = theirs else { return ours.is_none() || case.marks.contains('?') };
-    let expected = normal(theirs, &theirs.sql_type);
+    let Some(theirs) = theirs else { return ours.is_none() || case.flags.contains('?') };
+    let expected = normalize(theirs, &theirs.sql_type);
     if theirs.sql_type.starts_with("timestamp") || theirs.sql_type == "date" {
         // PostgreSQL writes the year 0 as 1 BC, and has years after 9999.
         match expected.find('-') {
@@ -99,11 +100,11 @@ fn agree(case: &Case, ours: Option<&Answer>, theirs: Option<&Answer>) -> bool {
             _ => {}
         }
     }
-    let Some(got) = ours.map(|ours| normal(ours, &theirs.sql_type)) else { return case.marks.contains('!') };
+    let Some(got) = ours.map(|ours| normalize(ours, &theirs.sql_type)) else { return case.flags.contains('!') };
     let tolerance = match theirs.sql_type.as_str() {
         "real" => 1e-6,
         "double precision" => 1e-13,
-        _ if case.marks.contains('~') => 1e-13,
+        _ if case.flags.contains('~') => 1e-13,
         _ => return got == expected,
     };
     let near = |(a, b): (f64, f64)| (a - b).abs() <= tolerance * b.abs().max(1.0) && b.is_finite();

@@ -24,7 +24,7 @@ fn project(schema: &str, queries: &[String], skip_limit: Value) -> Project {
     Project::new(&json!({"pipeline": pipeline}).to_string())
 }
 
-/// What `streamjob check` says against the job, if anything.
+/// The error that `streamjob check` prints, if it refuses the job.
 fn refusal(project: &Project) -> Option<String> {
     let output = project.command(&["check", "job.yaml"]);
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())

@@ -1,4 +1,4 @@
-//! A table with seeded values of every type, a third of them at the edges of their type.
+//! A table with seeded values of every type, a third of them edge cases.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fastrand::Rng;
@@ -165,7 +165,7 @@ pub fn schema() -> String {
     columns().fold("id INT".to_owned(), |schema, (name, column)| format!("{schema}, {name} {}", column.sql_type))
 }
 
-/// Values are text, and bytes are in base64. Every edge is in some row.
+/// Values are text, and bytes are in base64. Every edge case is in some row.
 pub fn rows(seed: u64) -> Vec<Value> {
     let mut rng = Rng::with_seed(seed);
     let mut rows: Vec<_> = (0..ROWS).map(|id| json!({"id": id})).collect();

@@ -21,7 +21,7 @@ pub fn out_of_range() -> DataFusionError {
     exec_datafusion_err!("a date or time is outside the years 0 to 9999")
 }
 
-fn civil(micros: i64) -> Option<NaiveDateTime> {
+fn naive_utc(micros: i64) -> Option<NaiveDateTime> {
     DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc())
 }
 
@@ -30,9 +30,9 @@ fn floor(time: i64, length: i64, origin: i64) -> Option<i64> {
     time.checked_sub(time.checked_sub(origin)?.rem_euclid(length))
 }
 
-/// The same for `months`, counted from the January of `first_year`.
+/// The last multiple of `months` after the January of `first_year` that is not after `time`.
 fn floor_months(time: i64, months: i32, first_year: i32) -> Option<i64> {
-    let time = civil(time)?;
+    let time = naive_utc(time)?;
     let month = (time.year() - first_year) * 12 + time.month0() as i32;
     let month = month - month.rem_euclid(months);
     let day = NaiveDate::from_ymd_opt(first_year + month.div_euclid(12), month.rem_euclid(12) as u32 + 1, 1)?;
@@ -42,15 +42,15 @@ fn floor_months(time: i64, months: i32, first_year: i32) -> Option<i64> {
 /// Truncates the local time that `zone` has at `time`.
 fn in_zone(time: i64, zone: Tz, truncate: impl Fn(i64) -> Option<i64>) -> Option<i64> {
     let offset =
-        |time| Some(i64::from(zone.offset_from_utc_datetime(&civil(time)?).fix().local_minus_utc()) * 1_000_000);
-    let own = offset(time)?;
-    let local = truncate(time + own)?;
-    match zone.from_local_datetime(&civil(local)?) {
+        |time| Some(i64::from(zone.offset_from_utc_datetime(&naive_utc(time)?).fix().local_minus_utc()) * 1_000_000);
+    let current_offset = offset(time)?;
+    let local = truncate(time + current_offset)?;
+    match zone.from_local_datetime(&naive_utc(local)?) {
         LocalResult::Single(start) => Some(start.timestamp_micros()),
         LocalResult::Ambiguous(first, second) => {
-            Some(if first.timestamp_micros() == local - own { first } else { second }.timestamp_micros())
+            Some(if first.timestamp_micros() == local - current_offset { first } else { second }.timestamp_micros())
         }
-        // The clocks skipped that moment, so the period starts where they jumped.
+        // Daylight saving skipped that local time, so the period starts at the transition.
         LocalResult::None => Some(local - offset(local - DAY)?),
     }
 }
@@ -98,7 +98,7 @@ pub fn date_trunc(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(Arc::new(starts.with_data_type(times.data_type().clone())))
 }
 
-/// Takes strides, times and perhaps origins.
+/// Takes strides, times and optionally origins.
 pub fn date_bin(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let strides = arguments[0].as_primitive::<IntervalMonthDayNanoType>();
     let times = arguments[1].as_primitive::<TimestampMicrosecondType>();
@@ -121,7 +121,7 @@ fn bin(stride: IntervalMonthDayNano, time: i64, origin: i64) -> Result<i64> {
 }
 
 fn bin_months(stride: i32, time: i64, origin: i64) -> Option<i64> {
-    let (time, origin) = (civil(time)?, civil(origin)?);
+    let (time, origin) = (naive_utc(time)?, naive_utc(origin)?);
     let start = |months: i32| match Months::new(months.unsigned_abs()) {
         back if months < 0 => origin.checked_sub_months(back),
         ahead => origin.checked_add_months(ahead),

@@ -13,9 +13,9 @@ use datafusion::{
 };
 
 use super::{
-    Function,
     calendar::out_of_range,
     pattern::{Language, Pattern},
+    scalar::Function,
 };
 use crate::types::UTC;
 
@@ -27,9 +27,10 @@ pub fn date_format() -> Function {
     Function::new("date_format", DataType::Utf8, |arguments| format(arguments, Language::Java))
 }
 
-/// In DataFusion `date_format` is another name of `to_char`, and a plan would not tell the two apart.
-pub fn date_format_by_name() -> Arc<ScalarUDF> {
-    Arc::new(date_format().titled(|arguments| {
+/// `date_format` for the catalog. DataFusion's is an alias of `to_char`, so after binding the two could not be
+/// told apart, although their patterns differ.
+pub fn date_format_udf() -> Arc<ScalarUDF> {
+    Arc::new(date_format().with_column_name(|arguments| {
         format!("date_format({})", arguments.iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
     }))
 }
@@ -42,28 +43,30 @@ fn format(arguments: &[ArrayRef], language: Language) -> Result<ArrayRef> {
         other => return internal_err!("{other} cannot be formatted"),
     };
     let zone: Tz = zone.unwrap_or(UTC).parse()?;
-    let ticks = streamjob_batch::cast(&arguments[0], &DataType::Int64)?;
+    let since_epoch = streamjob_batch::cast(&arguments[0], &DataType::Int64)?;
     let (mut texts, mut text) = (StringBuilder::new(), String::new());
     let mut last: Option<(&str, Pattern)> = None;
-    for (ticks, written) in ticks.as_primitive::<Int64Type>().iter().zip(arguments[1].as_string::<i32>()) {
-        let Some((ticks, written)) = ticks.zip(written) else {
+    for (since_epoch, pattern_text) in
+        since_epoch.as_primitive::<Int64Type>().iter().zip(arguments[1].as_string::<i32>())
+    {
+        let Some((since_epoch, pattern_text)) = since_epoch.zip(pattern_text) else {
             texts.append_null();
             continue;
         };
         let (_, pattern) = match &mut last {
-            Some(last) if last.0 == written => last,
-            last => last.insert((written, Pattern::for_writing(written, language)?)),
+            Some(last) if last.0 == pattern_text => last,
+            last => last.insert((pattern_text, Pattern::for_writing(pattern_text, language)?)),
         };
         let time = match unit {
-            TimeUnit::Second => DateTime::from_timestamp(ticks, 0),
-            TimeUnit::Millisecond => DateTime::from_timestamp_millis(ticks),
-            TimeUnit::Microsecond => DateTime::from_timestamp_micros(ticks),
-            TimeUnit::Nanosecond => Some(DateTime::from_timestamp_nanos(ticks)),
+            TimeUnit::Second => DateTime::from_timestamp(since_epoch, 0),
+            TimeUnit::Millisecond => DateTime::from_timestamp_millis(since_epoch),
+            TimeUnit::Microsecond => DateTime::from_timestamp_micros(since_epoch),
+            TimeUnit::Nanosecond => Some(DateTime::from_timestamp_nanos(since_epoch)),
         };
         text.clear();
         pattern
             .write(&time.ok_or_else(out_of_range)?.with_timezone(&zone), &mut text)
-            .map_err(|_| exec_datafusion_err!("the pattern '{written}' can only be read, not written"))?;
+            .map_err(|_| exec_datafusion_err!("the pattern '{pattern_text}' can only be read, not written"))?;
         texts.append_value(&text);
     }
     Ok(Arc::new(texts.finish()))

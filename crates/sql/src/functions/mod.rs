@@ -1,95 +1,9 @@
-//! Scalar functions that take the place of DataFusion's.
+//! The SQL functions that are added to DataFusion's, or that replace them.
 
 pub mod calendar;
-pub mod float;
 pub mod format;
-pub mod interval;
+pub mod long_number;
 pub mod parse;
 mod pattern;
-
-use std::hash::{Hash, Hasher};
-
-use datafusion::{
-    arrow::{
-        array::{ArrayRef, new_empty_array},
-        datatypes::DataType,
-    },
-    common::{Result, ScalarValue},
-    logical_expr::{
-        ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
-        expr::schema_name_from_exprs,
-    },
-};
-
-/// Takes arrays of one length, which is not 0.
-pub type Body = fn(&[ArrayRef]) -> Result<ArrayRef>;
-
-/// A function whose caller has already cast the arguments. Fingerprints hold its name.
-#[derive(Debug)]
-pub struct Function {
-    name: &'static str,
-    returns: DataType,
-    body: Body,
-    title: Option<fn(&[Expr]) -> String>,
-    signature: Signature,
-}
-
-impl Function {
-    pub fn new(name: &'static str, returns: DataType, body: Body) -> Self {
-        Self { name, returns, body, title: None, signature: Signature::variadic_any(Volatility::Immutable) }
-    }
-
-    /// With `title` as the name of a column that has no alias.
-    pub fn titled(self, title: fn(&[Expr]) -> String) -> ScalarUDF {
-        ScalarUDF::new_from_impl(Self { title: Some(title), ..self })
-    }
-
-    pub fn call(self, arguments: Vec<Expr>) -> Expr {
-        ScalarUDF::new_from_impl(self).call(arguments)
-    }
-}
-
-impl PartialEq for Function {
-    fn eq(&self, other: &Self) -> bool {
-        (self.name, &self.returns) == (other.name, &other.returns)
-    }
-}
-
-impl Eq for Function {}
-
-impl Hash for Function {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
-
-impl ScalarUDFImpl for Function {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
-        match self.title {
-            Some(title) => Ok(title(arguments)),
-            None => Ok(format!("{}({})", self.name, schema_name_from_exprs(arguments)?)),
-        }
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(self.returns.clone())
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arrays = ColumnarValue::values_to_arrays(&call.args)?;
-        let values = if arrays[0].is_empty() { new_empty_array(&self.returns) } else { (self.body)(&arrays)? };
-        Ok(if call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_))) {
-            ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?)
-        } else {
-            ColumnarValue::Array(values)
-        })
-    }
-}
+pub mod scalar;
+pub mod window;

@@ -1,4 +1,4 @@
-//! `to_timestamp` and its kin: times from text and from numbers.
+//! `to_timestamp`, `to_date`, `to_unixtime` and their variants: times from text and from numbers.
 
 use std::sync::Arc;
 
@@ -13,21 +13,24 @@ use datafusion::{
 };
 use streamjob_batch::{cast, quoted};
 
-use super::{Function, calendar::out_of_range, pattern::Pattern};
+use super::{calendar::out_of_range, pattern::Pattern, scalar::Function};
 use crate::{
     types,
     types::{DAY, DAYS, UTC},
 };
 
-/// A function that reads numbers in units of `UNIT` microseconds, and cuts its result to `GRAIN`.
-pub fn timestamp<const UNIT: i64, const GRAIN: i64>(name: &'static str) -> Function {
+/// A function that reads numbers in units of `UNIT` microseconds, and rounds its result down to a multiple of
+/// `PRECISION` microseconds.
+pub fn timestamp<const UNIT: i64, const PRECISION: i64>(name: &'static str) -> Function {
     Function::new(name, types::timestamp(), |arguments| {
         let micros = match arguments[0].data_type() {
-            number if number.is_numeric() => count(&arguments[0], UNIT)?,
+            number if number.is_numeric() => to_micros(&arguments[0], UNIT)?,
             _ => read(arguments, |time, _| time.timestamp_micros())?,
         };
         let times: TimestampMicrosecondArray = micros.try_unary(|micros| {
-            DAYS.contains(&micros.div_euclid(DAY)).then(|| micros - micros.rem_euclid(GRAIN)).ok_or_else(out_of_range)
+            DAYS.contains(&micros.div_euclid(DAY))
+                .then(|| micros - micros.rem_euclid(PRECISION))
+                .ok_or_else(out_of_range)
         })?;
         Ok(Arc::new(times.with_timezone(UTC)))
     })
@@ -40,7 +43,7 @@ pub fn to_unixtime(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 /// With a `%` pattern it gives the day in UTC, as DataFusion does, and otherwise the day that is written.
 pub fn to_date(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let midnights = read(arguments, |time, pattern| {
-        let day = if matches!(pattern, Some(Pattern::Percent(_))) { time.naive_utc() } else { time.naive_local() };
+        let day = if matches!(pattern, Some(Pattern::Strftime(_))) { time.naive_utc() } else { time.naive_local() };
         day.date().and_time(NaiveTime::MIN).and_utc().timestamp_micros()
     })?;
     let days: Date32Array = midnights.unary(|micros| (micros / DAY) as i32);
@@ -48,10 +51,10 @@ pub fn to_date(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 }
 
 /// `numbers` of `unit` microseconds, to the nearest microsecond.
-fn count(numbers: &ArrayRef, unit: i64) -> Result<Int64Array> {
+fn to_micros(numbers: &ArrayRef, unit: i64) -> Result<Int64Array> {
     if numbers.data_type().is_floating() {
         return cast(numbers, &DataType::Float64)?.as_primitive::<Float64Type>().try_unary(|number| {
-            // The product of the whole number would have more digits than a DOUBLE holds.
+            // The fraction is scaled by itself, since `number * unit` can have more digits than a DOUBLE holds.
             let fraction = (number.fract() * unit as f64).round_ties_even() as i64;
             let micros = (number as i64).checked_mul(unit).and_then(|whole| whole.checked_add(fraction));
             micros.filter(|_| number.is_finite()).ok_or_else(out_of_range)
@@ -67,7 +70,8 @@ fn count(numbers: &ArrayRef, unit: i64) -> Result<Int64Array> {
     numbers.as_primitive::<Int64Type>().try_unary(|number| number.checked_mul(unit).ok_or_else(out_of_range))
 }
 
-/// Reads text by the first of the patterns after it that fits. It takes dates and timestamps too.
+/// Parses the first argument by the first pattern that matches, of those in the other arguments.
+/// The first argument may also be a date or a timestamp.
 fn read(arguments: &[ArrayRef], convert: fn(DateTime<FixedOffset>, Option<&Pattern>) -> i64) -> Result<Int64Array> {
     if !arguments[0].data_type().is_string() {
         return cast(&arguments[0], &types::timestamp())?.as_primitive::<TimestampMicrosecondType>().try_unary(
@@ -78,20 +82,20 @@ fn read(arguments: &[ArrayRef], convert: fn(DateTime<FixedOffset>, Option<&Patte
     }
     let arguments = arguments.iter().map(|texts| cast(texts, &DataType::Utf8)).collect::<Result<Vec<_>, _>>()?;
     let columns: Vec<_> = arguments[1..].iter().map(AsArray::as_string::<i32>).collect();
-    let (mut written, mut patterns) = (Vec::new(), Vec::new());
+    let (mut pattern_texts, mut patterns) = (Vec::new(), Vec::new());
     let times = arguments[0].as_string::<i32>().iter().enumerate().map(|(row, text)| {
         let Some(text) = text else { return Ok(None) };
         if columns.is_empty() {
             return Ok(Some(convert(string_to_datetime(&Utc, text)?.fixed_offset(), None)));
         }
         let given = columns.iter().filter(|column| column.is_valid(row)).map(|column| column.value(row));
-        if !given.clone().eq(written.iter().copied()) {
-            written = given.collect();
-            patterns = usable(&written)?;
+        if !given.clone().eq(pattern_texts.iter().copied()) {
+            pattern_texts = given.collect();
+            patterns = usable(&pattern_texts)?;
         }
         let time = patterns.iter().find_map(|pattern| Some(convert(pattern.read(text)?, Some(pattern))));
         if time.is_none() && !patterns.is_empty() {
-            let patterns = written.join("' or '");
+            let patterns = pattern_texts.join("' or '");
             return Err(exec_datafusion_err!("{} is not a time of the pattern '{patterns}'", quoted(text)));
         }
         Ok(time)
@@ -99,9 +103,9 @@ fn read(arguments: &[ArrayRef], convert: fn(DateTime<FixedOffset>, Option<&Patte
     times.collect()
 }
 
-/// A pattern that cannot be read fits no text. That is a mistake only if no other is left.
-fn usable(written: &[&str]) -> Result<Vec<Pattern>> {
-    let patterns: Vec<_> = written.iter().map(|pattern| Pattern::for_reading(pattern)).collect();
+/// Compiles the patterns, and leaves out those that cannot parse any text. Fails only if that leaves none.
+fn usable(pattern_texts: &[&str]) -> Result<Vec<Pattern>> {
+    let patterns: Vec<_> = pattern_texts.iter().map(|pattern| Pattern::for_reading(pattern)).collect();
     if patterns.iter().any(Result::is_ok) {
         Ok(patterns.into_iter().flatten().collect())
     } else {

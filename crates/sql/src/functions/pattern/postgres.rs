@@ -1,6 +1,6 @@
 //! The patterns of PostgreSQL's `to_char`.
 
-use super::{Case, Field, Length, Names, Piece};
+use super::token::{Case, Field, Length, Names, Token};
 
 enum Keyword {
     Number(Field, usize),
@@ -11,7 +11,7 @@ enum Keyword {
     Unsupported,
 }
 
-/// A keyword comes before those that it starts with.
+/// The first match wins, so a keyword comes before its own prefixes.
 const KEYWORDS: &[(&str, Keyword)] = {
     use Keyword::*;
     &[
@@ -91,8 +91,8 @@ fn take(rest: &mut &str, word: &str, may_be_title: bool) -> Option<Case> {
     Some(case)
 }
 
-pub fn pieces(pattern: &str) -> Result<Vec<Piece>, String> {
-    let (mut pieces, mut rest) = (Vec::new(), pattern);
+pub fn tokens(pattern: &str) -> Result<Vec<Token>, String> {
+    let (mut tokens, mut rest) = (Vec::new(), pattern);
     while !rest.is_empty() {
         let is_padded = take(&mut rest, "FM", false).is_none();
         let found = KEYWORDS.iter().find_map(|(word, keyword)| {
@@ -100,55 +100,55 @@ pub fn pieces(pattern: &str) -> Result<Vec<Piece>, String> {
             Some((word, keyword, take(&mut rest, word, may_be_title)?))
         });
         let Some((word, keyword, case)) = found else {
-            text(&mut rest, &mut pieces);
+            text(&mut rest, &mut tokens);
             continue;
         };
-        pieces.push(match *keyword {
-            Keyword::Number(field, width) => Piece::Number(field, if is_padded { width } else { 1 }),
-            Keyword::Name(names, Length::Padded) if !is_padded => Piece::Name(names, Length::Full, case),
-            Keyword::Name(names, length) => Piece::Name(names, length, case),
-            Keyword::Fraction(digits) => Piece::Fraction(digits),
-            Keyword::Offset(separator, has_minutes) => Piece::offset(None, separator, has_minutes),
-            Keyword::Zone => Piece::offset(Some(if case == Case::Upper { "UTC" } else { "utc" }), ":", false),
+        tokens.push(match *keyword {
+            Keyword::Number(field, width) => Token::Number(field, if is_padded { width } else { 1 }),
+            Keyword::Name(names, Length::Padded) if !is_padded => Token::Name(names, Length::Full, case),
+            Keyword::Name(names, length) => Token::Name(names, length, case),
+            Keyword::Fraction(digits) => Token::Fraction(digits),
+            Keyword::Offset(separator, has_minutes) => Token::offset(None, separator, has_minutes),
+            Keyword::Zone => Token::offset(Some(if case == Case::Upper { "UTC" } else { "utc" }), ":", false),
             Keyword::Unsupported => return Err(format!("it has `{word}`; put other text in double quotes")),
         });
         if matches!(keyword, Keyword::Number(..)) {
-            pieces.extend(take(&mut rest, "TH", false).map(Piece::Ordinal));
+            tokens.extend(take(&mut rest, "TH", false).map(Token::Ordinal));
         }
     }
-    check(pattern, &pieces).map(|()| pieces)
+    check(pattern, &tokens).map(|()| tokens)
 }
 
 /// Takes one character, or a run of them in double quotes.
-fn text(rest: &mut &str, pieces: &mut Vec<Piece>) {
+fn text(rest: &mut &str, tokens: &mut Vec<Token>) {
     let mut letters = rest.chars();
     match letters.next() {
         Some('"') => {
             while let Some(letter) = letters.next().filter(|letter| *letter != '"') {
-                pieces.push(Piece::Text(if letter == '\\' { letters.next().unwrap_or(letter) } else { letter }));
+                tokens.push(Token::Text(if letter == '\\' { letters.next().unwrap_or(letter) } else { letter }));
             }
         }
-        Some('\\') if letters.as_str().starts_with('"') => pieces.extend(letters.next().map(Piece::Text)),
-        other => pieces.extend(other.map(Piece::Text)),
+        Some('\\') if letters.as_str().starts_with('"') => tokens.extend(letters.next().map(Token::Text)),
+        other => tokens.extend(other.map(Token::Text)),
     }
     *rest = letters.as_str();
 }
 
 /// Refuses patterns that were surely written in Java's language.
-fn check(pattern: &str, pieces: &[Piece]) -> Result<(), String> {
+fn check(pattern: &str, tokens: &[Token]) -> Result<(), String> {
     let advice = "write PostgreSQL's keywords, as in `YYYY-MM-DD HH24:MI:SS`, or use date_format";
-    let fields: Vec<_> = pieces.iter().filter(|piece| **piece != Piece::Text(':')).collect();
+    let fields: Vec<_> = tokens.iter().filter(|token| **token != Token::Text(':')).collect();
     let has_month_for_minute = fields.windows(2).any(|pair| {
         matches!(
             pair,
-            [Piece::Number(Field::Hour | Field::Hour1To12, _), Piece::Number(Field::Month, _)]
-                | [Piece::Number(Field::Month, _), Piece::Number(Field::Second, _)]
+            [Token::Number(Field::Hour | Field::Hour1To12, _), Token::Number(Field::Month, _)]
+                | [Token::Number(Field::Month, _), Token::Number(Field::Second, _)]
         )
     });
     if has_month_for_minute {
         return Err(format!("`mm` is the month, and the minute is `MI`; {advice}"));
     }
-    let is_only_text = pieces.iter().all(|piece| matches!(piece, Piece::Text(_)));
+    let is_only_text = tokens.iter().all(|token| matches!(token, Token::Text(_)));
     if is_only_text && pattern.contains(char::is_alphabetic) && !pattern.contains('"') {
         return Err(format!("it names no part of a time; {advice}"));
     }

@@ -6,23 +6,23 @@ use chrono::{
 };
 use datafusion::arrow::array::timezone::Tz;
 
-use super::{Field, Language, Length, Names, Pattern, Piece};
+use super::token::{Field, Language, Length, Names, Pattern, Token};
 
 impl Pattern {
     pub fn read(&self, text: &str) -> Option<DateTime<FixedOffset>> {
         let (mut parsed, mut zone) = (Parsed::new(), None::<Tz>);
         match self {
-            Self::Percent(items) => match items.as_slice() {
+            Self::Strftime(items) => match items.as_slice() {
                 [items @ .., Item::Fixed(Fixed::TimezoneName)] => {
                     zone =
                         Some(format::parse_and_remainder(&mut parsed, text, items.iter()).ok()?.trim().parse().ok()?);
                 }
-                // chrono would pass over the zone, and take the time as UTC.
+                // chrono would ignore the zone, and take the time as UTC.
                 items if items.contains(&Item::Fixed(Fixed::TimezoneName)) => return None,
                 items => format::parse(&mut parsed, text, items.iter()).ok()?,
             },
-            Self::Letters(language, pieces) => {
-                Reader { rest: text, is_lenient: *language == Language::Postgres, parsed: &mut parsed }.read(pieces)?;
+            Self::Tokens(language, tokens) => {
+                Reader { rest: text, is_lenient: *language == Language::Postgres, parsed: &mut parsed }.read(tokens)?;
             }
         }
         if parsed.timestamp().is_none() {
@@ -65,37 +65,37 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn read(&mut self, pieces: &[Piece]) -> Option<()> {
-        for (place, piece) in pieces.iter().enumerate() {
-            let next = pieces.get(place + 1);
+    fn read(&mut self, tokens: &[Token]) -> Option<()> {
+        for (index, token) in tokens.iter().enumerate() {
+            let next = tokens.get(index + 1);
             // Where no separator follows, only the width tells where a number ends.
-            let is_crowded = matches!(next, Some(Piece::Number(..) | Piece::Fraction(_)));
+            let has_no_separator = matches!(next, Some(Token::Number(..) | Token::Fraction(_)));
             if self.is_lenient {
                 self.rest = self.rest.trim_start();
                 if self.rest.is_empty() {
                     break;
                 }
             }
-            match *piece {
-                Piece::Text(letter) if self.is_lenient => {
-                    let is_sign = |found| matches!(next, Some(Piece::Offset(_))) && matches!(found, '+' | '-');
+            match *token {
+                Token::Text(letter) if self.is_lenient => {
+                    let is_sign = |found| matches!(next, Some(Token::Offset(_))) && matches!(found, '+' | '-');
                     let skips = |found: char| (letter.is_alphanumeric() || !found.is_alphanumeric()) && !is_sign(found);
                     self.rest = self.rest.strip_prefix(skips).unwrap_or(self.rest);
                 }
-                Piece::Text(letter) => self.rest = self.rest.strip_prefix(letter)?,
-                Piece::Number(field, width) => {
-                    let digits = self.digits(if is_crowded { width.max(field.width()) } else { 9 })?;
+                Token::Text(letter) => self.rest = self.rest.strip_prefix(letter)?,
+                Token::Number(field, width) => {
+                    let digits = self.digits(if has_no_separator { width.max(field.width()) } else { 9 })?;
                     self.number(field, width, digits)?;
                 }
-                Piece::Ordinal(_) => self.word(["st", "nd", "rd", "th"].into_iter()).map(drop)?,
-                Piece::Fraction(width) => {
+                Token::Ordinal(_) => self.word(["st", "nd", "rd", "th"].into_iter()).map(drop)?,
+                Token::Fraction(width) => {
                     let digits = self.digits(width)?;
                     self.parsed
                         .set_nanosecond(digits.parse::<i64>().ok()? * 10_i64.pow(9 - digits.len() as u32))
                         .ok()?;
                 }
-                Piece::Name(names, length, _) => self.name(names, length)?,
-                Piece::Offset(_) => {
+                Token::Name(names, length, _) => self.name(names, length)?,
+                Token::Offset(_) => {
                     let seconds = self.offset()?;
                     self.parsed.set_offset(seconds).ok()?;
                 }
@@ -110,12 +110,12 @@ impl<'a> Reader<'a> {
         (!digits.is_empty()).then_some(digits)
     }
 
-    /// Takes one of `words` in any letter case, and returns its place.
+    /// Takes one of `words` in any letter case, and returns its index.
     fn word<'w>(&mut self, words: impl Iterator<Item = &'w str>) -> Option<usize> {
         let starts = |word: &str| self.rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        let (place, word) = words.enumerate().find(|(_, word)| starts(word))?;
+        let (index, word) = words.enumerate().find(|(_, word)| starts(word))?;
         self.rest = &self.rest[word.len()..];
-        Some(place)
+        Some(index)
     }
 
     fn number(&mut self, field: Field, width: usize, digits: &str) -> Option<()> {
@@ -143,13 +143,13 @@ impl<'a> Reader<'a> {
     }
 
     fn name(&mut self, names: Names, length: Length) -> Option<()> {
-        let place =
+        let index =
             self.word(names.list().iter().map(|name| if length == Length::Short { &name[..3] } else { name }))?;
         match names {
-            Names::Months => self.parsed.set_month(place as i64 + 1),
+            Names::Months => self.parsed.set_month(index as i64 + 1),
             Names::Weekdays if self.is_lenient => Ok(()),
-            Names::Weekdays => self.parsed.set_weekday(Weekday::try_from(place as u8).ok()?),
-            Names::Meridiem | Names::DottedMeridiem => self.parsed.set_ampm(place == 1),
+            Names::Weekdays => self.parsed.set_weekday(Weekday::try_from(index as u8).ok()?),
+            Names::Meridiem | Names::DottedMeridiem => self.parsed.set_ampm(index == 1),
         }
         .ok()
     }

@@ -5,28 +5,28 @@ use std::fmt::{self, Write};
 use chrono::{DateTime, Datelike, NaiveDateTime, Offset, Timelike};
 use datafusion::arrow::array::timezone::Tz;
 
-use super::{Case, Field, Length, Names, OffsetStyle, Pattern, Piece};
+use super::token::{Case, Field, Length, Names, OffsetStyle, Pattern, Token};
 
 impl Pattern {
     pub fn write(&self, time: &DateTime<Tz>, out: &mut String) -> fmt::Result {
         let (local, offset) = (time.naive_local(), time.offset().fix());
-        let pieces = match self {
-            Self::Percent(items) => return write!(out, "{}", time.format_with_items(items.iter())),
-            Self::Letters(_, pieces) => pieces,
+        let tokens = match self {
+            Self::Strftime(items) => return write!(out, "{}", time.format_with_items(items.iter())),
+            Self::Tokens(_, tokens) => tokens,
         };
         let mut number = 0;
-        for piece in pieces {
-            match *piece {
-                Piece::Text(letter) => out.push(letter),
-                Piece::Number(field, width) => {
+        for token in tokens {
+            match *token {
+                Token::Text(letter) => out.push(letter),
+                Token::Number(field, width) => {
                     number = field.of(local);
                     write!(out, "{number:0width$}")?;
                 }
-                Piece::Ordinal(case) => case.write(ordinal(number), out),
-                Piece::Fraction(digits) => {
+                Token::Ordinal(case) => case.write(ordinal(number), out),
+                Token::Fraction(digits) => {
                     write!(out, "{:0digits$}", local.nanosecond() / 10_u32.pow(9 - digits as u32))?
                 }
-                Piece::Name(names, length, case) => {
+                Token::Name(names, length, case) => {
                     let name = names.of(local);
                     match length {
                         Length::Short => case.write(&name[..3], out),
@@ -34,7 +34,7 @@ impl Pattern {
                         Length::Padded => case.write(&format!("{name:9}"), out),
                     }
                 }
-                Piece::Offset(style) => style.write(offset.local_minus_utc(), out)?,
+                Token::Offset(style) => style.write(offset.local_minus_utc(), out)?,
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Finds the mistakes in SQL that DataFusion notices only once it has rows, such as an unknown unit,
 //! time zone or regular expression. Left alone, they would make every row a bad record.
 //!
-//! Each operation is tried alone, with its constants and with samples in the place of its other operands.
+//! Each operation is evaluated by itself, with its constant operands and with sample values for the others.
 
 use std::sync::Arc;
 
@@ -19,11 +19,12 @@ use datafusion::{
 };
 use streamjob_batch::cast;
 
-use super::{catalog::Catalog, explain, expr::physical, fingerprint::describe};
+use super::{describe::describe, physical::to_physical};
+use crate::{catalog::Catalog, error::explain};
 
 const NUMBERS: [i64; 5] = [1, 0, 2, 12, 2000];
 const TEXTS: [&str; 7] = ["1", "", "2024-02-29 10:00:00", "2024-02-29", "10:00:00", "1 day", "00"];
-/// A function may take an array of one row for a constant.
+/// More than one, since a function may treat an array of one row as a constant.
 const ROWS: usize = 2;
 
 /// Refuses `expr` if one of its operations fails whatever the row holds.
@@ -45,7 +46,7 @@ fn visit(expr: &Expr, is_guarded: bool, schema: &DFSchema, catalog: &Catalog) ->
     {
         return plan_err!("'{zone}' is not a time zone; write a name such as 'Europe/Berlin'");
     }
-    match certain_error(expr, schema, catalog)? {
+    match error_on_every_row(expr, schema, catalog)? {
         // `CASE WHEN n < 0 THEN 1 / 0 ELSE n END` is a way to reject rows.
         Some(error) if is_guarded && is_arithmetic(&error) => Ok(()),
         Some(error) => plan_err!("`{}` would fail on every row: {}", describe(expr), explain(&error)),
@@ -58,7 +59,8 @@ fn is_arithmetic(error: &DataFusionError) -> bool {
         if matches!(**error, ArrowError::DivideByZero | ArrowError::ArithmeticOverflow(_)))
 }
 
-fn certain_error(expr: &Expr, schema: &DFSchema, catalog: &Catalog) -> Result<Option<DataFusionError>> {
+/// The error that the outermost operation of `expr` would give for every row, if any.
+fn error_on_every_row(expr: &Expr, schema: &DFSchema, catalog: &Catalog) -> Result<Option<DataFusionError>> {
     let mut fields = Vec::new();
     let alone = expr.clone().map_children(|child| {
         if child.as_literal().is_some() {
@@ -69,26 +71,27 @@ fn certain_error(expr: &Expr, schema: &DFSchema, catalog: &Catalog) -> Result<Op
         Ok(Transformed::yes(Expr::Column(Column::from_name(name))))
     });
     let (alone, columns) = (alone?.data, Arc::new(Schema::new(fields)));
-    let operation = physical(&alone, &DFSchema::try_from(columns.clone())?, catalog)?;
+    let operation = to_physical(&alone, &DFSchema::try_from(columns.clone())?, catalog)?;
     let samples: Vec<_> = columns.fields().iter().map(|column| samples(column.data_type())).collect();
     let mut errors = Vec::new();
-    for turn in 0..samples.iter().map(Vec::len).max().unwrap_or(1) {
-        let values = samples.iter().map(|samples| samples[turn % samples.len()].clone()).collect();
+    for index in 0..samples.iter().map(Vec::len).max().unwrap_or(1) {
+        let values = samples.iter().map(|samples| samples[index % samples.len()].clone()).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(ROWS));
         match operation.evaluate(&RecordBatch::try_new_with_options(columns.clone(), values, &options)?) {
             Ok(_) => return Ok(None),
             Err(error) => errors.push(error),
         }
     }
-    // Text may have to be of a form, and a sum within a range, that no sample has. Then the error names the sample.
+    // The samples may be at fault: text may need a format, or a number a range, that none of them has. Such errors
+    // quote the sample and so differ. Where that can happen, the SQL is blamed only if most of the errors are the same.
     let reads_text =
         columns.fields().iter().any(|column| column.data_type().is_string() || column.data_type().is_binary());
-    let may_lack_sample = reads_text || errors.iter().any(is_arithmetic) || !matches!(expr, Expr::ScalarFunction(_));
-    let is_one_error = errors.iter().filter(|error| explain(error) == explain(&errors[0])).count() * 2 > errors.len();
-    Ok(errors.into_iter().next().filter(|_| is_one_error || !may_lack_sample))
+    let may_be_the_samples = reads_text || errors.iter().any(is_arithmetic) || !matches!(expr, Expr::ScalarFunction(_));
+    let is_same_error = errors.iter().filter(|error| explain(error) == explain(&errors[0])).count() * 2 > errors.len();
+    Ok(errors.into_iter().next().filter(|_| is_same_error || !may_be_the_samples))
 }
 
-/// At least one column of this type.
+/// Sample columns of this type. There is at least one.
 fn samples(data_type: &DataType) -> Vec<ArrayRef> {
     let numbers = NUMBERS.map(|number| Arc::new(Int64Array::from(vec![number; ROWS])) as ArrayRef);
     let texts = TEXTS.map(|text| Arc::new(StringArray::from(vec![text; ROWS])) as ArrayRef);

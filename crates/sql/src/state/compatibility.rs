@@ -1,31 +1,31 @@
-//! Which edits keep a checkpoint's state. A restore and `streamjob check --against` both ask here.
+//! Decides whether an edited pipeline can use a checkpoint's state, for a restore and for `streamjob check --against`.
 
 use std::collections::BTreeMap;
 
 use streamjob_api::{Failure, Pipeline, Reason, Source};
 use streamjob_batch::shorten;
 
-use crate::{Definitions, Plan};
+use crate::plan::{Definitions, Plan};
 
-/// The state that a pipeline keeps.
+/// What a pipeline saves in checkpoints: its sources' positions and its steps' state.
 pub struct Layout {
-    /// Origins by name.
+    /// What each source reads, such as its topic, by the name of the source.
     sources: BTreeMap<String, Option<String>>,
-    states: BTreeMap<String, Meaning>,
+    states: BTreeMap<String, StateSchema>,
 }
 
-struct Meaning {
+struct StateSchema {
     fingerprint: String,
     definitions: Definitions,
 }
 
-impl Meaning {
-    /// Why state of this meaning is of no use for `new`.
+impl StateSchema {
+    /// Why state saved with this schema cannot be used as `new`, as the end of a sentence.
     fn conflict(&self, new: &Self) -> Option<String> {
         if self.fingerprint != new.fingerprint {
             return Some(format!("`{}`, and now needs `{}`", self.fingerprint, new.fingerprint));
         }
-        let all = |meaning: &Self| meaning.definitions.values().flatten().cloned().collect::<Vec<_>>();
+        let all = |schema: &Self| schema.definitions.values().flatten().cloned().collect::<Vec<_>>();
         let mut by_source =
             self.definitions.iter().filter_map(|(source, old)| Some((old, new.definitions.get(source)?)));
         let (old, new) =
@@ -34,8 +34,8 @@ impl Meaning {
     }
 }
 
-/// A definition that is gone, and one that is new. A branch of a UNION ALL that is only added or
-/// only removed changes no meaning, just as a filter does not.
+/// A definition that was removed and one that was added, if there are both. Only adding or only removing
+/// an input of a UNION ALL is compatible: like a filter, it changes which rows arrive, and not what is computed.
 fn changed(old: &[String], new: &[String]) -> Option<(String, String)> {
     let surplus = |these: &[String], those: &[String]| {
         let count = |all: &[String], one| all.iter().filter(|other| *other == one).count();
@@ -65,12 +65,12 @@ impl Layout {
         states: impl Iterator<Item = (&'a String, &'a String, &'a Definitions)>,
     ) -> Self {
         let states = states.map(|(name, fingerprint, definitions)| {
-            (name.clone(), Meaning { fingerprint: fingerprint.clone(), definitions: definitions.clone() })
+            (name.clone(), StateSchema { fingerprint: fingerprint.clone(), definitions: definitions.clone() })
         });
         Self { sources: sources.collect(), states: states.collect() }
     }
 
-    /// What of this state `new` has no place for.
+    /// A sentence for each saved position or state that `new` cannot use.
     pub fn lost_in(&self, new: &Self) -> Vec<String> {
         let sources = self.sources.iter().filter_map(|(name, old)| match new.sources.get(name) {
             None => Some(format!(
@@ -98,6 +98,7 @@ impl Layout {
         self.states.get(name).zip(new.states.get(name)).is_some_and(|(old, new)| old.conflict(new).is_none())
     }
 
+    /// Fails unless `new` can use all that was saved.
     pub fn check(&self, new: &Self) -> Result<(), Failure> {
         let lost = self.lost_in(new);
         if lost.is_empty() { Ok(()) } else { Err(incompatible(&lost.join("; "))) }

@@ -12,15 +12,14 @@ use datafusion::{
     logical_expr::{Cast, Expr, ExprSchemable, TryCast, cast, lit, when},
 };
 
-use super::Function;
 use crate::{
+    expr::children,
+    functions::scalar::Function,
     types::{DAY, INTERVAL},
-    typing,
 };
 
 const LENGTH: DataType = DataType::Decimal128(38, 0);
 
-/// Rewrites one node, whose operands have been coerced.
 pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let is_duration = |expr: &Expr| matches!(expr.get_type(schema), Ok(DataType::Duration(_)));
     let is_interval = |expr: &Expr| expr.get_type(schema).is_ok_and(|data_type| data_type == INTERVAL);
@@ -49,8 +48,8 @@ pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         },
         _ => {}
     }
-    let compared = typing::compared(&expr);
-    typing::map_places(expr, &compared, |child| Ok(if is_interval(&child) { length(child) } else { child }))
+    let compared = children::compared(&expr);
+    children::map_at(expr, &compared, |child| Ok(if is_interval(&child) { length(child) } else { child }))
 }
 
 fn is_epoch(part: &Expr) -> bool {
@@ -80,7 +79,7 @@ fn length(interval: Expr) -> Expr {
     function.call(vec![interval])
 }
 
-/// Here, as in PostgreSQL, a whole year has 365.25 days.
+/// `extract(epoch FROM interval)`. Here, as in PostgreSQL, a whole year has 365.25 days.
 fn seconds(interval: Expr) -> Expr {
     let function = Function::new("epoch", DataType::Float64, |intervals| {
         let seconds: Float64Array = intervals[0].as_primitive::<IntervalMonthDayNanoType>().unary(|interval| {
@@ -92,7 +91,7 @@ fn seconds(interval: Expr) -> Expr {
     function.call(vec![interval])
 }
 
-/// Each row's first interval that no other passes in `direction`.
+/// Each row's longest interval for `Greater`, or its shortest for `Less`. The first wins a tie.
 fn pick(intervals: &[ArrayRef], direction: Ordering) -> Result<ArrayRef> {
     let mut best = vec![None; intervals[0].len()];
     for column in intervals {

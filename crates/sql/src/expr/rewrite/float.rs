@@ -1,5 +1,6 @@
-//! SQL has one zero, and one NaN that is above all numbers. Arrow tells both apart by their sign,
-//! and `Infinity - Infinity` is a negative NaN.
+//! Makes floats compare as in SQL, which has one zero, and one NaN that is above all numbers.
+//!
+//! Arrow orders zeros and NaNs by their sign, and `Infinity - Infinity` is a negative NaN.
 
 use datafusion::{
     arrow::{
@@ -10,23 +11,22 @@ use datafusion::{
     logical_expr::{Expr, ExprSchemable},
 };
 
-use super::Function;
-use crate::typing;
+use crate::{expr::children, functions::scalar::Function};
 
-/// Rewrites one node, whose operands have been coerced.
 pub fn rewrite(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let compared = match &expr {
         Expr::ScalarFunction(call) if ["nullif", "greatest", "least"].contains(&call.name()) => {
             (0..call.args.len()).collect()
         }
-        other => typing::compared(other),
+        other => children::compared(other),
     };
-    typing::map_places(expr, &compared, |child| {
+    children::map_at(expr, &compared, |child| {
         let data_type = child.get_type(schema)?;
         Ok(if data_type.is_floating() { canonical(data_type).call(vec![child]) } else { child })
     })
 }
 
+/// Turns -0.0 into 0.0, and every NaN into the positive one.
 fn canonical(data_type: DataType) -> Function {
     Function::new("canonical", data_type, |numbers| {
         let doubles = streamjob_batch::cast(&numbers[0], &DataType::Float64)?;

@@ -1,43 +1,27 @@
-//! Exact arithmetic that fails on overflow, and casts that round as decimal digits do. DataFusion's
-//! integers wrap around, and its decimals may outgrow their precision.
-
-use std::sync::Arc;
+//! Integer and decimal arithmetic that fails on overflow. DataFusion's integers wrap around, and its
+//! decimals may outgrow their precision.
 
 use datafusion::{
     arrow::{
-        array::{ArrayRef, AsArray, Datum, Int64Array, Scalar},
+        array::{ArrayRef, AsArray, Datum, Scalar},
         compute::kernels::numeric,
-        datatypes::{DataType, Decimal128Type, Int64Type},
+        datatypes::{DataType, Decimal128Type},
         error::ArrowError,
     },
-    common::{DFSchema, Result, ScalarValue, exec_err},
+    common::{DFSchema, Result, ScalarValue},
     logical_expr::{
-        BinaryExpr, Cast, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
-        Signature, TryCast, Volatility, cast, lit,
+        BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+        Signature, Volatility, lit,
     },
     physical_expr_common::datum::apply,
 };
 
-use super::functions::Function;
-
-/// Rewrites one node, whose operands have been coerced. It must run before constants are folded.
-pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
+pub fn rewrite(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     use Operator::*;
     let call = |op, returns, left, right| {
         let function = Checked { op, returns, signature: Signature::any(2, Volatility::Immutable) };
         ScalarUDF::new_from_impl(function).call(vec![left, right])
     };
-    if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = &mut expr
-        && goes_by_text(&expr.get_type(schema)?, field.data_type())
-    {
-        **expr = cast(std::mem::take(expr), DataType::Utf8);
-    }
-    if let Expr::ScalarFunction(call) = &mut expr
-        && let ("lpad" | "rpad", [_, length, ..]) = (call.func.name(), call.args.as_mut_slice())
-        && length.get_type(schema)? == DataType::Int64
-    {
-        *length = Function::new("length", DataType::Int64, padded_length).call(vec![std::mem::take(length)]);
-    }
     if !matches!(expr, Expr::BinaryExpr(BinaryExpr { op: Plus | Minus | Multiply | Divide, .. }) | Expr::Negative(_)) {
         return Ok(expr);
     }
@@ -57,25 +41,6 @@ pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     })
 }
 
-/// DataFusion reserves room for the sum of the lengths, and ends the process if that is below 0 or huge.
-fn padded_length(lengths: &[ArrayRef]) -> Result<ArrayRef> {
-    /// As in PostgreSQL. A batch that fails is halved, so only a row that is too long by itself is at fault.
-    const MAX_CHARACTERS: i64 = 1 << 28;
-    let lengths: Int64Array = lengths[0].as_primitive::<Int64Type>().unary(|length| length.max(0));
-    if lengths.iter().flatten().fold(0, i64::saturating_add) >= MAX_CHARACTERS {
-        return exec_err!("the length to pad to is too large");
-    }
-    Ok(Arc::new(lengths))
-}
-
-/// Whether Arrow's own cast would miss the nearest value, as it multiplies or divides in floating point.
-pub fn goes_by_text(from: &DataType, to: &DataType) -> bool {
-    match from {
-        DataType::Decimal128(_, scale) => to.is_floating() && *scale > 6,
-        _ => from.is_floating() && to.is_decimal(),
-    }
-}
-
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Checked {
     op: Operator,
@@ -89,7 +54,7 @@ impl Checked {
             Operator::Plus => numeric::add(left, right)?,
             Operator::Minus => numeric::sub(left, right)?,
             Operator::Multiply => numeric::mul(left, right)?,
-            // Arrow cuts a quotient off, so it is worked out to one more digit and then rounded.
+            // Arrow truncates a quotient, so it is computed to one more digit and then rounded.
             _ => return streamjob_batch::cast(&numeric::div(&*widen(left, 1)?, &*widen(right, 0)?)?, &self.returns),
         };
         if let DataType::Decimal128(precision @ 38, _) = self.returns {
@@ -120,7 +85,8 @@ impl ScalarUDFImpl for Checked {
         }
     }
 
-    /// DataFusion spells this out at each level whenever it asks for a type, which is slow in a long chain.
+    /// Leaves out the arguments. DataFusion builds this name at every level whenever it asks for a type,
+    /// which would be slow in a long chain of operators.
     fn schema_name(&self, _: &[Expr]) -> Result<String> {
         Ok(self.name().to_owned())
     }

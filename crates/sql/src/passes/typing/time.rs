@@ -1,4 +1,6 @@
-//! Times are worked out in microseconds. DataFusion prefers nanoseconds, which reach only from 1677 to 2262.
+//! The types of dates, timestamps and intervals.
+//!
+//! Times are computed in microseconds. DataFusion prefers nanoseconds, which reach only from 1677 to 2262.
 
 use chrono::format::StrftimeItems;
 use datafusion::{
@@ -7,46 +9,33 @@ use datafusion::{
         datatypes::{DataType, IntervalMonthDayNano, TimeUnit},
     },
     common::{DFSchema, Result, ScalarValue, plan_err},
-    logical_expr::{
-        Cast, Expr, ExprSchemable, Operator, TryCast, binary_expr, cast,
-        expr::ScalarFunction,
-        lit,
-        planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawScalarExpr},
-    },
-    sql::sqlparser::ast::BinaryOperator,
+    logical_expr::{Cast, Expr, ExprSchemable, Operator, TryCast, binary_expr, cast, expr::ScalarFunction, lit},
 };
 
-use super::Operand;
+use super::operand::Operand;
 use crate::{
-    functions::{Function, calendar, format, parse},
-    types,
-    types::INTERVAL,
+    functions::{calendar, format, parse, scalar::Function},
+    types::{self, INTERVAL, is_interval, is_timestamp},
 };
 
+/// A timestamp without a time zone.
 const LOCAL: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
-fn is_timestamp(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Timestamp(..))
-}
-
-pub(super) fn is_interval(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Interval(_) | DataType::Duration(_))
-}
-
-/// Whether a function that takes a timestamp takes this too.
-fn is_point(data_type: &DataType) -> bool {
+/// Whether a value of this type is cast implicitly where a timestamp is expected.
+fn casts_to_timestamp(data_type: &DataType) -> bool {
     is_timestamp(data_type) || *data_type == DataType::Date32 || data_type.is_string() || data_type.is_null()
 }
 
-/// Makes `point` a timestamp in microseconds, in the time zone that it has.
-fn to_micros(point: &mut Operand) {
-    match &point.data_type {
-        DataType::Timestamp(_, zone) => point.cast(&DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
-        _ => point.cast(&LOCAL),
+/// Makes `time` a timestamp in microseconds, in the time zone that it has.
+fn to_micros(time: &mut Operand) {
+    match &time.data_type {
+        DataType::Timestamp(_, zone) => time.cast(&DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
+        _ => time.cast(&LOCAL),
     }
 }
 
-pub(super) fn unify(operands: &mut [&mut Operand]) {
+/// Gives times a common type in microseconds, and casts text that is combined with an interval to one.
+pub fn unify(operands: &mut [&mut Operand]) {
     let zones = operands.iter().filter_map(|operand| match &operand.data_type {
         DataType::Timestamp(_, zone) => Some(zone.clone()),
         _ => None,
@@ -57,54 +46,22 @@ pub(super) fn unify(operands: &mut [&mut Operand]) {
         let common =
             if is_mixed { types::timestamp() } else { DataType::Timestamp(TimeUnit::Microsecond, first.clone()) };
         if operands.iter().any(|operand| operand.data_type != operands[0].data_type) {
-            operands.iter_mut().filter(|operand| is_point(&operand.data_type)).for_each(|point| point.cast(&common));
+            operands
+                .iter_mut()
+                .filter(|operand| casts_to_timestamp(&operand.data_type))
+                .for_each(|time| time.cast(&common));
         }
     } else if operands.iter().any(|operand| is_interval(&operand.data_type)) {
         operands.iter_mut().filter(|operand| operand.data_type.is_string()).for_each(|text| text.cast(&INTERVAL));
     }
 }
 
-/// Reads the text in `coalesce(valid_to, '9999-12-31')` and `shipped - ordered > '1 day'` as a time.
-/// DataFusion would refuse both while it still builds the plan.
-#[derive(Debug)]
-pub struct TimesInText;
-
-fn cast_text(operand: &mut Expr, to: &DataType) {
-    if operand.as_literal().is_some_and(|literal| literal.data_type().is_string()) {
-        *operand = cast(std::mem::take(operand), to.clone());
-    }
-}
-
-impl ExprPlanner for TimesInText {
-    fn plan_scalar(&self, mut call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
-        if call.func.name() == "coalesce" {
-            let mut types = call.args.iter().flat_map(|argument| argument.get_type(schema));
-            if let Some(time) = types.find(|data_type| is_timestamp(data_type) || *data_type == DataType::Date32) {
-                call.args.iter_mut().for_each(|argument| cast_text(argument, &time));
-            }
-        }
-        Ok(PlannerResult::Original(call))
-    }
-
-    fn plan_binary_op(&self, mut binary: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
-        use BinaryOperator::*;
-        let is_interval = |operand: &Expr| operand.get_type(schema).is_ok_and(|data_type| is_interval(&data_type));
-        if matches!(binary.op, Eq | NotEq | Lt | LtEq | Gt | GtEq)
-            && (is_interval(&binary.left) || is_interval(&binary.right))
-        {
-            cast_text(&mut binary.left, &INTERVAL);
-            cast_text(&mut binary.right, &INTERVAL);
-        }
-        Ok(PlannerResult::Original(binary))
-    }
-}
-
 /// A time that is cast to a number counts in the unit that DataFusion gave it, such as the
 /// milliseconds of `to_timestamp_millis`.
-pub(super) fn keep_unit(mut expr: Expr, before: &DFSchema) -> Expr {
+pub fn preserve_unit(mut expr: Expr, original: &DFSchema) -> Expr {
     if let Expr::Cast(Cast { expr: time, field }) | Expr::TryCast(TryCast { expr: time, field }) = &mut expr
         && field.data_type().is_numeric()
-        && let Ok(counted @ (DataType::Timestamp(unit, _) | DataType::Duration(unit))) = time.get_type(before)
+        && let Ok(counted @ (DataType::Timestamp(unit, _) | DataType::Duration(unit))) = time.get_type(original)
         && unit != TimeUnit::Microsecond
     {
         **time = cast(std::mem::take(time), counted);
@@ -112,15 +69,15 @@ pub(super) fn keep_unit(mut expr: Expr, before: &DFSchema) -> Expr {
     expr
 }
 
-/// Prepares the operands of `shell`, or returns what replaces it.
-pub(super) fn rewrite(shell: &Expr, operands: &mut [Operand], columns: &DFSchema) -> Result<Option<Expr>> {
-    match (shell, operands) {
+/// Prepares the operands of `parent`, or returns what replaces it.
+pub fn rewrite(parent: &Expr, operands: &mut [Operand], columns: &DFSchema) -> Result<Option<Expr>> {
+    match (parent, operands) {
         (Expr::ScalarFunction(call), arguments) => function(call, arguments),
         (Expr::BinaryExpr(binary), [left, right]) => Ok(match binary.op {
             Operator::Plus if right.data_type == DataType::Date32 || is_timestamp(&right.data_type) => {
                 shift(right, binary.op, left, columns)
             }
-            Operator::Minus if is_point(&left.data_type) && is_point(&right.data_type) => {
+            Operator::Minus if casts_to_timestamp(&left.data_type) && casts_to_timestamp(&right.data_type) => {
                 unify(&mut [left, right]);
                 None
             }
@@ -131,26 +88,26 @@ pub(super) fn rewrite(shell: &Expr, operands: &mut [Operand], columns: &DFSchema
     }
 }
 
-/// Moves `point` by `amount`.
-fn shift(point: &mut Operand, op: Operator, amount: &mut Operand, columns: &DFSchema) -> Option<Expr> {
-    let is_date = point.data_type == DataType::Date32;
+/// Prepares the operands of `time + amount` or `time - amount`, or returns what replaces it.
+fn shift(time: &mut Operand, op: Operator, amount: &mut Operand, columns: &DFSchema) -> Option<Expr> {
+    let is_date = time.data_type == DataType::Date32;
     if is_date && amount.data_type.is_integer() {
-        // By way of an interval, no more than 292 years could be added.
-        point.cast(&DataType::Int32);
-        point.cast(&DataType::Int64);
+        // Adds the days as integers. Through an interval, no more than 292 years could be added.
+        time.cast(&DataType::Int32);
+        time.cast(&DataType::Int64);
         amount.cast(&DataType::Int64);
-        return Some(cast(binary_expr(point.expr.clone(), op, amount.expr.clone()), DataType::Date32));
+        return Some(cast(binary_expr(time.expr.clone(), op, amount.expr.clone()), DataType::Date32));
     }
     if is_date && op == Operator::Plus && matches!(amount.data_type, DataType::Time64(_)) {
-        to_micros(point);
+        to_micros(time);
         let unit = TimeUnit::Microsecond;
         [DataType::Time64(unit), DataType::Int64, DataType::Duration(unit)].iter().for_each(|step| amount.cast(step));
-        return Some(point.expr.clone() + amount.expr.clone());
+        return Some(time.expr.clone() + amount.expr.clone());
     }
     if is_interval(&amount.data_type) {
-        match point.data_type {
-            DataType::Date32 if !is_whole_days(&amount.expr, columns) => point.cast(&types::timestamp()),
-            DataType::Timestamp(TimeUnit::Second | TimeUnit::Millisecond, _) => to_micros(point),
+        match time.data_type {
+            DataType::Date32 if !is_whole_days(&amount.expr, columns) => time.cast(&types::timestamp()),
+            DataType::Timestamp(TimeUnit::Second | TimeUnit::Millisecond, _) => to_micros(time),
             _ => {}
         }
     }
@@ -179,16 +136,17 @@ fn is_whole_days(interval: &Expr, columns: &DFSchema) -> bool {
     }
 }
 
+/// Casts the arguments of a date or time function, and returns the call that replaces it, if any.
 fn function(call: &ScalarFunction, arguments: &mut [Operand]) -> Result<Option<Expr>> {
     let is_constant = |operand: &Operand| !operand.expr.any_column_refs();
     let name = call.name();
     let function = match (name, &mut *arguments) {
-        ("date_trunc", [unit, time]) if is_point(&time.data_type) && is_constant(unit) => {
+        ("date_trunc", [unit, time]) if casts_to_timestamp(&time.data_type) && is_constant(unit) => {
             unit.cast(&DataType::Utf8);
             to_micros(time);
             Some(Function::new("date_trunc", time.data_type.clone(), calendar::date_trunc))
         }
-        ("date_bin", [stride, time, origin @ ..]) if is_point(&time.data_type) && origin.len() < 2 => {
+        ("date_bin", [stride, time, origin @ ..]) if casts_to_timestamp(&time.data_type) && origin.len() < 2 => {
             stride.cast(&INTERVAL);
             to_micros(time);
             origin.iter_mut().for_each(to_micros);
@@ -198,7 +156,7 @@ fn function(call: &ScalarFunction, arguments: &mut [Operand]) -> Result<Option<E
             to_micros(time);
             None
         }
-        ("timezone", [_, time]) if is_point(&time.data_type) && !is_timestamp(&time.data_type) => {
+        ("timezone", [_, time]) if casts_to_timestamp(&time.data_type) && !is_timestamp(&time.data_type) => {
             to_micros(time);
             None
         }
@@ -217,7 +175,7 @@ fn function(call: &ScalarFunction, arguments: &mut [Operand]) -> Result<Option<E
                 "to_timestamp_nanos" if is_text && patterns.iter().any(is_not_strftime) => {
                     parse::timestamp::<1, 1>("to_timestamp_nanos")
                 }
-                "to_unixtime" if is_point(&value.data_type) => {
+                "to_unixtime" if casts_to_timestamp(&value.data_type) => {
                     Function::new("to_unixtime", DataType::Int64, parse::to_unixtime)
                 }
                 "to_date" if is_text && !patterns.is_empty() => {
@@ -228,7 +186,7 @@ fn function(call: &ScalarFunction, arguments: &mut [Operand]) -> Result<Option<E
             if !patterns.iter().all(|pattern| pattern.data_type.is_string()) {
                 return plan_err!("the patterns of {name}() must be TEXT");
             }
-            if !is_point(&value.data_type) && !value.data_type.is_numeric() {
+            if !casts_to_timestamp(&value.data_type) && !value.data_type.is_numeric() {
                 return plan_err!(
                     "{name}() takes text, a number or a timestamp, not {}",
                     types::name(&value.data_type)
@@ -249,6 +207,7 @@ fn is_not_strftime(pattern: &Operand) -> bool {
     pattern.expr.as_literal().and_then(|text| text.try_as_str()?).is_some_and(|text| !is_strftime(text))
 }
 
+/// The call that replaces one of `to_char` or `date_format`.
 fn formatting(name: &str, time: &mut Operand, pattern: &mut Operand) -> Result<Expr> {
     pattern.cast(&DataType::Utf8);
     match &time.data_type {
@@ -262,7 +221,7 @@ fn formatting(name: &str, time: &mut Operand, pattern: &mut Operand) -> Result<E
         other if is_interval(other) => {
             return plan_err!("{name}() cannot write an interval by a pattern; use extract(...) for its parts");
         }
-        other if is_point(other) => to_micros(time),
+        other if casts_to_timestamp(other) => to_micros(time),
         other => return plan_err!("{name}() takes a DATE or a TIMESTAMP, not {}", types::name(other)),
     }
     let function = if name == "to_char" { format::to_char() } else { format::date_format() };

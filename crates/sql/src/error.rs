@@ -1,0 +1,46 @@
+//! The wording of errors that several passes share.
+
+use datafusion::{
+    arrow::{datatypes::DataType, error::ArrowError},
+    common::{DataFusionError, Result, plan_datafusion_err, plan_err},
+};
+
+use crate::types;
+
+/// Refuses the SQL feature `name`, and says what to do instead.
+pub fn refuse<T>(name: &str, advice: &str) -> Result<T> {
+    plan_err!("{name} is not supported on a stream; {advice}")
+}
+
+/// The error for a value whose type neither state nor a sink can hold.
+pub fn unsupported_type(what: &str, data_type: &DataType) -> DataFusionError {
+    plan_datafusion_err!(
+        "`{what}` is of type {}, which cannot be kept or written; CAST it to TEXT, or take its seconds with \
+         extract(epoch FROM ...)",
+        types::name(data_type)
+    )
+}
+
+/// An error on one line, without DataFusion's wrappers.
+pub fn explain(error: &DataFusionError) -> String {
+    let message = match error.find_root() {
+        DataFusionError::SQL(error, _) => error.to_string().replace("sql parser error: ", ""),
+        DataFusionError::ArrowError(error, _) => match &**error {
+            ArrowError::CastError(message) | ArrowError::ParseError(message) => message.clone(),
+            other => other.to_string(),
+        },
+        other => other.message().into_owned(),
+    };
+    // Users cannot follow advice about DataFusion's settings.
+    let message = message.replace(" or disable the datafusion.sql_parser.enable_ident_normalization configuration", "");
+    let message = message.replace("While expanding wildcard, ", "");
+    // DataFusion surrounds this sentence with two lists of the function's signatures, in Arrow's type names.
+    let unmatched = message.split_once("No function matches the given name and argument types ");
+    let message = match unmatched.and_then(|(why, rest)| Some((why, rest.split_once(". You might")?.0))) {
+        Some((why, call)) if why.contains("signature") => {
+            format!("there is no function {call}; CAST its arguments to types that it takes")
+        }
+        _ => message,
+    };
+    message.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').to_owned()
+}

@@ -1,0 +1,9 @@
+//! Scalar expressions: those that compute one value from one row.
+
+pub mod check;
+pub mod children;
+pub mod compile;
+pub mod describe;
+mod dry_run;
+mod physical;
+pub mod rewrite;

@@ -1,0 +1,19 @@
+//! Resolves the names in a syntax tree against the catalog, which gives DataFusion's logical plan.
+
+use datafusion::{
+    common::Result,
+    logical_expr::LogicalPlan,
+    sql::{planner::SqlToRel, sqlparser::ast::Statement},
+};
+
+use crate::{
+    catalog::{Catalog, Typing},
+    functions::long_number,
+};
+
+pub fn run(mut statement: Statement, catalog: &Catalog) -> Result<LogicalPlan> {
+    if catalog.typing == Typing::Exact {
+        long_number::wrap_all(&mut statement)?;
+    }
+    SqlToRel::new(catalog).sql_statement_to_plan(statement)
+}

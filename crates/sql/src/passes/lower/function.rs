@@ -1,0 +1,58 @@
+//! Lowers a function step.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::Schema;
+use streamjob_api::{Function, Invalid, Step};
+
+use crate::{
+    catalog::Catalog,
+    graph::Graph,
+    plan::{Call, Op, StateSpec},
+    schema,
+    state::{
+        fingerprint,
+        lineage::{self, Lineage},
+    },
+    stream::{EventTime, Properties, Stream},
+    types,
+};
+
+/// `field` is the function's path in the manifest.
+pub fn function(
+    graph: &mut Graph,
+    catalog: &Catalog,
+    step: &Step,
+    spec: &Function,
+    input: &Stream,
+    field: &str,
+) -> Result<Stream, Invalid> {
+    input
+        .properties
+        .require_append_only("a function")
+        .map_err(|problem| Invalid::new(format!("{field}.from"), problem))?;
+    let output = schema::parse(&spec.schema, catalog, field)?;
+    let key = spec.key_by().iter().map(|name| schema::find_column(&input.schema, name, &format!("{field}.keyBy")));
+    let key = key.collect::<Result<Vec<_>, _>>()?;
+    let key_types = key.iter().map(|&column| input.schema.field(column).data_type().clone()).collect();
+    let state = StateSpec {
+        name: step.name.to_ascii_lowercase(),
+        fingerprint: fingerprint::of_function(&input.schema, &key),
+        definitions: lineage::definitions(&input.lineages, &[], &key),
+        ttl: step.state_ttl,
+    };
+    let call = Call { spec: spec.clone(), key, key_types, output: output.clone(), state };
+    Ok(Stream {
+        node: graph.push(&step.name, Op::Function(input.node, Arc::new(call)), input.all_columns()),
+        schema: streamjob_batch::nullable(&output),
+        properties: Properties::append_only(event_time(input, &output)),
+        lineages: vec![Lineage::new(&step.name, &output)],
+    })
+}
+
+/// A function passes on the event time if its output has a TIMESTAMP column of the same name.
+fn event_time(input: &Stream, output: &Schema) -> Option<EventTime> {
+    let time = input.properties.event_time.clone()?;
+    let (column, field) = output.column_with_name(input.column_name(time.column))?;
+    (field.data_type() == &types::timestamp()).then_some(EventTime { column, ..time })
+}

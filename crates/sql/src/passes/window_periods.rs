@@ -1,0 +1,27 @@
+//! Works out, for each source, the period at whose multiples the windows over it can end.
+//!
+//! A watermark closes a window only when it passes such a multiple.
+
+use std::collections::BTreeSet;
+
+use crate::plan::{Op, Plan};
+
+pub fn run(plan: &mut Plan) {
+    // For each node so far, the sources that its rows come from.
+    let mut upstream: Vec<BTreeSet<usize>> = Vec::new();
+    for node in &plan.nodes {
+        let sources = match &node.op {
+            Op::Source(source) => BTreeSet::from([*source]),
+            op => op.inputs().iter().flat_map(|&input| &upstream[input]).copied().collect(),
+        };
+        if let Op::Group(_, grouping) = &node.op
+            && let Some(windowing) = &grouping.window
+        {
+            for &source in &sources {
+                let period = &mut plan.sources[source].grid;
+                *period = windowing.window.refine(*period);
+            }
+        }
+        upstream.push(sources);
+    }
+}

@@ -1,0 +1,185 @@
+//! The planner's result: a graph of operations from sources to sinks, which the engine runs.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use datafusion::{
+    arrow::datatypes::{DataType, SchemaRef},
+    physical_expr::PhysicalExpr,
+};
+use streamjob_api::{self as api, Duration};
+use streamjob_batch::Shape;
+
+use crate::window::{WatermarkOrigin, Window};
+
+/// An index into [`Plan::nodes`].
+pub type NodeId = usize;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub sources: Vec<SourcePlan>,
+    /// Every node comes after its inputs.
+    pub nodes: Vec<Node>,
+    /// Each sink, with the node whose rows it writes.
+    pub sinks: Vec<(NodeId, SinkPlan)>,
+    pub dead_letter: Option<SinkPlan>,
+}
+
+impl Plan {
+    /// Every sink, with the one for dead letters last.
+    pub fn all_sinks(&self) -> impl Iterator<Item = &SinkPlan> {
+        self.sinks.iter().map(|(_, sink)| sink).chain(&self.dead_letter)
+    }
+
+    /// The nodes that have state.
+    pub fn states(&self) -> impl Iterator<Item = (NodeId, &StateSpec)> {
+        self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.state()?)))
+    }
+}
+
+#[derive(Debug)]
+pub struct SourcePlan {
+    pub spec: api::Source,
+    pub schema: SchemaRef,
+    /// For each column, whether it must be decoded.
+    pub needed: Vec<bool>,
+    /// The index of the event-time column.
+    pub time_column: Option<usize>,
+    /// Every window over this source ends at a multiple of this many microseconds. 0 without windows.
+    pub grid: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct SinkPlan {
+    pub spec: api::Sink,
+    pub shape: Shape,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    /// The step or source that the node is part of.
+    pub step: String,
+    /// Whether the node's rows are that step's result.
+    pub is_result: bool,
+    pub op: Op,
+}
+
+impl Node {
+    pub fn state(&self) -> Option<&StateSpec> {
+        match &self.op {
+            Op::Group(_, grouping) => Some(&grouping.state),
+            Op::Function(_, call) if !call.key.is_empty() => Some(&call.state),
+            _ => None,
+        }
+    }
+}
+
+/// What a node does, and which nodes it reads.
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// Holds an index into [`Plan::sources`].
+    Source(usize),
+    Map(NodeId, Map),
+    Union(Vec<NodeId>),
+    Group(NodeId, Arc<Grouping>),
+    Function(NodeId, Arc<Call>),
+}
+
+impl Op {
+    pub fn inputs(&self) -> &[NodeId] {
+        match self {
+            Self::Source(_) => &[],
+            Self::Map(input, _) | Self::Group(input, _) | Self::Function(input, _) => std::slice::from_ref(input),
+            Self::Union(inputs) => inputs,
+        }
+    }
+}
+
+/// An operation that looks at one row at a time.
+#[derive(Clone, Debug)]
+pub enum Map {
+    Filter(Arc<dyn PhysicalExpr>),
+    /// The schema ends in the position columns, which have no expression.
+    Project(Vec<Arc<dyn PhysicalExpr>>, SchemaRef),
+}
+
+/// A function step.
+#[derive(Debug)]
+pub struct Call {
+    pub spec: api::Function,
+    /// The indices of the `keyBy` columns in the input. Empty for a function without state.
+    pub key: Vec<usize>,
+    pub key_types: Vec<DataType>,
+    pub output: SchemaRef,
+    pub state: StateSpec,
+}
+
+/// A GROUP BY.
+#[derive(Debug)]
+pub struct Grouping {
+    pub state: StateSpec,
+    /// The items of GROUP BY other than the window, sorted by name.
+    pub keys: Vec<Key>,
+    pub window: Option<Windowing>,
+    /// Sorted by name, so that reordering the SELECT list does not change the saved state.
+    pub aggregates: Vec<Aggregate>,
+    /// The result's columns, and then the position columns.
+    pub schema: SchemaRef,
+}
+
+#[derive(Debug)]
+pub struct Key {
+    pub name: String,
+    pub value: Arc<dyn PhysicalExpr>,
+    pub data_type: DataType,
+    /// Its index in the result.
+    pub column: usize,
+}
+
+/// The `tumble` or `hop` of a GROUP BY.
+#[derive(Debug)]
+pub struct Windowing {
+    pub window: Window,
+    pub clock: WatermarkOrigin,
+    /// The index of the event time in the input.
+    pub time_column: usize,
+    /// The index of the window's start in the result.
+    pub column: usize,
+}
+
+#[derive(Debug)]
+pub struct Aggregate {
+    pub name: String,
+    pub fold: Fold,
+    /// The argument. It is null for a row that the aggregate skips, such as one that fails its FILTER.
+    pub value: Arc<dyn PhysicalExpr>,
+    pub input_type: DataType,
+    pub result_type: DataType,
+    /// Its index in the result.
+    pub column: usize,
+}
+
+/// An aggregate function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+}
+
+/// The state that a node saves in checkpoints.
+#[derive(Clone, Debug)]
+pub struct StateSpec {
+    /// The step's name in lower case. A step's second GROUP BY adds `#2`, and so on.
+    pub name: String,
+    /// Names the saved keys and aggregates, with their types. State saved under another fingerprint cannot be used.
+    pub fingerprint: String,
+    /// Says how the values that the fingerprint names are computed.
+    pub definitions: Definitions,
+    pub ttl: Option<Duration>,
+}
+
+/// How a state's aggregates and keys are computed from the columns of each source, by the source's name.
+/// A source has several definitions if its rows reach the state through several inputs of a UNION ALL.
+pub type Definitions = BTreeMap<String, Vec<String>>;

@@ -1,0 +1,107 @@
+//! Calls the passes in order. [`plan_query`] plans the SQL of one step, and [`plan_pipeline`] the whole graph.
+
+use datafusion::common::Result;
+use streamjob_api::{Failure, Invalid, Pipeline, Reason, Step, require};
+
+use crate::{
+    catalog::{Catalog, Table, Typing},
+    error::explain,
+    graph::Graph,
+    passes::{analyze, bind, check_plan, check_syntax, lower, needed_columns, parse, typing, window_periods},
+    plan::{Node, Plan},
+    stream::Stream,
+};
+
+/// A long chain of SQL operators parses into a deep tree. Even refusing and dropping it is recursive.
+const STACK_BYTES: usize = 128 << 20;
+
+impl Plan {
+    /// Plans a pipeline that has passed its validation.
+    pub fn new(pipeline: &Pipeline) -> Result<Self, Invalid> {
+        Self::try_new(pipeline).map_err(|failure| Invalid::new("spec.pipeline", failure.message))?
+    }
+
+    /// The outer error is the machine's fault, not the pipeline's, so another try may help.
+    pub fn try_new(pipeline: &Pipeline) -> Result<Result<Self, Invalid>, Failure> {
+        on_own_thread(pipeline, Typing::Exact)
+    }
+
+    /// The plan that the first release made of `pipeline`. It is never run: it gives the types of the state
+    /// saved by that release, which has no definitions.
+    pub fn as_first_released(pipeline: &Pipeline) -> Result<Result<Self, Invalid>, Failure> {
+        on_own_thread(pipeline, Typing::DataFusion)
+    }
+}
+
+fn on_own_thread(pipeline: &Pipeline, typing: Typing) -> Result<Result<Plan, Invalid>, Failure> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES);
+        let planner = thread.spawn_scoped(scope, || plan_pipeline(pipeline, typing));
+        let planner =
+            planner.map_err(|error| Failure::new(Reason::Crashed, format!("cannot create a thread: {error}")))?;
+        Ok(planner.join().unwrap_or_else(|_| Err(Invalid::new("spec.pipeline", "the SQL planner panicked on it"))))
+    })
+}
+
+fn plan_pipeline(pipeline: &Pipeline, typing: Typing) -> Result<Plan, Invalid> {
+    let (mut graph, mut catalog) = (Graph::default(), Catalog::new(typing));
+    for (index, source) in pipeline.sources.iter().enumerate() {
+        let stream = lower::source(&mut graph, &catalog, source, &format!("spec.pipeline.sources[{index}]"))?;
+        graph.plan.nodes[stream.node].is_result = true;
+        catalog.add(&source.name, stream.into());
+    }
+    for (index, step) in pipeline.steps.iter().enumerate() {
+        let table = plan_step(&mut graph, &catalog, pipeline, index)?;
+        graph.plan.nodes[table.stream.node].is_result = true;
+        catalog.add(&step.name, table);
+    }
+    for (field, sink) in pipeline.all_sinks().take(pipeline.sinks.len()) {
+        let from = pipeline.input(sink.from.as_deref(), pipeline.steps.len(), &field)?;
+        lower::sink(&mut graph, sink, find_input(&catalog, from, &field)?);
+    }
+    lower::dead_letter(&mut graph, pipeline);
+
+    needed_columns::run(&mut graph);
+    window_periods::run(&mut graph.plan);
+    Ok(graph.plan)
+}
+
+fn plan_step(graph: &mut Graph, catalog: &Catalog, pipeline: &Pipeline, index: usize) -> Result<Table, Invalid> {
+    let (step, field) = (&pipeline.steps[index], format!("spec.pipeline.steps[{index}]"));
+    let first_node = graph.plan.nodes.len();
+    let table = match &step.function {
+        Some(function) => {
+            let field = format!("{field}.function");
+            let input = find_input(catalog, pipeline.input(function.from.as_deref(), index, &field)?, &field)?;
+            lower::function(graph, catalog, step, function, input, &field)?.into()
+        }
+        None => {
+            plan_query(graph, catalog, step).map_err(|error| Invalid::new(format!("{field}.sql"), explain(&error)))?
+        }
+    };
+    let uses_ttl = graph.plan.nodes[first_node..].iter().filter_map(Node::state).any(|state| state.ttl.is_some());
+    require(
+        step.state_ttl.is_none() || uses_ttl,
+        format!("{field}.stateTtl"),
+        "applies only to a GROUP BY without a window, or a function with keyBy; remove it",
+    )?;
+    Ok(table)
+}
+
+/// Adds the nodes of a SQL step to `graph`, and returns its result.
+fn plan_query(graph: &mut Graph, catalog: &Catalog, step: &Step) -> Result<Table> {
+    let statement = parse::run(step.sql.as_deref().unwrap_or_default())?;
+    check_syntax::run(&statement)?;
+    let logical = bind::run(statement, catalog)?;
+    check_plan::run(&logical)?;
+    let (logical, literals) = typing::run(logical, catalog)?;
+    let logical = analyze::run(logical, catalog)?;
+    let stream = lower::query(graph, catalog, step, &logical)?;
+    Ok(Table { stream, literals })
+}
+
+/// The stream `name`, which is the manifest's `{field}.from`.
+fn find_input<'a>(catalog: &'a Catalog, name: &str, field: &str) -> Result<&'a Stream, Invalid> {
+    let table = catalog.table(name).map_err(|error| Invalid::new(format!("{field}.from"), explain(&error)))?;
+    Ok(&table.stream)
+}

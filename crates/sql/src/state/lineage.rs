@@ -1,0 +1,116 @@
+//! Column lineage: how each column is computed from the columns of a source, through subqueries and
+//! earlier steps, with the casts on the way. Checkpoints hold these definitions, so they never change.
+
+use datafusion::{
+    arrow::datatypes::{DataType, Schema, TimeUnit},
+    common::DFSchema,
+    logical_expr::{Expr, ExprSchemable, Operator},
+};
+
+use crate::{
+    expr::describe::{describe, display_with},
+    functions::window,
+    plan::Definitions,
+    types,
+};
+
+/// A longer definition is replaced by its hash. Otherwise each step that reads a column twice would double its length.
+const MAX_DEFINITION_BYTES: usize = 1000;
+
+/// The definitions of a stream's columns, for the rows that come from one source along one path.
+#[derive(Clone, Debug)]
+pub struct Lineage {
+    source: String,
+    /// The definition of each column.
+    columns: Vec<String>,
+}
+
+impl Lineage {
+    /// Starts a lineage at a source, or at a function step, since the planner cannot see into a function's code.
+    pub fn new(source: &str, schema: &Schema) -> Self {
+        let columns = schema.fields().iter().map(|column| column.name().clone()).collect();
+        Self { source: source.to_ascii_lowercase(), columns }
+    }
+
+    /// The lineage of the columns `exprs`. `schema` names the columns of this lineage, which they read.
+    pub fn project<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>, schema: &DFSchema) -> Self {
+        let columns = exprs.into_iter().map(|expr| match self.define(expr, schema) {
+            long if long.len() > MAX_DEFINITION_BYTES => format!("#{:x}", xxhash_rust::xxh3::xxh3_128(long.as_bytes())),
+            short => short,
+        });
+        Self { source: self.source.clone(), columns: columns.collect() }
+    }
+
+    fn define(&self, expr: &Expr, schema: &DFSchema) -> String {
+        let define = |expr: &Expr| self.define(expr, schema);
+        let list = |exprs: &[Expr]| exprs.iter().map(define).collect::<Vec<_>>().join(", ");
+        let type_of = |expr: &Expr| expr.get_type(schema).unwrap_or(DataType::Null);
+        match expr {
+            Expr::Alias(alias) => define(&alias.expr),
+            Expr::Column(column) => {
+                let index = schema.maybe_index_of_column(column);
+                index.and_then(|index| self.columns.get(index)).unwrap_or(&column.name).clone()
+            }
+            Expr::Literal(..) => describe(expr),
+            Expr::Cast(cast) => match (type_of(&cast.expr), cast.field.data_type()) {
+                (from, to) if preserves_value(&from, to) => define(&cast.expr),
+                (from, to) if to.is_string() => format!("CAST({} {} AS TEXT)", define(&cast.expr), unsized_name(&from)),
+                (_, to) => format!("CAST({} AS {})", define(&cast.expr), unsized_name(to)),
+            },
+            Expr::BinaryExpr(binary) => {
+                let op = match binary.op {
+                    Operator::Divide => format!("/ {}", unsized_name(&type_of(expr))),
+                    Operator::BitwiseShiftLeft => format!("<< {}", types::name(&type_of(expr))),
+                    other => other.to_string(),
+                };
+                format!("({} {op} {})", define(&binary.left), define(&binary.right))
+            }
+            Expr::ScalarFunction(call) if window::is_window(call.name()) => {
+                format!("window({})", call.args.first().map(define).unwrap_or_default())
+            }
+            Expr::ScalarFunction(call) => format!("{}({})", call.name(), list(&call.args)),
+            Expr::AggregateFunction(call) => {
+                let argument = match (call.func.name(), call.params.args.as_slice()) {
+                    ("count", []) => "*".to_owned(),
+                    ("count", [Expr::Literal(value, _)]) if !value.is_null() => "*".to_owned(),
+                    (_, arguments) => list(arguments),
+                };
+                let filter = call.params.filter.as_ref().map(|filter| format!(" where {}", define(filter)));
+                format!("{}({argument}){}", call.func.name(), filter.unwrap_or_default())
+            }
+            other => format!("({})", display_with(other, define)),
+        }
+    }
+}
+
+/// The definitions of a state whose aggregates and keys are in these columns of `lineages`.
+pub fn definitions(lineages: &[Lineage], aggregates: &[usize], keys: &[usize]) -> Definitions {
+    let mut definitions = Definitions::new();
+    for Lineage { source, columns } in lineages {
+        let list = |indices: &[usize]| indices.iter().map(|&index| &*columns[index]).collect::<Vec<_>>().join(", ");
+        let definition = format!("{} by ({})", list(aggregates), list(keys));
+        definitions.entry(source.clone()).or_default().push(definition.trim_start().to_owned());
+    }
+    definitions
+}
+
+/// Whether a cast either fails or leaves the value as it is.
+fn preserves_value(from: &DataType, to: &DataType) -> bool {
+    use DataType::*;
+    match (from, to) {
+        (Null, _) | (Float32, Float64) => true,
+        (Decimal128(_, from) | Decimal256(_, from), Decimal128(_, to) | Decimal256(_, to)) => from <= to,
+        (Timestamp(_, from), Timestamp(TimeUnit::Microsecond | TimeUnit::Nanosecond, to)) => from == to,
+        _ if from.is_integer() => to.is_integer() || to.is_decimal() || *to == Float64,
+        _ => from == to || (from.is_string() && to.is_string()),
+    }
+}
+
+/// A type's name without its width or precision, since widening a type changes no value.
+fn unsized_name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => format!("DECIMAL(*, {scale})"),
+        integer if integer.is_integer() => "INTEGER".into(),
+        other => types::name(other),
+    }
+}

@@ -1,0 +1,81 @@
+//! What the planner knows of the rows that a node produces.
+//!
+//! Lowering derives each node's [`Properties`] from those of its inputs. They decide which operations
+//! may follow the node, and how a sink must write its rows.
+
+use datafusion::arrow::datatypes::SchemaRef;
+use streamjob_batch::Shape;
+
+use crate::{plan::NodeId, state::lineage::Lineage, window::WatermarkOrigin};
+
+/// The output of a node.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub node: NodeId,
+    pub schema: SchemaRef,
+    pub properties: Properties,
+    /// One for each path by which rows get here. A UNION ALL has those of all its inputs.
+    pub lineages: Vec<Lineage>,
+}
+
+impl Stream {
+    /// What a sink needs to know in order to write this stream.
+    pub fn shape(&self) -> Shape {
+        let updating_key = match &self.properties.changelog {
+            ChangelogMode::AppendOnly => None,
+            ChangelogMode::Updating { key } => {
+                Some(key.iter().map(|&column| self.column_name(column).to_owned()).collect())
+            }
+        };
+        Shape { schema: self.schema.clone(), updating_key }
+    }
+
+    pub fn column_name(&self, column: usize) -> &str {
+        self.schema.field(column).name()
+    }
+
+    pub fn all_columns(&self) -> Vec<usize> {
+        (0..self.schema.fields().len()).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Properties {
+    pub changelog: ChangelogMode,
+    /// `None` if the stream has no watermark, and so cannot be grouped by a window.
+    pub event_time: Option<EventTime>,
+}
+
+impl Properties {
+    pub fn append_only(event_time: Option<EventTime>) -> Self {
+        Self { changelog: ChangelogMode::AppendOnly, event_time }
+    }
+
+    /// Refuses `operation` on an updating stream, where it would have to retract what it made of a replaced row.
+    pub fn require_append_only(&self, operation: &str) -> Result<(), String> {
+        match self.changelog {
+            ChangelogMode::AppendOnly => Ok(()),
+            ChangelogMode::Updating { .. } => Err(format!(
+                "{operation} cannot follow a GROUP BY without a window: a key's later rows replace its earlier ones, \
+                 and nothing is taken back. Add tumble(...) or hop(...) to that GROUP BY, or do this where the output \
+                 is read"
+            )),
+        }
+    }
+}
+
+/// How a stream's rows relate to its earlier rows.
+#[derive(Clone, Debug)]
+pub enum ChangelogMode {
+    /// Every row is final.
+    AppendOnly,
+    /// A row replaces the earlier one that has the same values in the columns `key`.
+    Updating { key: Vec<usize> },
+}
+
+/// The column that a stream's watermark applies to.
+#[derive(Clone, Debug)]
+pub struct EventTime {
+    pub column: usize,
+    pub watermark: WatermarkOrigin,
+}
