@@ -61,16 +61,16 @@ def large_state(figures: Figures, folder: Path) -> None:
     job = Job(folder / "state")
     try:
         job.feed(KEYS)
-        before = len(job.logged("cut"))
+        before = len(job.logged("snapshot"))
 
         for _ in range(CHECKPOINTS):
             job.feed(CHANGING)
-        rounds = defaultdict(list)
-        for cut in job.logged("cut")[before:]:
-            rounds[cut["round"]].append(cut)
-        written = [sum(cut["state_bytes"] for cut in cuts) for cuts in rounds.values()]
+        by_checkpoint = defaultdict(list)
+        for snapshot in job.logged("snapshot")[before:]:
+            by_checkpoint[snapshot["checkpoint"]].append(snapshot)
+        written = [sum(snapshot["state_bytes"] for snapshot in snapshots) for snapshots in by_checkpoint.values()]
         pauses = [
-            1000 * max(cut["pause_seconds"] for cut in cuts) for cuts in rounds.values() if cuts[0]["state_bytes"]
+            1000 * max(snapshot["pause_seconds"] for snapshot in snapshots) for snapshots in by_checkpoint.values() if snapshots[0]["state_bytes"]
         ]
         resident, peak = (sum(mebibytes(pid, field) for pid in job.workers()) for field in ["RssAnon", "VmHWM"])
 

@@ -14,6 +14,7 @@ mod local;
 mod pipeline;
 mod plugin;
 mod program;
+mod released;
 mod simulation;
 mod sql;
 mod support;

@@ -2,11 +2,13 @@
 //! where each row came from.
 
 mod batch;
+mod cast;
 mod position;
 mod schema;
 mod text;
 
-pub use batch::{Batch, cast};
-pub use position::{NUMBER, PLACE, Position, positioned};
+pub use batch::Batch;
+pub use cast::cast;
+pub use position::{NUMBER, PLACE, Position};
 pub use schema::{SPELLING, Shape, find_name, nullable};
 pub use text::{quoted, shorten};

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-
-use crate::schema::nullable;
+use arrow::datatypes::{DataType, Field, FieldRef};
 
 /// The column for a position's place. Nullable `Utf8View`: `orders.csv line`, `orders partition 3 offset`.
 pub const PLACE: &str = "__place";
@@ -27,9 +25,7 @@ impl std::fmt::Display for Position<'_> {
     }
 }
 
-/// `schema` as connectors have it: nullable, and followed by the two position columns.
-pub fn positioned(schema: &Schema) -> SchemaRef {
-    let position = [Field::new(PLACE, DataType::Utf8View, true), Field::new(NUMBER, DataType::Int64, true)];
-    let columns: Vec<_> = nullable(schema).fields().iter().cloned().chain(position.map(Arc::new)).collect();
-    Arc::new(Schema::new(columns))
+/// The two columns in which connectors pass positions, after a row's own.
+pub(crate) fn position_fields() -> [FieldRef; 2] {
+    [Field::new(PLACE, DataType::Utf8View, true), Field::new(NUMBER, DataType::Int64, true)].map(Arc::new)
 }

@@ -22,7 +22,7 @@ pub fn unsupported_type(what: &str, data_type: &DataType) -> DataFusionError {
 }
 
 /// An error on one line, without DataFusion's wrappers.
-pub fn explain(error: &DataFusionError) -> String {
+pub fn error_message(error: &DataFusionError) -> String {
     let message = match error.find_root() {
         DataFusionError::SQL(error, _) => error.to_string().replace("sql parser error: ", ""),
         DataFusionError::ArrowError(error, _) => match &**error {

@@ -23,11 +23,12 @@ mod tests;
 pub mod types;
 mod window;
 
-pub use error::explain;
-pub use expr::rewrite::cast::goes_by_text;
+pub use error::error_message;
+pub use expr::rewrite::cast::casts_through_text;
 pub use plan::{
-    Aggregate, Call, Definitions, Fold, Grouping, Map, Node, NodeId, Op, Plan, SinkPlan, SourcePlan, StateSpec,
+    Aggregate, AggregateFunction, Definitions, FunctionCall, GroupBy, Map, Node, NodeId, Op, Plan, SinkPlan,
+    SourcePlan, StateSpec,
 };
 pub use schema::dead_letter_schema;
-pub use state::compatibility::{Layout, compare};
+pub use state::compatibility::{StateLayout, compare};
 pub use window::Window;

@@ -9,7 +9,7 @@ use datafusion::{
 use streamjob_api::{self as api, Duration};
 use streamjob_batch::Shape;
 
-use crate::window::{WatermarkOrigin, Window};
+use crate::window::Window;
 
 /// An index into [`Plan::nodes`].
 pub type NodeId = usize;
@@ -45,7 +45,7 @@ pub struct SourcePlan {
     /// The index of the event-time column.
     pub time_column: Option<usize>,
     /// Every window over this source ends at a multiple of this many microseconds. 0 without windows.
-    pub grid: i64,
+    pub window_period: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +66,7 @@ pub struct Node {
 impl Node {
     pub fn state(&self) -> Option<&StateSpec> {
         match &self.op {
-            Op::Group(_, grouping) => Some(&grouping.state),
+            Op::GroupBy(_, grouping) => Some(&grouping.state),
             Op::Function(_, call) if !call.key.is_empty() => Some(&call.state),
             _ => None,
         }
@@ -80,15 +80,15 @@ pub enum Op {
     Source(usize),
     Map(NodeId, Map),
     Union(Vec<NodeId>),
-    Group(NodeId, Arc<Grouping>),
-    Function(NodeId, Arc<Call>),
+    GroupBy(NodeId, Arc<GroupBy>),
+    Function(NodeId, Arc<FunctionCall>),
 }
 
 impl Op {
     pub fn inputs(&self) -> &[NodeId] {
         match self {
             Self::Source(_) => &[],
-            Self::Map(input, _) | Self::Group(input, _) | Self::Function(input, _) => std::slice::from_ref(input),
+            Self::Map(input, _) | Self::GroupBy(input, _) | Self::Function(input, _) => std::slice::from_ref(input),
             Self::Union(inputs) => inputs,
         }
     }
@@ -98,13 +98,12 @@ impl Op {
 #[derive(Clone, Debug)]
 pub enum Map {
     Filter(Arc<dyn PhysicalExpr>),
-    /// The schema ends in the position columns, which have no expression.
     Project(Vec<Arc<dyn PhysicalExpr>>, SchemaRef),
 }
 
 /// A function step.
 #[derive(Debug)]
-pub struct Call {
+pub struct FunctionCall {
     pub spec: api::Function,
     /// The indices of the `keyBy` columns in the input. Empty for a function without state.
     pub key: Vec<usize>,
@@ -115,14 +114,14 @@ pub struct Call {
 
 /// A GROUP BY.
 #[derive(Debug)]
-pub struct Grouping {
+pub struct GroupBy {
     pub state: StateSpec,
     /// The items of GROUP BY other than the window, sorted by name.
     pub keys: Vec<Key>,
-    pub window: Option<Windowing>,
+    pub window: Option<GroupWindow>,
     /// Sorted by name, so that reordering the SELECT list does not change the saved state.
     pub aggregates: Vec<Aggregate>,
-    /// The result's columns, and then the position columns.
+    /// The result's columns.
     pub schema: SchemaRef,
 }
 
@@ -137,9 +136,8 @@ pub struct Key {
 
 /// The `tumble` or `hop` of a GROUP BY.
 #[derive(Debug)]
-pub struct Windowing {
+pub struct GroupWindow {
     pub window: Window,
-    pub clock: WatermarkOrigin,
     /// The index of the event time in the input.
     pub time_column: usize,
     /// The index of the window's start in the result.
@@ -149,7 +147,7 @@ pub struct Windowing {
 #[derive(Debug)]
 pub struct Aggregate {
     pub name: String,
-    pub fold: Fold,
+    pub function: AggregateFunction,
     /// The argument. It is null for a row that the aggregate skips, such as one that fails its FILTER.
     pub value: Arc<dyn PhysicalExpr>,
     pub input_type: DataType,
@@ -158,9 +156,8 @@ pub struct Aggregate {
     pub column: usize,
 }
 
-/// An aggregate function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fold {
+pub enum AggregateFunction {
     Count,
     Sum,
     Avg,

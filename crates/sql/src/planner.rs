@@ -5,7 +5,7 @@ use streamjob_api::{Failure, Invalid, Pipeline, Reason, Step, require};
 
 use crate::{
     catalog::{Catalog, Table, Typing},
-    error::explain,
+    error::error_message,
     graph::Graph,
     passes::{analyze, bind, check_plan, check_syntax, lower, needed_columns, parse, typing, window_periods},
     plan::{Node, Plan},
@@ -75,9 +75,8 @@ fn plan_step(graph: &mut Graph, catalog: &Catalog, pipeline: &Pipeline, index: u
             let input = find_input(catalog, pipeline.input(function.from.as_deref(), index, &field)?, &field)?;
             lower::function(graph, catalog, step, function, input, &field)?.into()
         }
-        None => {
-            plan_query(graph, catalog, step).map_err(|error| Invalid::new(format!("{field}.sql"), explain(&error)))?
-        }
+        None => plan_query(graph, catalog, step)
+            .map_err(|error| Invalid::new(format!("{field}.sql"), error_message(&error)))?,
     };
     let uses_ttl = graph.plan.nodes[first_node..].iter().filter_map(Node::state).any(|state| state.ttl.is_some());
     require(
@@ -102,6 +101,6 @@ fn plan_query(graph: &mut Graph, catalog: &Catalog, step: &Step) -> Result<Table
 
 /// The stream `name`, which is the manifest's `{field}.from`.
 fn find_input<'a>(catalog: &'a Catalog, name: &str, field: &str) -> Result<&'a Stream, Invalid> {
-    let table = catalog.table(name).map_err(|error| Invalid::new(format!("{field}.from"), explain(&error)))?;
+    let table = catalog.table(name).map_err(|error| Invalid::new(format!("{field}.from"), error_message(&error)))?;
     Ok(&table.stream)
 }

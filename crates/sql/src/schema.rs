@@ -16,7 +16,7 @@ use datafusion::{
 use streamjob_api::Invalid;
 use streamjob_batch::{NUMBER, PLACE, SPELLING, find_name};
 
-use crate::{catalog::Catalog, dialect, error::explain, types};
+use crate::{catalog::Catalog, dialect, error::error_message, types};
 
 const HINT: &str = "write columns as in CREATE TABLE: `carrier TEXT NOT NULL, dep_delay INT`. The types are TEXT, \
     BOOLEAN, SMALLINT, INT, BIGINT, REAL, DOUBLE, DECIMAL(p, s), DATE, TIMESTAMP and BYTEA";
@@ -33,7 +33,7 @@ pub fn parse(text: &str, catalog: &Catalog, field: &str) -> Result<SchemaRef, In
         }
     }
     let spellings: Vec<_> = columns.iter().map(|column| column.name.value.clone()).collect();
-    let schema = SqlToRel::new(catalog).build_schema(columns).map_err(|error| invalid(explain(&error)))?;
+    let schema = SqlToRel::new(catalog).build_schema(columns).map_err(|error| invalid(error_message(&error)))?;
     for column in schema.fields() {
         if types::output_type(column.data_type()).as_ref() != Some(column.data_type()) {
             return Err(invalid(format!("column `{}`: {} is not supported", column.name(), column.data_type())));

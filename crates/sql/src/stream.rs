@@ -6,7 +6,7 @@
 use datafusion::arrow::datatypes::SchemaRef;
 use streamjob_batch::Shape;
 
-use crate::{plan::NodeId, state::lineage::Lineage, window::WatermarkOrigin};
+use crate::{plan::NodeId, state::lineage::Lineage, window::Window};
 
 /// The output of a node.
 #[derive(Clone, Debug)]
@@ -74,8 +74,9 @@ pub enum ChangelogMode {
 }
 
 /// The column that a stream's watermark applies to.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EventTime {
     pub column: usize,
-    pub watermark: WatermarkOrigin,
+    /// The windows that the rows were grouped by, in order. After each, a row's event time is its window's start.
+    pub windows: Vec<Window>,
 }

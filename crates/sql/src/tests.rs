@@ -138,7 +138,7 @@ fn a_column_that_the_sql_names_is_decoded_even_if_simplifying_drops_it() {
 
 #[test]
 fn a_source_has_the_longest_period_that_divides_the_ends_of_all_its_windows() {
-    let period = |steps| Plan::new(&pipeline(SCHEMA, steps)).unwrap().sources[0].grid;
+    let period = |steps| Plan::new(&pipeline(SCHEMA, steps)).unwrap().sources[0].window_period;
     let step = |name: &str, by: &str| json!({"name": name, "sql": format!("SELECT {by} FROM t GROUP BY 1")});
     let tumble = step("a", "tumble(seen, INTERVAL '15 seconds')");
     let hop = step("b", "hop(seen, INTERVAL '20 seconds', INTERVAL '30 seconds')");

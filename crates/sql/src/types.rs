@@ -7,9 +7,9 @@ use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 pub const UTC: &str = "UTC";
 pub const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 /// In microseconds.
-pub const DAY: i64 = 86_400_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// 0000-01-01 to 9999-12-31, in days since 1970.
-pub const DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
+pub const DATE_RANGE: RangeInclusive<i64> = -719_528..=2_932_896;
 /// The precision of the widest DECIMAL column.
 pub(crate) const MAX_DIGITS: i16 = 38;
 /// The precision of a 256-bit decimal. Only intermediate values have that type, never state or output.
@@ -42,7 +42,7 @@ pub(crate) fn output_type(data_type: &DataType) -> Option<DataType> {
 }
 
 /// The type that a value of `data_type` has in state. `None` if state cannot hold it.
-pub fn kept(data_type: &DataType) -> Option<DataType> {
+pub fn state_type(data_type: &DataType) -> Option<DataType> {
     match data_type {
         DataType::Duration(_) => Some(DataType::Duration(TimeUnit::Microsecond)),
         other => output_type(other),

@@ -1,7 +1,5 @@
 //! Window arithmetic. Times are microseconds, and windows are aligned to 1970-01-01T00:00:00Z.
 
-use std::collections::BTreeSet;
-
 /// Windows of `size` that start at every multiple of `slide`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -24,25 +22,10 @@ impl Window {
     }
 
     /// The longest period that divides both `period` and the end of every window. A `period` of 0 sets no limit.
-    pub fn refine(self, period: i64) -> i64 {
+    pub(crate) fn common_period(self, period: i64) -> i64 {
         fn gcd(a: i64, b: i64) -> i64 {
             if b == 0 { a } else { gcd(b, a % b) }
         }
         gcd(gcd(self.size, self.slide), period)
-    }
-}
-
-/// How a stream's watermark follows from the watermarks of sources.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct WatermarkOrigin {
-    pub sources: BTreeSet<usize>,
-    /// The windows that the rows were grouped by, in order. After each, a row's event time is its window's start.
-    pub windows: Vec<Window>,
-}
-
-impl WatermarkOrigin {
-    /// The stream's watermark, given that of its sources.
-    pub fn read(&self, watermark: i64) -> i64 {
-        self.windows.iter().fold(watermark, |watermark, window| window.first_start(watermark))
     }
 }

@@ -46,22 +46,22 @@ impl Chain {
     /// Reads the next file of a saved chain into `store`.
     pub fn restore(&mut self, name: &str, bytes: &[u8], store: &mut Store, now: u64) -> Result<(), DecodeError> {
         self.add(name, &file::apply(bytes, store, now)?);
-        store.settle();
+        store.clear_changes();
         Ok(())
     }
 
     /// Adds a file called `name` with what changed in `store`, and returns it. `None` if the chain
     /// needs none.
     pub fn extend(&mut self, name: &str, store: &mut Store) -> Option<Vec<u8>> {
-        let tables = store.shards.iter().flat_map(|shard| shard.values());
-        let changed = tables.flat_map(|table| table.changes());
+        let maps = store.shards.iter().flat_map(|shard| shard.values());
+        let changed = maps.flat_map(|map| map.changes());
         let changed: usize = changed.map(|entry| 1 + entry.key.len() + entry.value.map_or(0, <[u8]>::len)).sum();
         let (changed, live) = (changed + store.freed, store.bytes());
         if live == 0 {
             *self = Self::default();
         }
         if live == 0 || (changed == 0 && !self.files.is_empty()) {
-            store.settle();
+            store.clear_changes();
             return None;
         }
 
@@ -76,7 +76,7 @@ impl Chain {
             let kind = if bases.contains(&shard) { Kind::Base } else { Kind::Delta };
             file::put_section(&mut bytes, shard, &store.shards[shard], kind);
         }
-        store.settle();
+        store.clear_changes();
         self.add(name, &bases);
         let oldest = self.bases[store.owned.clone()].iter().min().copied().unwrap_or_default();
         self.files.retain(|(number, _)| *number >= oldest);

@@ -1,4 +1,4 @@
-//! Numbers and byte strings, as state files and the exchange between workers hold them.
+//! Numbers and byte strings, as state files hold them.
 
 /// Bytes that are not what was written. A checksum guards state files, so this means a bug or a
 /// format that this release does not know.

@@ -2,15 +2,15 @@
 
 use std::sync::Mutex;
 
-use super::{
-    SHARDS, Store,
+use crate::{
     codec::{Cursor, DecodeError, put_bytes, put_varint},
-    store::Shard,
-    table::Entry,
+    map::Entry,
+    shards::{SHARDS, hash},
+    store::{Shard, Store},
 };
 
 const MAGIC: [u8; 8] = *b"SJKEYS\0\x01";
-/// The least of a file that is worth another thread.
+/// A file is read by one more thread for each this many bytes, up to the number of cores.
 const THREAD_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,15 +26,15 @@ pub fn begin() -> Vec<u8> {
 /// Appends a shard's section, unless it is a delta with nothing to say.
 pub fn put_section(out: &mut Vec<u8>, number: usize, shard: &Shard, kind: Kind) {
     let (mut body, mut entries) = (Vec::new(), Vec::new());
-    for (window, table) in shard {
+    for (window, map) in shard {
         let put = |entry: Entry| {
             put_bytes(&mut entries, entry.key);
             put_bytes(&mut entries, entry.value.unwrap_or_default());
-            put_varint(&mut entries, entry.touched);
+            put_varint(&mut entries, entry.written_at);
         };
         match kind {
-            Kind::Base => table.entries().for_each(put),
-            Kind::Delta => table.changes().for_each(put),
+            Kind::Base => map.entries().for_each(put),
+            Kind::Delta => map.changes().for_each(put),
         }
         if !entries.is_empty() {
             body.extend_from_slice(&window.to_le_bytes());
@@ -69,7 +69,7 @@ pub fn apply(file: &[u8], store: &mut Store, now: u64) -> Result<Vec<usize>, Dec
     let next = || waiting.lock().ok()?.next();
     let work = || std::iter::from_fn(next).try_for_each(|(shard, body)| fill(shard, *body, open_from, now));
     std::thread::scope(|scope| {
-        // A thread that cannot be had only leaves more to the others.
+        // If a thread cannot be started, the others do its work.
         let helpers: Vec<_> =
             (1..threads).flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, work)).collect();
         helpers.into_iter().fold(work(), |all, helper| all.and(helper.join().unwrap_or(Err(DecodeError))))
@@ -84,15 +84,15 @@ fn fill(shard: &mut Shard, mut body: Cursor, open_from: i64, now: Option<u64>) -
         if window < open_from {
             continue;
         }
-        let table = shard.entry(window).or_default();
+        let map = shard.entry(window).or_default();
         while !entries.is_empty() {
-            let (key, value, touched) = (entries.bytes()?, entries.bytes()?, entries.varint()?);
-            let touched = now.map_or(0, |now| if touched == 0 { now } else { touched });
-            let hash = super::hash(key);
-            let entry = Entry { key, value: (!value.is_empty()).then_some(value), touched };
-            table.put(table.find(key, hash).0, hash, entry);
+            let (key, value, written_at) = (entries.bytes()?, entries.bytes()?, entries.varint()?);
+            let written_at = now.map_or(0, |now| if written_at == 0 { now } else { written_at });
+            let hash = hash(key);
+            let entry = Entry { key, value: (!value.is_empty()).then_some(value), written_at };
+            map.put(map.find(key, hash).0, hash, entry);
         }
-        table.settle();
+        map.clear_changes();
     }
     Ok(())
 }

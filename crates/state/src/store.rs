@@ -1,16 +1,37 @@
-//! One node's state on one worker: a table for each shard and window.
+//! One table's entries on one worker: a hash map for each shard and window.
 
 use std::{collections::BTreeMap, ops::Range};
 
 use streamjob_api::Duration;
 
-use super::{SHARDS, Table, table::Entry};
+use crate::{
+    map::{ArenaMap, Entry},
+    shards::{SHARDS, hash, shard},
+    table::Key,
+};
 
-/// The window of state that has none.
-pub const NO_WINDOW: i64 = 0;
+/// A key, with where it is stored.
+#[derive(Clone, Copy)]
+pub struct HashedKey<'a> {
+    pub key: Key<'a>,
+    hash: u64,
+    shard: usize,
+}
 
-/// A shard's tables, by the start of their window.
-pub(super) type Shard = BTreeMap<i64, Table>;
+impl<'a> From<Key<'a>> for HashedKey<'a> {
+    #[inline]
+    fn from(key: Key<'a>) -> Self {
+        let (whole, partition) = (hash(key.bytes), &key.bytes[..key.partition_length]);
+        Self {
+            key,
+            hash: whole,
+            shard: shard(if partition.len() == key.bytes.len() { whole } else { hash(partition) }),
+        }
+    }
+}
+
+/// A shard's maps, by the start of their window.
+pub(super) type Shard = BTreeMap<i64, ArenaMap>;
 
 pub struct Store {
     pub(super) shards: Vec<Shard>,
@@ -34,47 +55,50 @@ impl Store {
         self.ttl.map_or(0, |ttl| now.saturating_sub(ttl.millis()))
     }
 
-    pub fn get(&self, key: &[u8], now: u64) -> Option<&[u8]> {
-        let hash = super::hash(key);
-        let entry = self.shards[super::shard(hash)].get(&NO_WINDOW)?.find(key, hash).1?;
-        entry.value.filter(|_| entry.touched >= self.deadline(now))
+    pub fn get(&self, key: Key, now: u64) -> Option<&[u8]> {
+        let HashedKey { hash, shard, .. } = key.into();
+        let entry = self.shards[shard].get(&key.time)?.find(key.bytes, hash).1?;
+        entry.value.filter(|_| entry.written_at >= self.deadline(now))
     }
 
-    /// See [`Table::warm`].
+    /// The keys and values in the shard and window of `prefix` that begin with it, in no order.
+    pub fn starting_with(&self, prefix: Key, now: u64) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let map = self.shards[HashedKey::from(prefix).shard].get(&prefix.time);
+        let live =
+            map.into_iter().flat_map(ArenaMap::entries).filter(move |entry| entry.written_at >= self.deadline(now));
+        live.filter_map(move |entry| entry.key.starts_with(prefix.bytes).then_some(entry.key).zip(entry.value))
+    }
+
+    /// See [`ArenaMap::prefetch`].
     #[inline]
-    pub fn warm(&self, window: i64, hash: u64) {
-        self.shards[super::shard(hash)].get(&window).inspect(|table| table.warm(hash));
+    pub fn prefetch(&self, key: &HashedKey) {
+        self.shards[key.shard].get(&key.key.time).inspect(|map| map.prefetch(key.hash));
     }
 
-    /// Lets `change` write a key's new value to `value`, given the old one; leaving it empty
-    /// removes the key. Returns whether the value differs.
+    /// Lets `change` write a key's new value to `scratch`, given the old one. Leaving it empty removes the key.
+    #[inline]
     pub fn update<E>(
         &mut self,
-        (window, key): (i64, &[u8]),
+        HashedKey { key, hash, shard }: HashedKey,
         now: u64,
-        value: &mut Vec<u8>,
+        scratch: &mut Vec<u8>,
         change: impl FnOnce(Option<&[u8]>, &mut Vec<u8>) -> Result<(), E>,
-    ) -> Result<bool, E> {
-        let (hash, deadline) = (super::hash(key), self.deadline(now));
-        let table = self.shards[super::shard(hash)].entry(window).or_default();
-        let (slot, old) = table.find(key, hash);
-        let old = old.filter(|old| old.touched >= deadline).and_then(|old| old.value);
-        value.clear();
-        change(old, value)?;
-        let new = (!value.is_empty()).then_some(value.as_slice());
-        let differs = old != new;
-        if differs || self.ttl.is_some() {
-            table.put(slot, hash, Entry { key, value: new, touched: self.ttl.map_or(0, |_| now) });
+    ) -> Result<(), E> {
+        let deadline = self.deadline(now);
+        let map = self.shards[shard].entry(key.time).or_default();
+        let (slot, old) = map.find(key.bytes, hash);
+        let old = old.filter(|old| old.written_at >= deadline).and_then(|old| old.value);
+        scratch.clear();
+        change(old, scratch)?;
+        let new = (!scratch.is_empty()).then_some(scratch.as_slice());
+        if old != new || self.ttl.is_some() {
+            map.put(slot, hash, Entry { key: key.bytes, value: new, written_at: self.ttl.map_or(0, |_| now) });
         }
-        Ok(differs)
+        Ok(())
     }
 
-    /// Takes out the windows that start before `start`, oldest first.
-    ///
-    /// The end of the input closes every window, but a later run may bring later rows. For those the
-    /// windows stay open that start after `latest`, the latest time that moved a watermark: a row from
-    /// the far future must not close all windows before its own.
-    pub fn close_before(&mut self, start: i64, latest: i64) -> Vec<(i64, Table)> {
+    /// Takes out the windows that start before `start`, oldest first. For `latest`, see [`crate::Table::take_timers`].
+    pub fn close_before(&mut self, start: i64, latest: i64) -> Vec<(i64, ArenaMap)> {
         let mut closed = Vec::new();
         if start > self.open_from {
             for shard in &mut self.shards[self.owned.clone()] {
@@ -83,7 +107,7 @@ impl Store {
                 }
             }
             closed.sort_by_key(|(start, _)| *start);
-            self.freed += closed.iter().map(|(_, table)| table.bytes()).sum::<usize>();
+            self.freed += closed.iter().map(|(_, map)| map.bytes()).sum::<usize>();
             let last = closed.iter().map(|(start, _)| *start).rfind(|start| *start <= latest);
             let past_last = last.map_or(self.open_from, |start| start + 1);
             self.open_from = if start == i64::MAX { past_last } else { start };
@@ -95,30 +119,30 @@ impl Store {
     pub fn expire(&mut self, now: u64) {
         if let Some(ttl) = self.ttl.filter(|_| now >= self.next_expiry) {
             let deadline = self.deadline(now);
-            self.shards.iter_mut().flat_map(Shard::values_mut).for_each(|table| table.expire(deadline));
+            self.shards.iter_mut().flat_map(Shard::values_mut).for_each(|map| map.expire(deadline));
             self.next_expiry = now.saturating_add(ttl.millis() / 2);
         }
     }
 
     pub fn owns(&self, key: &[u8]) -> bool {
-        self.owned.contains(&super::shard(super::hash(key)))
+        self.owned.contains(&shard(hash(key)))
     }
 
     /// Every key, with the start of its window.
     pub fn entries(&self) -> impl Iterator<Item = (i64, Entry<'_>)> {
-        self.shards.iter().flatten().flat_map(|(&window, table)| table.entries().map(move |entry| (window, entry)))
+        self.shards.iter().flatten().flat_map(|(&window, map)| map.entries().map(move |entry| (window, entry)))
     }
 
     pub fn bytes(&self) -> usize {
-        self.shards.iter().flat_map(Shard::values).map(Table::bytes).sum()
+        self.shards.iter().flat_map(Shard::values).map(ArenaMap::bytes).sum()
     }
 
-    /// Forgets what changed.
-    pub fn settle(&mut self) {
+    /// Forgets which entries changed.
+    pub fn clear_changes(&mut self) {
         self.freed = 0;
         for shard in &mut self.shards {
-            shard.values_mut().for_each(Table::settle);
-            shard.retain(|_, table| !table.is_empty());
+            shard.values_mut().for_each(ArenaMap::clear_changes);
+            shard.retain(|_, map| !map.is_empty());
         }
     }
 }

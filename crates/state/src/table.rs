@@ -1,195 +1,92 @@
-//! A map from bytes to bytes that knows which entries changed.
-//!
-//! Entries lie back to back in one allocation, so a key costs its bytes, a header and an index slot.
+//! What an operator may ask of its state.
 
-use hashbrown::HashTable;
+use crate::{codec::DecodeError, map::ArenaMap};
 
-/// Flags, the key's length, the value's length and the time of the last write.
-const HEADER: usize = 1 + 4 + 4 + 8;
-/// Changed since the last [`Table::settle`].
-const DIRTY: u8 = 1;
-/// Removed, and still indexed so that the next checkpoint can say so.
-const REMOVED: u8 = 2;
-/// No longer indexed.
-const GARBAGE: u8 = 4;
-/// No checkpoint has its key, so none need be told when it is removed.
-const UNSAVED: u8 = 8;
+/// The time of a key that is neither a window's nor a timer.
+pub const NO_TIME: i64 = 0;
+
+/// Keys are ordered by their time, and then by their bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Key<'a> {
+    /// In a table of timers, when the entry is due. A window's entries are due at its start.
+    pub time: i64,
+    pub bytes: &'a [u8],
+    /// How many of the first bytes choose the shard: those by which the operator's input is distributed.
+    pub partition_length: usize,
+}
+
+impl<'a> Key<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self::at(NO_TIME, bytes)
+    }
+
+    pub fn at(time: i64, bytes: &'a [u8]) -> Self {
+        Self { time, bytes, partition_length: bytes.len() }
+    }
+}
+
+/// Given a key, its old value and an operand, writes its new value. Writing nothing deletes the key.
+pub type Merge<'a> = dyn FnMut(Key, Option<&[u8]>, &[u8], &mut Vec<u8>) -> Result<(), DecodeError> + 'a;
+
+/// One worker's shards of a table. A value is never empty. `now` is in milliseconds since 1970, and
+/// matters only to a table with a time to live, in which a key that has expired counts as absent.
+pub trait Table: Send {
+    /// The values of `keys`, in their order.
+    fn get_many(&self, keys: &[Key], now: u64) -> Vec<Option<Vec<u8>>>;
+
+    fn put(&mut self, key: Key, value: &[u8], now: u64);
+
+    fn delete(&mut self, key: Key);
+
+    /// Merges each operand into its key's value, in order. A key may come more than once.
+    fn merge_many(
+        &mut self,
+        operands: &mut dyn Iterator<Item = (Key, &[u8])>,
+        now: u64,
+        merge: &mut Merge,
+    ) -> Result<(), DecodeError>;
+
+    /// The keys of one partition and time that begin with `prefix`, in order, with their values.
+    fn scan(&self, prefix: Key, now: u64) -> Vec<(Vec<u8>, Vec<u8>)>;
+
+    /// Removes and returns the entries whose time is before `watermark`.
+    ///
+    /// At the end of the input the watermark is `i64::MAX` and every timer is due, but a later run
+    /// may bring later rows. So [`Table::fired_before`] then passes only the timers up to
+    /// `latest_event_time`: one row from the far future must not make all earlier ones late.
+    fn take_timers(&mut self, watermark: i64, latest_event_time: i64) -> DueTimers;
+
+    /// Timers before this time have fired, in this attempt or an earlier one. None may be set there again.
+    fn fired_before(&self) -> i64;
+
+    /// Frees the keys that have expired.
+    fn expire(&mut self, now: u64);
+
+    /// The size of the keys and values.
+    fn bytes(&self) -> usize;
+
+    /// Saves what changed since the last call in a new file called `name`, if it needs one.
+    fn snapshot(&mut self, name: &str) -> TableSnapshot;
+
+    /// Takes the place of [`Table::snapshot`] in a job without checkpointing.
+    fn skip_snapshot(&mut self);
+}
 
 #[derive(Default)]
-pub struct Table {
-    /// Where each entry starts.
-    index: HashTable<usize>,
-    arena: Vec<u8>,
-    dirty: Vec<usize>,
-    garbage: usize,
+pub struct TableSnapshot {
+    /// The files that hold the table, oldest first.
+    pub files: Vec<String>,
+    /// The content of the last of them, if that is new.
+    pub new_file: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
-    pub key: &'a [u8],
-    /// `None` once it is removed.
-    pub value: Option<&'a [u8]>,
-    /// Milliseconds since 1970, or 0 for state that does not expire.
-    pub touched: u64,
-}
+/// Entries that were taken from a table of timers.
+pub struct DueTimers(pub(crate) Vec<(i64, ArenaMap)>);
 
-/// Where [`Table::find`] found a key. Good until the table changes.
-#[derive(Clone, Copy)]
-pub struct Slot(Option<usize>);
-
-fn field<const N: usize>(arena: &[u8], at: usize) -> [u8; N] {
-    let mut bytes = [0; N];
-    bytes.copy_from_slice(&arena[at..at + N]);
-    bytes
-}
-
-/// Where the value of the entry at `at` starts and ends.
-fn bounds(arena: &[u8], at: usize) -> (usize, usize) {
-    let value = at + HEADER + u32::from_le_bytes(field(arena, at + 1)) as usize;
-    (value, value + u32::from_le_bytes(field(arena, at + 5)) as usize)
-}
-
-fn key_at(arena: &[u8], at: usize) -> &[u8] {
-    &arena[at + HEADER..bounds(arena, at).0]
-}
-
-impl Table {
-    pub fn with_capacity(keys: usize) -> Self {
-        Self { index: HashTable::with_capacity(keys), ..Self::default() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.index.is_empty()
-    }
-
-    pub fn len(&self) -> usize {
-        self.index.len()
-    }
-
-    /// About the size of the entries in a state file.
-    pub fn bytes(&self) -> usize {
-        self.arena.len() - self.garbage
-    }
-
-    #[inline]
-    fn entry(&self, at: usize) -> Entry<'_> {
-        let (value, end) = bounds(&self.arena, at);
-        Entry {
-            key: &self.arena[at + HEADER..value],
-            value: (self.arena[at] & REMOVED == 0).then(|| &self.arena[value..end]),
-            touched: u64::from_le_bytes(field(&self.arena, at + 9)),
-        }
-    }
-
-    #[inline]
-    pub fn find(&self, key: &[u8], hash: u64) -> (Slot, Option<Entry<'_>>) {
-        let at = self.index.find(hash, |&at| key_at(&self.arena, at) == key).copied();
-        (Slot(at), at.map(|at| self.entry(at)))
-    }
-
-    /// Brings the entry with this hash into the processor's cache. In a run of these the waits for
-    /// memory overlap, which in a run of updates they do not.
-    #[inline]
-    pub fn warm(&self, hash: u64) {
-        if let Some(&at) = self.index.iter_hash(hash).next() {
-            std::hint::black_box([at, at + HEADER + 40].map(|at| self.arena.get(at).copied()));
-        }
-    }
-
-    /// Writes `entry` where its key was just looked for.
-    #[inline]
-    pub fn put(&mut self, slot: Slot, hash: u64, entry: Entry) {
-        let unsaved = slot.0.map_or(UNSAVED, |at| self.arena[at] & UNSAVED);
-        if let Some(at) = slot.0 {
-            let (start, end) = bounds(&self.arena, at);
-            if entry.value.map_or(unsaved == 0, |value| value.len() == end - start) {
-                self.mark(at, entry.value.is_none());
-                self.arena[at + 9..at + HEADER].copy_from_slice(&entry.touched.to_le_bytes());
-                entry.value.inspect(|value| self.arena[start..end].copy_from_slice(value));
-                return;
-            }
-            self.discard(at);
-        }
-        if entry.value.is_some() {
-            self.append(hash, entry, DIRTY | unsaved);
-        }
-        self.collect();
-    }
-
-    #[inline]
-    fn mark(&mut self, at: usize, removed: bool) {
-        if self.arena[at] & DIRTY == 0 {
-            self.dirty.push(at);
-        }
-        self.arena[at] = self.arena[at] & UNSAVED | if removed { DIRTY | REMOVED } else { DIRTY };
-    }
-
-    fn append(&mut self, hash: u64, entry: Entry, flags: u8) {
-        let (at, value) = (self.arena.len(), entry.value.unwrap_or_default());
-        self.arena.push(flags);
-        self.arena.extend_from_slice(&(entry.key.len() as u32).to_le_bytes());
-        self.arena.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        self.arena.extend_from_slice(&entry.touched.to_le_bytes());
-        self.arena.extend_from_slice(entry.key);
-        self.arena.extend_from_slice(value);
-        self.index.insert_unique(hash, at, |&at| super::hash(key_at(&self.arena, at)));
-        if flags & DIRTY != 0 {
-            self.dirty.push(at);
-        }
-    }
-
-    fn discard(&mut self, at: usize) {
-        if let Ok(indexed) = self.index.find_entry(super::hash(key_at(&self.arena, at)), |&other| other == at) {
-            indexed.remove();
-        }
-        self.arena[at] = GARBAGE;
-        self.garbage += bounds(&self.arena, at).1 - at;
-    }
-
-    /// Copies the table once more than half of it is garbage.
-    fn collect(&mut self) {
-        if self.garbage > self.arena.len() / 2 {
-            let old = std::mem::take(self);
-            for at in old.starts() {
-                self.append(super::hash(key_at(&old.arena, at)), old.entry(at), old.arena[at]);
-            }
-        }
-    }
-
-    fn starts(&self) -> impl Iterator<Item = usize> {
-        let within = |at: usize| (at < self.arena.len()).then_some(at);
-        let all = std::iter::successors(within(0), move |&at| within(bounds(&self.arena, at).1));
-        all.filter(|&at| self.arena[at] & GARBAGE == 0)
-    }
-
-    /// The entries that have a value.
-    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.starts().map(|at| self.entry(at)).filter(|entry| entry.value.is_some())
-    }
-
-    /// The entries that were written or removed since the last [`Self::settle`].
-    pub fn changes(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.dirty.iter().filter(|&&at| self.arena[at] & GARBAGE == 0).map(|&at| self.entry(at))
-    }
-
-    /// Removes what was last written before `deadline`.
-    pub fn expire(&mut self, deadline: u64) {
-        let expired: Vec<_> = self.starts().filter(|&at| self.entry(at).touched < deadline).collect();
-        for at in expired {
-            if self.arena[at] & UNSAVED == 0 { self.mark(at, true) } else { self.discard(at) }
-        }
-        self.collect();
-    }
-
-    /// Forgets what changed, now that a checkpoint has it.
-    pub fn settle(&mut self) {
-        for at in std::mem::take(&mut self.dirty) {
-            if self.arena[at] & REMOVED == 0 {
-                self.arena[at] &= !(DIRTY | UNSAVED);
-            } else {
-                self.discard(at);
-            }
-        }
-        self.collect();
+impl DueTimers {
+    /// Each timer's time, key and value, the earliest first.
+    pub fn iter(&self) -> impl Iterator<Item = (i64, &[u8], &[u8])> {
+        let by_time = self.0.iter();
+        by_time.flat_map(|(time, map)| map.entries().map(|entry| (*time, entry.key, entry.value.unwrap_or_default())))
     }
 }

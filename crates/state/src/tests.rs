@@ -2,12 +2,12 @@ use std::{collections::BTreeMap, convert::Infallible};
 
 use streamjob_api::Duration;
 
-use super::{chain::MAX_FILES, value::Value, *};
+use super::{chain::MAX_FILES, shards::shard, value::Value, *};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
 fn set(store: &mut Store, key: &[u8], value: &[u8], now: u64) {
-    let Ok(_) = store.update((NO_WINDOW, key), now, &mut Vec::new(), |_, out| {
+    let Ok(()) = store.update(Key::new(key).into(), now, &mut Vec::new(), |_, out| {
         out.extend_from_slice(value);
         Ok::<_, Infallible>(())
     });
@@ -30,7 +30,7 @@ fn restore(files: &Files, mut store: Store, now: u64) -> (Chain, Store) {
 }
 
 fn contents(store: &Store) -> BTreeMap<Vec<u8>, Vec<u8>> {
-    let entries = store.shards.iter().flat_map(|shard| shard.values()).flat_map(Table::entries);
+    let entries = store.shards.iter().flat_map(|shard| shard.values()).flat_map(ArenaMap::entries);
     entries.map(|entry| (entry.key.to_vec(), entry.value.unwrap().to_vec())).collect()
 }
 
@@ -61,8 +61,8 @@ fn a_base_and_a_delta_of_version_1_always_read_the_same() {
     let delta = [b"SJKEYS\0\x01", &[5, 0, 19][..], &window, &[10], b"\x01a\x00\x00", b"\x01c\x02zz\x00"].concat();
     let files = Files::from([("1".into(), base), ("2".into(), delta)]);
     let (_, store) = restore(&files, Store::new(0..SHARDS, Some(Duration::from_secs(1))), 1500);
-    let entries: Vec<_> = store.shards[5][&NO_WINDOW].entries().collect();
-    let entry = |key: &'static [u8], value: &'static [u8], touched| Entry { key, value: Some(value), touched };
+    let entries: Vec<_> = store.shards[5][&NO_TIME].entries().collect();
+    let entry = |key: &'static [u8], value: &'static [u8], written_at| Entry { key, value: Some(value), written_at };
     assert_eq!(entries, [entry(b"b", b"y", 1000), entry(b"c", b"zz", 1500)]);
 }
 
@@ -113,7 +113,7 @@ fn a_key_expires_its_ttl_after_its_last_record_also_across_a_restart() {
     set(&mut store, b"used", b"1", 9000);
     checkpoint(&mut Chain::default(), &mut store, &mut files, 0);
     let (_, mut store) = restore(&files, empty(), 10_000);
-    assert_eq!([11_000, 11_001].map(|now| store.get(b"old", now).is_some()), [true, false]);
+    assert_eq!([11_000, 11_001].map(|now| store.get(Key::new(b"old"), now).is_some()), [true, false]);
     store.expire(11_001);
     assert_eq!(contents(&store).into_keys().collect::<Vec<_>>(), [b"used"]);
 }
@@ -143,7 +143,9 @@ fn keys_that_expire_between_checkpoints_are_freed_at_once_and_stay_gone() {
 fn a_closed_window_is_freed_and_no_restore_brings_it_back() {
     let (mut store, mut chain, mut files) = (Store::new(0..SHARDS, None), Chain::default(), Files::new());
     for window in [10, 20] {
-        store.update((window, b"k"), 0, &mut Vec::new(), |_, out| std::io::Write::write_all(out, b"1")).unwrap();
+        store
+            .update(Key::at(window, b"k").into(), 0, &mut Vec::new(), |_, out| std::io::Write::write_all(out, b"1"))
+            .unwrap();
     }
     checkpoint(&mut chain, &mut store, &mut files, 0);
     let mut restored = Store::new(0..SHARDS, None);
@@ -164,4 +166,36 @@ fn a_file_that_is_cut_short_or_of_another_version_is_refused() {
     assert!(Chain::default().restore("f", &file[..file.len() - 1], &mut store, 0).is_err());
     file[7] += 1;
     assert!(Chain::default().restore("f", &file, &mut store, 0).is_err());
+}
+
+#[test]
+fn a_scan_finds_a_partitions_keys_in_order_on_the_worker_that_owns_it_after_a_restore() {
+    let key = |bytes: &'static [u8]| Key { partition_length: 1, ..Key::new(bytes) };
+    let mut table = MemoryTable::from(Store::new(0..SHARDS, None));
+    for bytes in [&b"a23"[..], b"a3", b"a21", b"b2", b"a22"] {
+        table.put(key(bytes), &bytes[1..], 0);
+    }
+    table.delete(key(b"a22"));
+    let files = Files::from([("1".into(), table.snapshot("1").new_file.unwrap())]);
+    let table = MemoryTable::from(restore(&files, Store::new(owned(owner(hash(b"a"), 32), 32), None), 0).1);
+    assert_eq!(table.scan(key(b"a2"), 0), [(b"a21".into(), b"21".into()), (b"a23".into(), b"23".into())]);
+    assert_eq!(table.get_many(&[key(b"a22"), key(b"a3")], 0), [None, Some(b"3".into())]);
+}
+
+#[test]
+fn operands_merge_in_order_and_timers_fire_once_by_their_time() {
+    let mut table = MemoryTable::from(Store::new(0..SHARDS, None));
+    let operands: Vec<_> = (0..200_u8).map(|number| (30 - 10 * i64::from(number % 3), [number])).collect();
+    let mut operands = operands.iter().map(|(time, operand)| (Key::at(*time, b"k"), &operand[..]));
+    let merged = table.merge_many(&mut operands, 0, &mut |_, old, operand, new| {
+        new.extend([old.unwrap_or_default(), operand].concat());
+        Ok(())
+    });
+    assert_eq!(merged, Ok(()));
+    let mut fire = |watermark| -> Vec<_> {
+        table.take_timers(watermark, 0).iter().map(|(time, _, value)| (time, value.to_vec())).collect()
+    };
+    assert_eq!(fire(30), [(10, (2..200).step_by(3).collect()), (20, (1..200).step_by(3).collect())]);
+    assert_eq!(fire(30), []);
+    assert_eq!(table.fired_before(), 30);
 }

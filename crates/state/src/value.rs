@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, sync::Arc};
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Float64Array, Int64Array},
+    array::{Array, ArrayRef, AsArray, BinaryArray, Decimal128Array, Float64Array, Int64Array, RecordBatch},
     datatypes::DataType,
     error::ArrowError,
 };
@@ -82,7 +82,7 @@ pub enum Column {
 }
 
 /// The type that holds the [`Value`]s of a stored type.
-fn carrier(data_type: &DataType) -> DataType {
+fn physical_type(data_type: &DataType) -> DataType {
     match data_type {
         DataType::Decimal128(..) => data_type.clone(),
         DataType::UInt64 => DataType::Decimal128(20, 0),
@@ -94,7 +94,7 @@ fn carrier(data_type: &DataType) -> DataType {
 
 impl Column {
     pub fn new(array: &dyn Array) -> Result<Self, ArrowError> {
-        let array = cast(array, &carrier(array.data_type()))?;
+        let array = cast(array, &physical_type(array.data_type()))?;
         Ok(match array.data_type() {
             DataType::Decimal128(..) => Self::Wide(array.as_primitive().clone()),
             DataType::Float64 => Self::Float(array.as_primitive().clone()),
@@ -115,6 +115,20 @@ impl Column {
     }
 }
 
+/// The columns of a batch that make its rows' keys.
+pub struct KeyColumns(Vec<Column>);
+
+impl KeyColumns {
+    pub fn new(rows: &RecordBatch, columns: &[usize]) -> Result<Self, ArrowError> {
+        columns.iter().map(|&column| Column::new(rows.column(column))).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Appends the key of `row`.
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        self.0.iter().for_each(|column| column.get(row).write(out));
+    }
+}
+
 /// The array of a stored type that holds `values`.
 pub fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef, ArrowError> {
     macro_rules! collect {
@@ -125,11 +139,11 @@ pub fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef, ArrowEr
                 .collect::<$array>()
         };
     }
-    let carried: ArrayRef = match carrier(data_type) {
+    let physical: ArrayRef = match physical_type(data_type) {
         decimal @ DataType::Decimal128(..) => Arc::new(collect!(Wide, Decimal128Array).with_data_type(decimal)),
         DataType::Float64 => Arc::new(collect!(Float, Float64Array)),
         DataType::Binary => Arc::new(collect!(Bytes, BinaryArray)),
         _ => Arc::new(collect!(Int, Int64Array)),
     };
-    cast(&carried, data_type)
+    cast(&physical, data_type)
 }

@@ -1,4 +1,4 @@
-//! Takes one worker's share out of a checkpoint that any number of workers wrote.
+//! Takes what belongs to this worker out of a checkpoint that any number of workers wrote.
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Instant};
 
@@ -6,23 +6,21 @@ use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use streamjob_api::{Failure, Reason, Source};
 use streamjob_checkpoint::{Part, StateFile};
 use streamjob_connectors::Staged;
-use streamjob_sql::{Plan, StateSpec};
-use streamjob_state as state;
-use streamjob_state::{Chain, Store};
+use streamjob_sql::{Plan, StateLayout, StateSpec};
+use streamjob_state::{self as state, Chain, MemoryTable, Store};
 use streamjob_worker::workload::Context;
 
-use super::{Layout, Meta, Saved, SavedOutput, SavedSource, VERSION, upgrade::Upgrade};
-use crate::{
-    flow::Keyed,
-    output::Pending,
-    policy::{Counts, now},
+use super::{
+    saved::{Meta, Saved, SavedOutput, SavedSource, VERSION},
+    upgrade::Upgrade,
 };
+use crate::{clock::now, errors::Counts, sink::StagedOutput};
 
 /// How many state files are fetched ahead of the one being read.
 const READ_AHEAD: usize = 4;
 
 /// The restored checkpoint, which has no parts if the attempt starts empty.
-pub struct Checkpoint<'a> {
+pub struct RestoredCheckpoint<'a> {
     context: &'a Context,
     parts: Vec<(&'a Part, Saved)>,
     /// The saved states that the plan can use, by name, and what must first be done to them.
@@ -75,22 +73,21 @@ fn upgrades(saved: &mut Saved, plan: &Plan, context: &Context) -> Result<BTreeMa
     Ok(upgrades)
 }
 
-impl<'a> Checkpoint<'a> {
+impl<'a> RestoredCheckpoint<'a> {
     /// Reads the parts' descriptions, and refuses state that `plan` has no place for.
     pub async fn open(plan: &Plan, context: &'a Context) -> Result<Self, Failure> {
         let parts = context.restored.iter().flat_map(|restored| &restored.parts);
         let mut parts = try_join_all(parts.map(|part| describe(part, context))).await?;
         let Some((_, saved)) = parts.first_mut() else { return Ok(Self { context, parts, kept: BTreeMap::new() }) };
         let mut upgrades = upgrades(saved, plan, context)?;
-        let (old, new) = (saved.layout(), Layout::from(plan));
+        let (old, new) = (saved.layout(), StateLayout::from(plan));
         if !context.restored.as_ref().is_some_and(|restored| restored.allow_data_loss) {
             old.check(&new)?;
         }
-        for lost in old.lost_in(&new).into_iter().filter(|_| context.worker == 0) {
-            tracing::warn!("dropping state, as allowDataLoss permits: {lost}");
+        for lost in old.incompatibilities(&new).into_iter().filter(|_| context.worker == 0) {
             context.host.give_up(lost);
         }
-        let kept = plan.states().map(|(_, state)| &state.name).filter(|name| old.keeps(name, &new));
+        let kept = plan.states().map(|(_, state)| &state.name).filter(|name| old.is_usable_by(name, &new));
         Ok(Self { context, parts, kept: kept.map(|name| (name.clone(), upgrades.remove(name))).collect() })
     }
 
@@ -103,7 +100,7 @@ impl<'a> Checkpoint<'a> {
         self.parts.iter().skip(self.context.worker as usize).step_by(self.workers())
     }
 
-    /// The whole job's counts, and this worker's share of them.
+    /// The whole job's counts, and those that this worker takes over.
     pub fn counts(&self) -> (Counts, Counts) {
         let of = |(part, saved): &(&Part, Saved)| Counts { records: part.records, recent: saved.recent_skips.clone() };
         (self.parts.iter().map(of).sum(), self.inherited().map(of).sum())
@@ -112,24 +109,24 @@ impl<'a> Checkpoint<'a> {
     /// All partitions of a source. Its reader picks this worker's.
     pub fn source(&self, spec: &Source) -> SavedSource {
         let mut all = SavedSource::default();
-        let shares = self.parts.iter().filter_map(|(_, saved)| saved.sources.get(&spec.name.to_ascii_lowercase()));
-        for share in shares.filter(|share| Source::is_same_origin(share.origin.as_deref(), spec.origin().as_deref())) {
-            all.positions.extend(share.positions.clone());
-            all.start_from.clone_from(&share.start_from);
-            all.event_times.extend(share.event_times.clone());
-            all.latest_event_time = all.latest_event_time.max(share.latest_event_time);
+        let by_part = self.parts.iter().filter_map(|(_, saved)| saved.sources.get(&spec.name.to_ascii_lowercase()));
+        for saved in by_part.filter(|saved| Source::is_same_origin(saved.origin.as_deref(), spec.origin().as_deref())) {
+            all.positions.extend(saved.positions.clone());
+            all.start_from.clone_from(&saved.start_from);
+            all.event_times.extend(saved.event_times.clone());
+            all.latest_event_time = all.latest_event_time.max(saved.latest_event_time);
         }
         all
     }
 
     /// This worker's shards of a state, and the files that later checkpoints may go on naming.
-    pub async fn state(&self, spec: &StateSpec) -> Result<(Keyed, Vec<StateFile>), Failure> {
+    pub async fn table(&self, spec: &StateSpec) -> Result<(MemoryTable, Vec<StateFile>), Failure> {
         let owned = state::owned(self.context.worker as usize, self.workers());
         let mut store = Store::new(owned.clone(), spec.ttl);
         let upgrade = match self.kept.get(&spec.name) {
             Some(None) => return self.load(spec, owned).await,
             Some(Some(upgrade)) => upgrade.clone(),
-            None => return Ok((Keyed { store, chain: Chain::default() }, Vec::new())),
+            None => return Ok((store.into(), Vec::new())),
         };
         let (old, _) = self.load(spec, if upgrade.changes_keys() { 0..state::SHARDS } else { owned }).await?;
         let upgrading = tokio::task::spawn_blocking(move || upgrade.apply(&old.store, &mut store).map(|()| store));
@@ -141,19 +138,19 @@ impl<'a> Checkpoint<'a> {
             );
             Failure::new(Reason::IncompatibleState, problem)
         })?;
-        Ok((Keyed { store, chain: Chain::default() }, Vec::new()))
+        Ok((store.into(), Vec::new()))
     }
 
-    async fn load(&self, spec: &StateSpec, owned: Range<usize>) -> Result<(Keyed, Vec<StateFile>), Failure> {
+    async fn load(&self, spec: &StateSpec, owned: Range<usize>) -> Result<(MemoryTable, Vec<StateFile>), Failure> {
         let mut store = Store::new(owned.clone(), spec.ttl);
-        let shares = self.parts.iter().enumerate().filter_map(|(worker, (part, saved))| {
+        let by_part = self.parts.iter().enumerate().filter_map(|(worker, (part, saved))| {
             Some((state::owned(worker, self.parts.len()), *part, saved.states.get(&spec.name)?))
         });
         let mut files = Vec::new();
-        for (shards, part, share) in shares {
-            store.open_from = store.open_from.max(share.open_from.unwrap_or(i64::MIN));
+        for (shards, part, saved) in by_part {
+            store.open_from = store.open_from.max(saved.open_from.unwrap_or(i64::MIN));
             if shards.start < owned.end && owned.start < shards.end {
-                files.extend(share.files.iter().map(|name| file(part, name).cloned()));
+                files.extend(saved.files.iter().map(|name| file(part, name).cloned()));
             }
         }
         let files = files.into_iter().collect::<Result<Vec<_>, _>>()?;
@@ -179,20 +176,16 @@ impl<'a> Checkpoint<'a> {
         // After a rescale the files hold others' shards too, and those of another lineage may be
         // a savepoint's. Then the next checkpoint writes a base for every shard.
         let goes_on = self.parts.len() == self.workers() && self.parts[0].1.lineage == self.context.lineage;
-        Ok(if goes_on {
-            (Keyed { store, chain }, files)
-        } else {
-            (Keyed { store, chain: Chain::default() }, Vec::new())
-        })
+        Ok(if goes_on { (MemoryTable { store, chain }, files) } else { (store.into(), Vec::new()) })
     }
 
     /// The staged output that this worker must publish.
-    pub fn pending(&self) -> Result<Vec<Pending>, Failure> {
+    pub fn staged_outputs(&self) -> Result<Vec<StagedOutput>, Failure> {
         let mut pending = Vec::new();
         for (part, saved) in self.inherited() {
             for SavedOutput { sink, dead_letter, meta, files } in saved.outputs.clone() {
                 let files = files.iter().map(|name| file(part, name).cloned()).collect::<Result<_, _>>()?;
-                pending.push(Pending { sink, is_dead_letter: dead_letter, staged: Staged { meta, files } });
+                pending.push(StagedOutput { sink, is_dead_letter: dead_letter, staged: Staged { meta, files } });
             }
         }
         Ok(pending)

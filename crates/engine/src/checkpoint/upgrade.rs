@@ -3,16 +3,15 @@
 //! There `sum(price * 1.1)` was a DOUBLE, and now it is a DECIMAL. Planning the same SQL in both ways
 //! tells the type and the order of every saved value, and what each must become.
 
-use datafusion::arrow::datatypes::DataType;
-use streamjob_sql::{Aggregate, Fold, Op, goes_by_text};
+use arrow::datatypes::DataType;
+use streamjob_sql::{Aggregate, AggregateFunction, Op, casts_through_text};
 use streamjob_state::{
-    Store,
+    Key, Store,
     codec::{Cursor, DecodeError},
-    value,
-    value::{Column, Value},
+    value::{self, Column, Value},
 };
 
-use crate::step::accumulator;
+use crate::operator::accumulator;
 
 /// A value of the new state: its place among the old values, its old type and its new type.
 struct Move(usize, DataType, DataType);
@@ -28,12 +27,15 @@ pub struct Upgrade {
 /// The values of an accumulator: for each its column in the result, and its type.
 fn slots(aggregates: &[Aggregate]) -> Vec<((usize, bool), DataType)> {
     let slots = aggregates.iter().flat_map(|aggregate| {
-        let saved = match (aggregate.fold, &aggregate.input_type) {
-            (Fold::Count, _) => DataType::Int64,
-            (Fold::Sum | Fold::Avg, DataType::Decimal128(_, scale)) => DataType::Decimal128(38, *scale),
+        let saved = match (aggregate.function, &aggregate.input_type) {
+            (AggregateFunction::Count, _) => DataType::Int64,
+            (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal128(_, scale)) => {
+                DataType::Decimal128(38, *scale)
+            }
             (_, other) => other.clone(),
         };
-        let count = (aggregate.fold == Fold::Avg).then_some(((aggregate.column, true), DataType::Int64));
+        let count =
+            (aggregate.function == AggregateFunction::Avg).then_some(((aggregate.column, true), DataType::Int64));
         [((aggregate.column, false), saved)].into_iter().chain(count)
     });
     slots.collect()
@@ -55,7 +57,7 @@ impl Upgrade {
     /// `None` if the bytes that `old` saved are those that `new` needs.
     pub fn between(old: &Op, new: &Op) -> Option<Self> {
         let keys = |op: &Op| match op {
-            Op::Group(_, grouping) => grouping.keys.iter().map(|key| (key.column, key.data_type.clone())).collect(),
+            Op::GroupBy(_, grouping) => grouping.keys.iter().map(|key| (key.column, key.data_type.clone())).collect(),
             Op::Function(_, call) => call.key_types.iter().cloned().enumerate().collect(),
             _ => Vec::new(),
         };
@@ -76,7 +78,7 @@ impl Upgrade {
             let (key, Some(value)) = (convert(entry.key, &self.key)?, entry.value) else { continue };
             if new.owns(&key) {
                 let value = if self.value.is_empty() { value.to_vec() } else { convert(value, &self.value)? };
-                new.update((window, &key), entry.touched, &mut scratch, |other, out| {
+                new.update(Key::at(window, &key).into(), entry.written_at, &mut scratch, |other, out| {
                     accumulator::merge(aggregates(&self.op), other, &value, out)
                 })?;
             }
@@ -87,7 +89,7 @@ impl Upgrade {
 
 fn aggregates(op: &Op) -> &[Aggregate] {
     match op {
-        Op::Group(_, grouping) => &grouping.aggregates,
+        Op::GroupBy(_, grouping) => &grouping.aggregates,
         _ => &[],
     }
 }
@@ -99,7 +101,7 @@ fn convert(bytes: &[u8], moves: &[Move]) -> Result<Vec<u8>, DecodeError> {
         match values[*place] {
             value if from == to || value == Value::Wide(accumulator::OVERFLOWED) => value.write(&mut out),
             value => {
-                let by_way_of = if goes_by_text(from, to) { &DataType::Utf8 } else { from };
+                let by_way_of = if casts_through_text(from, to) { &DataType::Utf8 } else { from };
                 let old = value::array(&[value], from).and_then(|old| streamjob_batch::cast(&old, by_way_of));
                 let new = old.and_then(|old| Column::new(&streamjob_batch::cast(&old, to)?));
                 new.map_err(|_| DecodeError)?.get(0).write(&mut out);

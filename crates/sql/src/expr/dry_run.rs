@@ -20,7 +20,7 @@ use datafusion::{
 use streamjob_batch::cast;
 
 use super::{describe::describe, physical::to_physical};
-use crate::{catalog::Catalog, error::explain};
+use crate::{catalog::Catalog, error::error_message};
 
 const NUMBERS: [i64; 5] = [1, 0, 2, 12, 2000];
 const TEXTS: [&str; 7] = ["1", "", "2024-02-29 10:00:00", "2024-02-29", "10:00:00", "1 day", "00"];
@@ -49,7 +49,7 @@ fn visit(expr: &Expr, is_guarded: bool, schema: &DFSchema, catalog: &Catalog) ->
     match error_on_every_row(expr, schema, catalog)? {
         // `CASE WHEN n < 0 THEN 1 / 0 ELSE n END` is a way to reject rows.
         Some(error) if is_guarded && is_arithmetic(&error) => Ok(()),
-        Some(error) => plan_err!("`{}` would fail on every row: {}", describe(expr), explain(&error)),
+        Some(error) => plan_err!("`{}` would fail on every row: {}", describe(expr), error_message(&error)),
         None => Ok(()),
     }
 }
@@ -87,7 +87,8 @@ fn error_on_every_row(expr: &Expr, schema: &DFSchema, catalog: &Catalog) -> Resu
     let reads_text =
         columns.fields().iter().any(|column| column.data_type().is_string() || column.data_type().is_binary());
     let may_be_the_samples = reads_text || errors.iter().any(is_arithmetic) || !matches!(expr, Expr::ScalarFunction(_));
-    let is_same_error = errors.iter().filter(|error| explain(error) == explain(&errors[0])).count() * 2 > errors.len();
+    let is_same_error =
+        errors.iter().filter(|error| error_message(error) == error_message(&errors[0])).count() * 2 > errors.len();
     Ok(errors.into_iter().next().filter(|_| is_same_error || !may_be_the_samples))
 }
 

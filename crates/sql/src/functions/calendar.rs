@@ -12,10 +12,10 @@ use datafusion::{
     common::{DataFusionError, Result, exec_datafusion_err, exec_err},
 };
 
-use crate::types::{DAY, UTC};
+use crate::types::{MICROS_PER_DAY, UTC};
 
 /// 1970-01-05 was a Monday.
-const FIRST_MONDAY: i64 = 4 * DAY;
+const FIRST_MONDAY: i64 = 4 * MICROS_PER_DAY;
 
 pub fn out_of_range() -> DataFusionError {
     exec_datafusion_err!("a date or time is outside the years 0 to 9999")
@@ -51,7 +51,7 @@ fn in_zone(time: i64, zone: Tz, truncate: impl Fn(i64) -> Option<i64>) -> Option
             Some(if first.timestamp_micros() == local - current_offset { first } else { second }.timestamp_micros())
         }
         // Daylight saving skipped that local time, so the period starts at the transition.
-        LocalResult::None => Some(local - offset(local - DAY)?),
+        LocalResult::None => Some(local - offset(local - MICROS_PER_DAY)?),
     }
 }
 
@@ -67,9 +67,9 @@ pub fn date_trunc(arguments: &[ArrayRef]) -> Result<ArrayRef> {
         (Ok(DatePart::Millisecond), _) => Unit::Micros(1000, 0),
         (Ok(DatePart::Second), _) => Unit::Micros(1_000_000, 0),
         (Ok(DatePart::Minute), _) => Unit::Micros(60_000_000, 0),
-        (Ok(DatePart::Hour), _) => Unit::Micros(DAY / 24, 0),
-        (Ok(DatePart::Day), _) => Unit::Micros(DAY, 0),
-        (Ok(DatePart::Week), _) => Unit::Micros(7 * DAY, FIRST_MONDAY),
+        (Ok(DatePart::Hour), _) => Unit::Micros(MICROS_PER_DAY / 24, 0),
+        (Ok(DatePart::Day), _) => Unit::Micros(MICROS_PER_DAY, 0),
+        (Ok(DatePart::Week), _) => Unit::Micros(7 * MICROS_PER_DAY, FIRST_MONDAY),
         (Ok(DatePart::Month), _) => Unit::Months(1, 0),
         (Ok(DatePart::Quarter), _) => Unit::Months(3, 0),
         (Ok(DatePart::Year), _) => Unit::Months(12, 0),
@@ -111,7 +111,7 @@ pub fn date_bin(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 }
 
 fn bin(stride: IntervalMonthDayNano, time: i64, origin: i64) -> Result<i64> {
-    let length = i64::from(stride.days).saturating_mul(DAY).saturating_add(stride.nanoseconds / 1000);
+    let length = i64::from(stride.days).saturating_mul(MICROS_PER_DAY).saturating_add(stride.nanoseconds / 1000);
     match (stride.months, length) {
         (0, 1..) => floor(time, length, origin),
         (months @ 1.., 0) => bin_months(months, time, origin),

@@ -16,7 +16,7 @@ use streamjob_batch::{cast, quoted};
 use super::{calendar::out_of_range, pattern::Pattern, scalar::Function};
 use crate::{
     types,
-    types::{DAY, DAYS, UTC},
+    types::{DATE_RANGE, MICROS_PER_DAY, UTC},
 };
 
 /// A function that reads numbers in units of `UNIT` microseconds, and rounds its result down to a multiple of
@@ -28,7 +28,8 @@ pub fn timestamp<const UNIT: i64, const PRECISION: i64>(name: &'static str) -> F
             _ => read(arguments, |time, _| time.timestamp_micros())?,
         };
         let times: TimestampMicrosecondArray = micros.try_unary(|micros| {
-            DAYS.contains(&micros.div_euclid(DAY))
+            DATE_RANGE
+                .contains(&micros.div_euclid(MICROS_PER_DAY))
                 .then(|| micros - micros.rem_euclid(PRECISION))
                 .ok_or_else(out_of_range)
         })?;
@@ -46,7 +47,7 @@ pub fn to_date(arguments: &[ArrayRef]) -> Result<ArrayRef> {
         let day = if matches!(pattern, Some(Pattern::Strftime(_))) { time.naive_utc() } else { time.naive_local() };
         day.date().and_time(NaiveTime::MIN).and_utc().timestamp_micros()
     })?;
-    let days: Date32Array = midnights.unary(|micros| (micros / DAY) as i32);
+    let days: Date32Array = midnights.unary(|micros| (micros / MICROS_PER_DAY) as i32);
     Ok(Arc::new(days))
 }
 

@@ -9,13 +9,13 @@ use datafusion::{
 };
 
 use crate::{
-    types::{self, DAY},
+    types::{self, MICROS_PER_DAY},
     window::Window,
 };
 
 /// A row belongs to this many windows at most.
 const MAX_OVERLAP: i64 = 10_000;
-const MAX_SIZE: i64 = 36_500 * DAY;
+const MAX_SIZE: i64 = 36_500 * MICROS_PER_DAY;
 
 const USAGE: &str =
     "write tumble(column, INTERVAL '1 minute') or hop(column, INTERVAL '10 seconds', INTERVAL '1 minute')";
@@ -53,7 +53,7 @@ fn micros(interval: &Expr) -> Result<i64> {
     if interval.months != 0 {
         return plan_err!("months and years differ in length; give a window's length in days or less");
     }
-    let micros = i64::from(interval.days).saturating_mul(DAY).saturating_add(interval.nanoseconds / 1000);
+    let micros = i64::from(interval.days).saturating_mul(MICROS_PER_DAY).saturating_add(interval.nanoseconds / 1000);
     let fits = (1000..=MAX_SIZE).contains(&micros);
     fits.then_some(micros)
         .ok_or_else(|| plan_datafusion_err!("a window's length must be from 1 millisecond to 36500 days"))

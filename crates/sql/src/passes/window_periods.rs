@@ -14,12 +14,12 @@ pub fn run(plan: &mut Plan) {
             Op::Source(source) => BTreeSet::from([*source]),
             op => op.inputs().iter().flat_map(|&input| &upstream[input]).copied().collect(),
         };
-        if let Op::Group(_, grouping) = &node.op
+        if let Op::GroupBy(_, grouping) = &node.op
             && let Some(windowing) = &grouping.window
         {
             for &source in &sources {
-                let period = &mut plan.sources[source].grid;
-                *period = windowing.window.refine(*period);
+                let period = &mut plan.sources[source].window_period;
+                *period = windowing.window.common_period(*period);
             }
         }
         upstream.push(sources);

@@ -8,7 +8,7 @@ use streamjob_batch::shorten;
 use crate::plan::{Definitions, Plan};
 
 /// What a pipeline saves in checkpoints: its sources' positions and its steps' state.
-pub struct Layout {
+pub struct StateLayout {
     /// What each source reads, such as its topic, by the name of the source.
     sources: BTreeMap<String, Option<String>>,
     states: BTreeMap<String, StateSchema>,
@@ -46,10 +46,10 @@ fn changed(old: &[String], new: &[String]) -> Option<(String, String)> {
 
 /// Whether `new` can resume from a checkpoint of `old`.
 pub fn compare(old: &Pipeline, new: &Pipeline) -> Result<(), Failure> {
-    Layout::from(&Plan::new(old)?).check(&Layout::from(&Plan::new(new)?))
+    StateLayout::from(&Plan::new(old)?).check(&StateLayout::from(&Plan::new(new)?))
 }
 
-impl From<&Plan> for Layout {
+impl From<&Plan> for StateLayout {
     fn from(plan: &Plan) -> Self {
         Self::new(
             plan.sources.iter().map(|source| (source.spec.name.to_ascii_lowercase(), source.spec.origin())),
@@ -58,7 +58,7 @@ impl From<&Plan> for Layout {
     }
 }
 
-impl Layout {
+impl StateLayout {
     /// Takes each source's name and origin, and each state's name, fingerprint and definitions.
     pub fn new<'a>(
         sources: impl Iterator<Item = (String, Option<String>)>,
@@ -71,7 +71,7 @@ impl Layout {
     }
 
     /// A sentence for each saved position or state that `new` cannot use.
-    pub fn lost_in(&self, new: &Self) -> Vec<String> {
+    pub fn incompatibilities(&self, new: &Self) -> Vec<String> {
         let sources = self.sources.iter().filter_map(|(name, old)| match new.sources.get(name) {
             None => Some(format!(
                 "the source `{name}` has saved positions, and is gone or renamed (under a new name, its records are \
@@ -94,13 +94,13 @@ impl Layout {
     }
 
     /// Whether `new` can use the state called `name`.
-    pub fn keeps(&self, name: &str, new: &Self) -> bool {
+    pub fn is_usable_by(&self, name: &str, new: &Self) -> bool {
         self.states.get(name).zip(new.states.get(name)).is_some_and(|(old, new)| old.conflict(new).is_none())
     }
 
     /// Fails unless `new` can use all that was saved.
     pub fn check(&self, new: &Self) -> Result<(), Failure> {
-        let lost = self.lost_in(new);
+        let lost = self.incompatibilities(new);
         if lost.is_empty() { Ok(()) } else { Err(incompatible(&lost.join("; "))) }
     }
 }

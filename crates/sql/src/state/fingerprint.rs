@@ -3,16 +3,16 @@
 use datafusion::arrow::datatypes::{DataType, Schema};
 
 use crate::{
-    plan::{Aggregate, Fold, Key, Windowing},
+    plan::{Aggregate, AggregateFunction, GroupWindow, Key},
     types,
 };
 
-pub fn of_group_by(input: &Schema, aggregates: &[Aggregate], window: Option<&Windowing>, keys: &[Key]) -> String {
-    let aggregates = aggregates.iter().map(|aggregate| match aggregate.fold {
-        Fold::Count => aggregate.name.clone(),
+pub fn of_group_by(input: &Schema, aggregates: &[Aggregate], window: Option<&GroupWindow>, keys: &[Key]) -> String {
+    let aggregates = aggregates.iter().map(|aggregate| match aggregate.function {
+        AggregateFunction::Count => aggregate.name.clone(),
         _ => typed(&aggregate.name, &aggregate.input_type),
     });
-    let window = window.map(|Windowing { window, time_column, .. }| {
+    let window = window.map(|GroupWindow { window, time_column, .. }| {
         format!("window({}, {}us, {}us)", input.field(*time_column).name(), window.slide, window.size)
     });
     let keys = window.into_iter().chain(keys.iter().map(|key| typed(&key.name, &key.data_type)));

@@ -8,7 +8,7 @@ use datafusion::{
 
 pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = &mut expr
-        && goes_by_text(&expr.get_type(schema)?, field.data_type())
+        && casts_through_text(&expr.get_type(schema)?, field.data_type())
     {
         **expr = cast(std::mem::take(expr), DataType::Utf8);
     }
@@ -17,7 +17,7 @@ pub fn rewrite(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
 
 /// Whether a cast must go through text. Arrow's direct cast multiplies or divides in floating point,
 /// and so can miss the nearest value.
-pub fn goes_by_text(from: &DataType, to: &DataType) -> bool {
+pub fn casts_through_text(from: &DataType, to: &DataType) -> bool {
     match from {
         DataType::Decimal128(_, scale) => to.is_floating() && *scale > 6,
         _ => from.is_floating() && to.is_decimal(),

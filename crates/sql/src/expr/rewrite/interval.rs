@@ -15,7 +15,7 @@ use datafusion::{
 use crate::{
     expr::children,
     functions::scalar::Function,
-    types::{DAY, INTERVAL},
+    types::{INTERVAL, MICROS_PER_DAY},
 };
 
 const LENGTH: DataType = DataType::Decimal128(38, 0);
@@ -59,7 +59,8 @@ fn is_epoch(part: &Expr) -> bool {
 /// The difference of two timestamps as whole days and the rest.
 fn in_days(duration: Expr) -> Expr {
     let function = Function::new("justify_hours", INTERVAL, |durations| {
-        let split = |micros| IntervalMonthDayNano::new(0, (micros / DAY) as i32, micros % DAY * 1000);
+        let split =
+            |micros| IntervalMonthDayNano::new(0, (micros / MICROS_PER_DAY) as i32, micros % MICROS_PER_DAY * 1000);
         let intervals: IntervalMonthDayNanoArray = durations[0].as_primitive::<DurationMicrosecondType>().unary(split);
         Ok(Arc::new(intervals))
     });
@@ -68,7 +69,7 @@ fn in_days(duration: Expr) -> Expr {
 
 fn nanos(interval: IntervalMonthDayNano) -> i128 {
     let days = i128::from(interval.months) * 30 + i128::from(interval.days);
-    days * i128::from(DAY) * 1000 + i128::from(interval.nanoseconds)
+    days * i128::from(MICROS_PER_DAY) * 1000 + i128::from(interval.nanoseconds)
 }
 
 fn length(interval: Expr) -> Expr {
@@ -83,7 +84,7 @@ fn length(interval: Expr) -> Expr {
 fn seconds(interval: Expr) -> Expr {
     let function = Function::new("epoch", DataType::Float64, |intervals| {
         let seconds: Float64Array = intervals[0].as_primitive::<IntervalMonthDayNanoType>().unary(|interval| {
-            let beyond_months = i128::from(interval.months / 12) * i128::from(DAY) * 21 / 4;
+            let beyond_months = i128::from(interval.months / 12) * i128::from(MICROS_PER_DAY) * 21 / 4;
             (nanos(interval) / 1000 + beyond_months) as f64 / 1e6
         });
         Ok(Arc::new(seconds))

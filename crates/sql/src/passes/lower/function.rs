@@ -8,7 +8,7 @@ use streamjob_api::{Function, Invalid, Step};
 use crate::{
     catalog::Catalog,
     graph::Graph,
-    plan::{Call, Op, StateSpec},
+    plan::{FunctionCall, Op, StateSpec},
     schema,
     state::{
         fingerprint,
@@ -41,7 +41,7 @@ pub fn function(
         definitions: lineage::definitions(&input.lineages, &[], &key),
         ttl: step.state_ttl,
     };
-    let call = Call { spec: spec.clone(), key, key_types, output: output.clone(), state };
+    let call = FunctionCall { spec: spec.clone(), key, key_types, output: output.clone(), state };
     Ok(Stream {
         node: graph.push(&step.name, Op::Function(input.node, Arc::new(call)), input.all_columns()),
         schema: streamjob_batch::nullable(&output),

@@ -12,7 +12,7 @@ use crate::{
     error::{refuse, unsupported_type},
     expr::{check::check_scalar, compile::compile_as, describe::describe},
     functions::window,
-    plan::{Aggregate, Fold, Grouping, Key, StateSpec, Windowing},
+    plan::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, StateSpec},
     state::{
         fingerprint,
         lineage::{self, Lineage},
@@ -29,7 +29,7 @@ pub fn compile(
     name: String,
     ttl: Option<Duration>,
     catalog: &Catalog,
-) -> Result<Grouping> {
+) -> Result<GroupBy> {
     let (mut keys, window) = keys_and_window(plan, input, catalog)?;
     let aggregates = plan.aggr_expr.iter().zip(plan.group_expr.len()..).map(|(expr, column)| {
         aggregate(expr, column, plan.schema.field(column).data_type(), plan.input.schema(), catalog)
@@ -47,17 +47,17 @@ pub fn compile(
         definitions: lineage::definitions(lineages, &aggregate_columns, &key_columns),
         ttl: ttl.filter(|_| window.is_none()),
     };
-    Ok(Grouping { state, keys, window, aggregates, schema: streamjob_batch::positioned(plan.schema.as_arrow()) })
+    Ok(GroupBy { state, keys, window, aggregates, schema: streamjob_batch::nullable(plan.schema.as_arrow()) })
 }
 
 /// With a window, each group is emitted once, and the window's start is its event time.
 /// Without one, a group is emitted again whenever it changes.
-pub fn properties(grouping: &Grouping) -> Properties {
+pub fn properties(grouping: &GroupBy, input: &Stream) -> Properties {
     match &grouping.window {
         Some(windowing) => {
-            let mut watermark = windowing.clock.clone();
-            watermark.windows.push(windowing.window);
-            Properties::append_only(Some(EventTime { column: windowing.column, watermark }))
+            let earlier = input.properties.event_time.iter().flat_map(|time| &time.windows).copied();
+            let windows = earlier.chain([windowing.window]).collect();
+            Properties::append_only(Some(EventTime { column: windowing.column, windows }))
         }
         // The keys are the first columns of the result.
         None => Properties {
@@ -71,7 +71,7 @@ fn keys_and_window(
     plan: &logical_expr::Aggregate,
     input: &Stream,
     catalog: &Catalog,
-) -> Result<(Vec<Key>, Option<Windowing>)> {
+) -> Result<(Vec<Key>, Option<GroupWindow>)> {
     let columns = plan.input.schema();
     let (mut keys, mut windowing) = (Vec::new(), None);
     for (column, expr) in plan.group_expr.iter().enumerate() {
@@ -81,14 +81,14 @@ fn keys_and_window(
         match expr.clone().unalias() {
             Expr::ScalarFunction(call) if window::is_window(call.name()) => {
                 let (time, window) = window::parse(call.name(), &call.args)?;
-                let EventTime { column: time_column, watermark } = event_time(time, input, columns)?;
-                if windowing.replace(Windowing { window, clock: watermark, time_column, column }).is_some() {
+                let time_column = time_column(time, input, columns)?;
+                if windowing.replace(GroupWindow { window, time_column, column }).is_some() {
                     return plan_err!("a GROUP BY can have one window; write a step for each");
                 }
             }
             _ => {
                 check_scalar(expr, columns)?;
-                let (value, data_type) = compile_as(types::kept, expr, columns, catalog)?;
+                let (value, data_type) = compile_as(types::state_type, expr, columns, catalog)?;
                 keys.push(Key { name: describe(expr), value, data_type, column });
             }
         }
@@ -96,11 +96,11 @@ fn keys_and_window(
     Ok((keys, windowing))
 }
 
-/// The event time of `input`, which `time`, the first argument of a window, must name.
-fn event_time(time: &Expr, input: &Stream, columns: &DFSchemaRef) -> Result<EventTime> {
+/// The event-time column of `input`, which `time`, the first argument of a window, must name.
+fn time_column(time: &Expr, input: &Stream, columns: &DFSchemaRef) -> Result<usize> {
     let given = time.try_as_col().and_then(|column| columns.maybe_index_of_column(column));
     match &input.properties.event_time {
-        Some(event_time) if given == Some(event_time.column) => Ok(event_time.clone()),
+        Some(event_time) if given == Some(event_time.column) => Ok(event_time.column),
         Some(event_time) => plan_err!(
             "a window must be over the event time, which is `{}`, not `{}`",
             input.column_name(event_time.column),
@@ -125,12 +125,12 @@ fn aggregate(
         return refuse(&describe(expr), "use count, sum, min, max or avg");
     };
     let function = call.func.name();
-    let fold = match function {
-        "count" => Fold::Count,
-        "sum" => Fold::Sum,
-        "avg" => Fold::Avg,
-        "min" => Fold::Min,
-        "max" => Fold::Max,
+    let kind = match function {
+        "count" => AggregateFunction::Count,
+        "sum" => AggregateFunction::Sum,
+        "avg" => AggregateFunction::Avg,
+        "min" => AggregateFunction::Min,
+        "max" => AggregateFunction::Max,
         _ => return refuse(&format!("{function}()"), "use count, sum, min, max or avg, or a function step"),
     };
     if call.params.distinct {
@@ -141,7 +141,9 @@ fn aggregate(
     }
     let (mut value, argument) = match call.params.args.as_slice() {
         [] => (lit(true), "*".to_owned()),
-        [Expr::Literal(value, _)] if fold == Fold::Count && !value.is_null() => (lit(true), "*".to_owned()),
+        [Expr::Literal(value, _)] if kind == AggregateFunction::Count && !value.is_null() => {
+            (lit(true), "*".to_owned())
+        }
         [value] => (value.clone(), describe(value)),
         _ => return plan_err!("{function}() takes one argument"),
     };
@@ -150,7 +152,7 @@ fn aggregate(
         name = format!("{name} where {}", describe(&filter));
         value = when(*filter, value).end()?;
     }
-    let (value, input_type) = compile_as(types::kept, &value, columns, catalog)?;
-    let result_type = types::kept(result).ok_or_else(|| unsupported_type(&name, result))?;
-    Ok(Aggregate { name, fold, value, input_type, result_type, column })
+    let (value, input_type) = compile_as(types::state_type, &value, columns, catalog)?;
+    let result_type = types::state_type(result).ok_or_else(|| unsupported_type(&name, result))?;
+    Ok(Aggregate { name, function: kind, value, input_type, result_type, column })
 }

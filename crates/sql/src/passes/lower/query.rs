@@ -62,7 +62,7 @@ impl Lowering<'_> {
         let columns = projection.input.schema();
         let exprs = projection.expr.iter().map(|expr| compile(expr, columns, self.catalog)).collect::<Result<_>>()?;
         let schema = streamjob_batch::nullable(projection.schema.as_arrow());
-        let op = Op::Map(input.node, Map::Project(exprs, streamjob_batch::positioned(&schema)));
+        let op = Op::Map(input.node, Map::Project(exprs, streamjob_batch::nullable(&schema)));
         Ok(Stream {
             node: self.push(op, columns_read(&projection.expr, columns)),
             schema,
@@ -90,9 +90,9 @@ impl Lowering<'_> {
         let lineages: Vec<_> = input.lineages.iter().map(|lineage| lineage.project(exprs.clone(), columns)).collect();
         let name = self.next_state_name();
         let grouping = group_by::compile(aggregate, &input, &lineages, name, self.step.state_ttl, self.catalog)?;
-        let properties = group_by::properties(&grouping);
+        let properties = group_by::properties(&grouping, &input);
         Ok(Stream {
-            node: self.push(Op::Group(input.node, Arc::new(grouping)), columns_read(exprs, columns)),
+            node: self.push(Op::GroupBy(input.node, Arc::new(grouping)), columns_read(exprs, columns)),
             schema: streamjob_batch::nullable(aggregate.schema.as_arrow()),
             properties,
             lineages,
@@ -110,7 +110,7 @@ impl Lowering<'_> {
         }
         let schema = Arc::new(Schema::new(fields));
         schema::check_names(&schema).map_err(|problem| plan_datafusion_err!("{problem}"))?;
-        let op = Op::Map(result.node, Map::Project(exprs, streamjob_batch::positioned(&schema)));
+        let op = Op::Map(result.node, Map::Project(exprs, streamjob_batch::nullable(&schema)));
         Ok(Stream { node: self.push(op, result.all_columns()), schema, ..result })
     }
 
@@ -163,13 +163,6 @@ fn projection_properties(projection: &logical_expr::Projection, input: &Stream) 
 /// A UNION ALL has an event time if all its inputs have theirs in the same column, and after the same windows.
 fn common_event_time(inputs: &[Stream]) -> Option<EventTime> {
     let (first, others) = inputs.split_first()?;
-    let mut common = first.properties.event_time.clone()?;
-    for input in others {
-        let time = input.properties.event_time.as_ref()?;
-        if time.column != common.column || time.watermark.windows != common.watermark.windows {
-            return None;
-        }
-        common.watermark.sources.extend(&time.watermark.sources);
-    }
-    Some(common)
+    let common = first.properties.event_time.clone();
+    common.filter(|common| others.iter().all(|input| input.properties.event_time.as_ref() == Some(common)))
 }

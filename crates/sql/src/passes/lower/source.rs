@@ -11,7 +11,6 @@ use crate::{
     state::lineage::Lineage,
     stream::{EventTime, Properties, Stream},
     types,
-    window::WatermarkOrigin,
 };
 
 /// `field` is the source's path in the manifest.
@@ -20,15 +19,20 @@ pub fn source(graph: &mut Graph, catalog: &Catalog, spec: &Source, field: &str) 
     let time_column =
         spec.event_time.as_ref().map(|time| find_time_column(&schema, &time.column, field)).transpose()?;
     let index = graph.plan.sources.len();
-    let watermark = WatermarkOrigin { sources: [index].into(), windows: Vec::new() };
     let stream = Stream {
         node: graph.push(&spec.name, Op::Source(index), Vec::new()),
         schema: streamjob_batch::nullable(&schema),
-        properties: Properties::append_only(time_column.map(|column| EventTime { column, watermark })),
+        properties: Properties::append_only(time_column.map(|column| EventTime { column, windows: Vec::new() })),
         lineages: vec![Lineage::new(&spec.name, &schema)],
     };
-    // The passes over the finished graph fill in `needed` and `grid`.
-    graph.plan.sources.push(SourcePlan { spec: spec.clone(), schema, needed: Vec::new(), time_column, grid: 0 });
+    // The passes over the finished graph fill in `needed` and `window_period`.
+    graph.plan.sources.push(SourcePlan {
+        spec: spec.clone(),
+        schema,
+        needed: Vec::new(),
+        time_column,
+        window_period: 0,
+    });
     Ok(stream)
 }
 

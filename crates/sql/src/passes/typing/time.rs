@@ -116,7 +116,7 @@ fn shift(time: &mut Operand, op: Operator, amount: &mut Operand, columns: &DFSch
 
 /// Whether a DATE stays a DATE when `interval` is added. It may be made of text, as in `n || ' days'`.
 fn is_whole_days(interval: &Expr, columns: &DFSchema) -> bool {
-    let is_whole = |interval: IntervalMonthDayNano| interval.nanoseconds % (types::DAY * 1000) == 0;
+    let is_whole = |interval: IntervalMonthDayNano| interval.nanoseconds % (types::MICROS_PER_DAY * 1000) == 0;
     let visit = |part: &Expr| is_whole_days(part, columns);
     if let Some(text) = interval.as_literal().and_then(|text| text.try_as_str()?) {
         let parse = parse_interval_month_day_nano;

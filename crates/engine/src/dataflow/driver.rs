@@ -1,0 +1,331 @@
+//! The loop that feeds the dataflow, ends its epochs and takes its snapshots.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use streamjob_api::Failure;
+use streamjob_batch::Batch;
+use streamjob_connectors::{BadRecord, Chunk, Staged};
+use streamjob_sql::Plan;
+use streamjob_state::{Table, TableSnapshot};
+use streamjob_worker::{
+    crashed,
+    workload::{Barrier, Context},
+};
+use timely::{dataflow::InputHandleVec, worker::Worker};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, mpsc, oneshot},
+};
+
+use super::{
+    graph::Graph,
+    monitor::Monitor,
+    network::{self, Transport},
+    scheduler::Scheduler,
+    time::{Time, next_barrier},
+};
+use crate::{
+    checkpoint::{Saved, SavedState},
+    clock::now,
+    errors::{Counts, ErrorHandler},
+    failure::FailureSignal,
+    operator::Functions,
+    sink::SinkQueue,
+    source::Input,
+    waker::DataflowWaker,
+    watermark::{Progress, WatermarkStatus, WatermarkTracker},
+};
+
+/// A longer epoch folds more rows before the exchange, and delays them for longer.
+const EPOCH_AGE: Duration = Duration::from_millis(50);
+pub const EPOCH_BYTES: usize = 8 << 20;
+/// With the size of an epoch, this bounds what is in flight.
+const OPEN_EPOCHS: Time = 3;
+/// How often a worker whose snapshot waits for its peers says that it is not the one that is stuck.
+const AWAITING_INTERVAL: Duration = Duration::from_millis(200);
+/// How often a worker frees expired state and looks at its windows.
+const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
+/// Deeply nested SQL is evaluated by recursion.
+const STACK_BYTES: usize = 32 << 20;
+
+pub struct Setup {
+    pub plan: Plan,
+    pub context: Context,
+    pub transport: Transport,
+    pub epoch_bytes: usize,
+    pub inputs: Vec<Input>,
+    pub tables: BTreeMap<String, Box<dyn Table>>,
+    pub functions: Functions,
+    pub sinks: Vec<SinkQueue>,
+    pub errors: ErrorHandler,
+    pub failure_signal: Arc<FailureSignal>,
+    pub waker: DataflowWaker,
+    pub drained: Arc<Notify>,
+    pub commands: mpsc::UnboundedReceiver<Command>,
+}
+
+pub enum Command {
+    Snapshot(Barrier, oneshot::Sender<Snapshot>),
+    /// A checkpoint holds the sources' first positions.
+    Pinned,
+}
+
+/// This worker's dataflow at a barrier.
+pub struct Snapshot {
+    /// Its sources and tables.
+    pub saved: Saved,
+    /// The state files that `saved` names for the first time.
+    pub files: Vec<(String, Vec<u8>)>,
+    pub counts: Counts,
+    pub lag: Option<u64>,
+    /// Every source has ended on every worker, and every window is out.
+    pub has_ended: bool,
+    /// What each sink stages, in the order of the queues.
+    pub staged: Vec<oneshot::Receiver<Option<Staged>>>,
+}
+
+/// Runs the dataflow until its commands end or anything fails.
+pub fn spawn(setup: Setup) -> Result<(), Failure> {
+    let (thread, runtime) = (std::thread::Builder::new().name("dataflow".into()), Handle::current());
+    let spawned = thread.stack_size(STACK_BYTES).spawn(move || {
+        // Operators await timers and sockets of the worker's runtime.
+        let _runtime = runtime.enter();
+        let failure_signal = setup.failure_signal.clone();
+        let has_remote_peers = matches!(setup.transport, Transport::Sockets(_));
+        setup.waker.register();
+        let mut driver = None;
+        failure_signal.report(catch_unwind(AssertUnwindSafe(|| driver.insert(Driver::new(setup)?).run())));
+        if has_remote_peers {
+            // Closing the inputs would tell the peers that all epochs are complete.
+            std::mem::forget(driver);
+        }
+    });
+    spawned.map(drop).map_err(|error| crashed(format_args!("cannot start the dataflow's thread: {error}")))
+}
+
+struct Driver {
+    plan: Plan,
+    context: Context,
+    worker: Worker,
+    graph: Graph,
+    inputs: Vec<Input>,
+    failure_signal: Arc<FailureSignal>,
+    drained: Option<Arc<Notify>>,
+    commands: mpsc::UnboundedReceiver<Command>,
+    /// The open epoch, when it was first fed, and how much.
+    time: Time,
+    fed: Option<(Instant, usize)>,
+    epoch_bytes: usize,
+    /// What the last progress report said of each source.
+    reported: Vec<WatermarkStatus>,
+    /// The snapshot that waits for the rows before its barrier. Nothing is read meanwhile, so the
+    /// sources' positions stay at the barrier.
+    requested: Option<(Barrier, oneshot::Sender<Snapshot>)>,
+    stopped: bool,
+    monitor: Monitor,
+    last_maintenance: Instant,
+}
+
+impl Driver {
+    fn new(setup: Setup) -> Result<Self, Failure> {
+        let Setup { plan, context, inputs, functions, failure_signal, .. } = setup;
+        let mut worker = network::join(setup.transport, context.worker as usize, &failure_signal)?;
+        // A function may be slow, and a checkpoint waits for all that is in flight.
+        let epoch_bytes = if functions.is_empty() { setup.epoch_bytes } else { 0 };
+        let mut graph = Graph {
+            sources: inputs.iter().map(|_| InputHandleVec::new()).collect(),
+            progress: InputHandleVec::new(),
+            probe: Default::default(),
+            scheduler: Scheduler::new(failure_signal.clone()),
+            watermarks: Rc::new(RefCell::new(WatermarkTracker::new(worker.peers(), inputs.len()))),
+            wants_epoch: Rc::default(),
+            errors: setup.errors,
+            tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(RefCell::new(table)))).collect(),
+            sinks: setup.sinks,
+        };
+        worker.dataflow(|scope| graph.build(scope, &plan, functions))?;
+        Ok(Self {
+            plan,
+            context,
+            worker,
+            graph,
+            inputs,
+            failure_signal,
+            drained: Some(setup.drained),
+            commands: setup.commands,
+            time: 0,
+            fed: None,
+            epoch_bytes,
+            reported: Vec::new(),
+            requested: None,
+            stopped: false,
+            monitor: Monitor::default(),
+            last_maintenance: Instant::now(),
+        })
+    }
+
+    fn run(&mut self) -> Result<(), Failure> {
+        self.worker.step();
+        while !self.failure_signal.is_raised() {
+            match self.commands.try_recv() {
+                Ok(Command::Snapshot(barrier, reply)) => {
+                    self.end_epoch(next_barrier(self.time));
+                    self.requested = Some((barrier, reply));
+                    continue;
+                }
+                Ok(Command::Pinned) => {
+                    self.inputs.iter_mut().for_each(|input| input.needs_pinning = false);
+                    continue;
+                }
+                Err(mpsc::error::TryRecvError::Empty) => {}
+                Err(mpsc::error::TryRecvError::Disconnected) => break,
+            }
+            let done = self.graph.probe.with_frontier(|frontier| frontier.first().copied().unwrap_or_default());
+            self.graph.watermarks.borrow_mut().forget(done);
+            // A sink queues its dead letters before it counts as drained, and theirs is the last
+            // queue looked at. So the snapshot has every dead letter of the rows before its barrier.
+            let sinks_drained = self.graph.sinks.iter().all(SinkQueue::is_drained);
+            if let Some((barrier, reply)) = self.requested.take_if(|_| done == self.time && sinks_drained) {
+                self.maintain();
+                reply.send(self.snapshot(barrier)).ok();
+                self.graph.scheduler.pass_barrier();
+                self.stopped = barrier.last;
+            } else if self.last_maintenance.elapsed() >= MAINTENANCE_INTERVAL {
+                self.maintain();
+            }
+            let wait = match self.requested {
+                Some(_) => {
+                    if sinks_drained && !self.graph.scheduler.is_waiting() {
+                        self.context.host.awaits_peers();
+                    }
+                    Some(AWAITING_INTERVAL)
+                }
+                None if self.stopped => None,
+                None => self.advance(done),
+            };
+            if let Some(drained) = self.drained.take_if(|_| self.graph.watermarks.borrow().has_ended()) {
+                drained.notify_one();
+            }
+            self.worker.step_or_park(wait.or(Some(MAINTENANCE_INTERVAL)));
+        }
+        Ok(())
+    }
+
+    /// Does what must not wait for a snapshot, since during a storage outage there is none.
+    fn maintain(&mut self) {
+        let Graph { errors, watermarks, tables, .. } = &self.graph;
+        for (name, table) in tables {
+            let mut table = table.borrow_mut();
+            table.expire(now());
+            errors.policy().metrics.set_state_bytes(name, table.bytes());
+        }
+        self.monitor.check_lateness(errors.counters.arrivals(), &self.context);
+        self.monitor.check_watermarks(&self.plan, &self.inputs, &watermarks.borrow(), &self.context);
+        self.last_maintenance = Instant::now();
+    }
+
+    /// Feeds what is at hand, ends the epoch if it is due, and returns how long the thread may park.
+    fn advance(&mut self, done: Time) -> Option<Duration> {
+        let (mut was_fed, has_room) = (false, !self.graph.scheduler.is_backpressured());
+        for source in 0..self.inputs.len() {
+            let may_read = has_room && self.time < done + OPEN_EPOCHS && !self.inputs[source].needs_pinning;
+            if let Some(chunk) = may_read.then(|| self.inputs[source].poll()).flatten() {
+                self.feed(source, chunk);
+                was_fed = true;
+            }
+        }
+        let has_news = || !self.inputs.iter().map(Input::status).eq(self.reported.iter().copied());
+        if self.fed.is_none() && (self.graph.wants_epoch.take() || has_news()) {
+            self.fed = Some((Instant::now(), 0));
+        }
+        // A peer that has passed the barrier waits for no epoch before it, and our own barrier is on its way.
+        let ahead = Some(self.graph.watermarks.borrow().ahead).filter(|&ahead| ahead < next_barrier(self.time));
+        let is_due = self.fed.is_some_and(|(since, bytes)| since.elapsed() >= EPOCH_AGE || bytes >= self.epoch_bytes);
+        let next = (self.time + Time::from(is_due)).max(ahead.unwrap_or_default());
+        if next > self.time {
+            self.end_epoch(next);
+        }
+        if was_fed {
+            Some(Duration::ZERO)
+        } else {
+            self.fed.map(|(since, _)| EPOCH_AGE.saturating_sub(since.elapsed()))
+        }
+    }
+
+    fn feed(&mut self, source: usize, chunk: Chunk) {
+        let Chunk { partition, rows, mut bad, tombstones, .. } = chunk;
+        let mut rows = Batch::from_positioned(rows);
+        self.graph.errors.counters.count(|records| {
+            records.read += (rows.len() + bad.len()) as u64;
+            records.tombstones += tombstones;
+        });
+        while let Some(maybe_late) = self.inputs[source].observe(&partition, &rows) {
+            self.send(source, rows.slice(0, maybe_late), std::mem::take(&mut bad));
+            self.end_epoch(self.time + 1);
+            rows = rows.slice(maybe_late, rows.len() - maybe_late);
+        }
+        self.send(source, rows, bad);
+    }
+
+    fn send(&mut self, source: usize, rows: Batch, bad: Vec<BadRecord>) {
+        if !rows.is_empty() || !bad.is_empty() {
+            self.fed.get_or_insert_with(|| (Instant::now(), 0)).1 += rows.memory_bytes();
+            self.graph.sources[source].send_batch(&mut vec![(rows, bad)]);
+        }
+    }
+
+    fn end_epoch(&mut self, next: Time) {
+        let statuses: Vec<_> = self.inputs.iter().map(Input::status).collect();
+        if self.fed.take().is_some() || statuses != self.reported {
+            let (from, time) = (self.worker.index(), self.time);
+            for to in 0..self.worker.peers() as u64 {
+                self.graph.progress.send(Progress { from, to, time, statuses: statuses.clone() });
+            }
+            self.reported = statuses;
+        }
+        self.graph.progress.advance_to(next);
+        self.graph.sources.iter_mut().for_each(|source| source.advance_to(next));
+        self.time = next;
+    }
+
+    fn snapshot(&self, barrier: Barrier) -> Snapshot {
+        let Graph { errors, watermarks, tables, sinks, .. } = &self.graph;
+        let (metrics, watermarks) = (&errors.policy().metrics, watermarks.borrow());
+        let (mut saved, mut new_files) = (Saved::default(), Vec::new());
+        for (source, input) in self.inputs.iter().enumerate() {
+            saved.sources.insert(input.name.to_ascii_lowercase(), input.save());
+            input.lag().inspect(|lag| metrics.set_lag(&input.name, *lag));
+            let watermark =
+                Some(watermarks.source(source).watermark()).filter(|time| ![i64::MIN, i64::MAX].contains(time));
+            watermark.inspect(|watermark| metrics.set_watermark(&input.name, *watermark));
+        }
+        for (node, spec) in self.plan.states() {
+            let mut table = tables[&spec.name].borrow_mut();
+            if self.context.order.spec.checkpointing.is_some() {
+                let name = format!("keys-{node}-{}-{}-{}", self.context.worker, self.context.claim, barrier.id);
+                let TableSnapshot { files, new_file } = table.snapshot(&name);
+                new_files.extend(new_file.map(|bytes| (name, bytes)));
+                let open_from = Some(table.fired_before()).filter(|time| *time > i64::MIN);
+                saved.states.insert(spec.name.clone(), SavedState::new(spec, files, open_from));
+            } else {
+                table.skip_snapshot();
+            }
+            metrics.set_state_bytes(&spec.name, table.bytes());
+        }
+        Snapshot {
+            saved,
+            files: new_files,
+            counts: errors.counters.counts(),
+            lag: self.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
+            has_ended: watermarks.has_ended(),
+            staged: sinks.iter().map(|sink| sink.stage(barrier)).collect(),
+        }
+    }
+}

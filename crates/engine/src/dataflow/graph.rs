@@ -1,0 +1,171 @@
+//! Builds the dataflow of a plan. It wires every operator in the same way, by what the operator declares.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use streamjob_api::Failure;
+use streamjob_batch::Batch;
+use streamjob_connectors::BadRecord;
+use streamjob_sql::{Op, Plan};
+use timely::dataflow::{
+    InputHandleVec, ProbeHandle, Scope, StreamVec,
+    operators::{Concatenate, Exchange, Inspect, Probe, vec::Map},
+};
+
+use super::{
+    exchange::exchange,
+    scheduler::Scheduler,
+    time::{Time, is_barrier},
+};
+use crate::{
+    errors::{ErrorHandler, Stage},
+    operator::{self, Delivery, EventTime, Functions, Instance, Operator, SharedTable, ToSink, WatermarkMap},
+    sink::SinkQueue,
+    watermark::{Progress, WatermarkTracker},
+};
+
+/// Some rows of a source, and the records among them that could not be read.
+pub type SourceRecords = (Batch, Vec<BadRecord>);
+
+/// A batch, and the number of the input that it came on.
+type Tagged = (usize, Batch);
+
+/// What the driver shares with the operators.
+pub struct Graph {
+    pub sources: Vec<InputHandleVec<Time, SourceRecords>>,
+    pub progress: InputHandleVec<Time, Progress>,
+    /// Passes a time once every operator of every worker has.
+    pub probe: ProbeHandle<Time>,
+    pub scheduler: Rc<Scheduler>,
+    pub watermarks: Rc<RefCell<WatermarkTracker>>,
+    /// An operator holds rows back, and needs another epoch to end even if no more come.
+    pub wants_epoch: Rc<Cell<bool>>,
+    pub errors: ErrorHandler,
+    pub tables: BTreeMap<String, SharedTable>,
+    /// In the plan's order, with the one for dead letters last.
+    pub sinks: Vec<SinkQueue>,
+}
+
+#[derive(Clone)]
+struct Stream<'s> {
+    batches: StreamVec<'s, Time, Batch>,
+    /// The sources that it derives from, and how its watermark follows from theirs.
+    sources: BTreeSet<usize>,
+    watermark: WatermarkMap,
+}
+
+impl Graph {
+    pub fn build(&mut self, scope: Scope<Time>, plan: &Plan, mut functions: Functions) -> Result<(), Failure> {
+        let tracked = self.track_watermarks(scope);
+        let mut streams: Vec<Stream> = Vec::new();
+        for (id, node) in plan.nodes.iter().enumerate() {
+            let mut inputs = match node.op {
+                Op::Source(source) => vec![self.source(scope, source, &node.step)],
+                _ => node.op.inputs().iter().map(|&input| streams[input].clone()).collect(),
+            };
+            for operator in operator::build(plan, id, &mut functions) {
+                inputs = vec![self.connect(operator, &node.step, inputs, &tracked)?];
+            }
+            let mut output = inputs.swap_remove(0);
+            if node.is_result {
+                let counter = self.errors.policy().metrics.step_records(&node.step);
+                let counted = output.batches.inspect(move |batch| _ = counter.inc_by(batch.len() as u64));
+                output.batches = counted.probe_with(&self.probe);
+            }
+            streams.push(output);
+        }
+        for ((input, sink), queue) in plan.sinks.iter().zip(&self.sinks) {
+            let inputs = vec![streams[*input].clone()];
+            let written = self.connect(Box::new(ToSink(queue.clone())), &sink.spec.name, inputs, &tracked)?;
+            written.batches.probe_with(&self.probe);
+        }
+        Ok(())
+    }
+
+    /// Feeds the tracker. Returns a stream without rows, whose frontier passes an epoch once the tracker has it.
+    fn track_watermarks<'s>(&mut self, scope: Scope<'s, Time>) -> StreamVec<'s, Time, Tagged> {
+        let watermarks = self.watermarks.clone();
+        let arrived = self.progress.to_stream(scope).exchange(|progress| progress.to).inspect(move |progress| {
+            let ahead = &mut watermarks.borrow_mut().ahead;
+            *ahead = (progress.time + 1).max(*ahead);
+        });
+        let watermarks = self.watermarks.clone();
+        let recorded = self.scheduler.in_order(arrived, async move |(epochs, _)| {
+            epochs.into_iter().for_each(|(time, reports)| watermarks.borrow_mut().record(time, reports));
+            Ok(Vec::new())
+        });
+        recorded.probe_with(&self.probe)
+    }
+
+    fn source<'s>(&mut self, scope: Scope<'s, Time>, source: usize, name: &str) -> Stream<'s> {
+        let (errors, name) = (self.errors.clone(), name.to_owned());
+        let batches = self.scheduler.on_arrival(self.sources[source].to_stream(scope), async move |(batch, bad)| {
+            errors.skip(Stage::Reading, &name, &bad).await?;
+            Ok(Vec::from_iter((!batch.is_empty()).then_some(batch)))
+        });
+        Stream { batches, sources: [source].into(), watermark: Rc::new(|watermark| watermark) }
+    }
+
+    fn connect<'s>(
+        &self,
+        operator: Box<dyn Operator>,
+        step: &str,
+        inputs: Vec<Stream<'s>>,
+        tracked: &StreamVec<'s, Time, Tagged>,
+    ) -> Result<Stream<'s>, Failure> {
+        let sources: BTreeSet<_> = inputs.iter().flat_map(|input| &input.sources).copied().collect();
+        let maps: Vec<_> = inputs.iter().map(|input| input.watermark.clone()).collect();
+        let lowest: WatermarkMap =
+            Rc::new(move |watermark| maps.iter().map(|map| map(watermark)).min().unwrap_or(watermark));
+        let (input_watermark, output_watermark) = (lowest.clone(), operator.output_watermark());
+
+        let delivery = operator.delivery();
+        let tagged = inputs.into_iter().zip(operator.inputs()).enumerate().map(|(number, (input, distribution))| {
+            exchange(&self.scheduler, input.batches, distribution).map(move |batch| (number, batch))
+        });
+        let waits_for_tracker = (delivery == Delivery::ByEventTime).then(|| tracked.clone());
+        let tagged = tracked.scope().concatenate(tagged.chain(waits_for_tracker).collect::<Vec<_>>());
+
+        let mut instance = Instance::new(operator, step, &self.errors, &self.tables)?;
+        let batches = match delivery {
+            Delivery::OnArrival => self.scheduler.on_arrival(tagged, async move |(input, batch)| {
+                instance.process(input, batch, i64::MIN).await?;
+                Ok(instance.take_output())
+            }),
+            Delivery::ByEpoch => self.by_epoch(tagged, instance, |_| EventTime::NONE),
+            Delivery::ByEventTime => {
+                let (watermarks, sources) = (self.watermarks.clone(), sources.clone());
+                watermarks.borrow_mut().follow(&sources);
+                self.by_epoch(tagged, instance, move |time| EventTime {
+                    watermark: input_watermark(watermarks.borrow().before(&sources, time)),
+                    latest: watermarks.borrow().latest(&sources),
+                })
+            }
+        };
+        Ok(Stream { batches, sources, watermark: Rc::new(move |watermark| output_watermark(lowest(watermark))) })
+    }
+
+    /// `before` gives the input's event time once the epochs before a time are in.
+    fn by_epoch<'s>(
+        &self,
+        tagged: StreamVec<'s, Time, Tagged>,
+        mut instance: Instance,
+        before: impl Fn(Time) -> EventTime + 'static,
+    ) -> StreamVec<'s, Time, Batch> {
+        let wants_epoch = self.wants_epoch.clone();
+        self.scheduler.in_order(tagged, async move |(epochs, until)| {
+            for (time, batches) in epochs {
+                for (input, batch) in batches {
+                    instance.process(input, batch, before(time).watermark).await?;
+                }
+            }
+            if instance.advance(before(until), is_barrier(until)).await? {
+                wants_epoch.set(true);
+            }
+            Ok(instance.take_output())
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs async logic as Timely operators, and aligns the stateful ones on barriers.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+};
+
+use futures::{FutureExt, future::LocalBoxFuture};
+use streamjob_api::Failure;
+use timely::{
+    dataflow::{Scope, StreamVec, channels::pact::Pipeline, operators::Operator},
+    scheduling::{Activator, SyncActivator},
+};
+
+use super::time::{Time, next_barrier};
+use crate::failure::FailureSignal;
+
+pub struct Scheduler {
+    failure_signal: Arc<FailureSignal>,
+    /// The barrier for which this worker has not taken its snapshot yet.
+    barrier: Cell<Time>,
+    aligned: RefCell<Vec<Activator>>,
+    /// Each of these is shared with the calls of one kind that are under way, and so counts them.
+    on_arrival_calls: Rc<()>,
+    in_order_calls: Rc<()>,
+}
+
+impl Scheduler {
+    pub fn new(failure_signal: Arc<FailureSignal>) -> Rc<Self> {
+        Rc::new(Self {
+            failure_signal,
+            barrier: Cell::new(next_barrier(0)),
+            aligned: RefCell::default(),
+            on_arrival_calls: Rc::default(),
+            in_order_calls: Rc::default(),
+        })
+    }
+
+    /// Lets the epochs up to the next barrier through, now that the snapshot is taken.
+    pub fn pass_barrier(&self) {
+        self.barrier.set(next_barrier(self.barrier.get()));
+        self.aligned.borrow().iter().for_each(Activator::activate);
+    }
+
+    /// Whether an operator that takes rows as they arrive is waiting, most likely for a sink.
+    pub fn is_backpressured(&self) -> bool {
+        Rc::strong_count(&self.on_arrival_calls) > 1
+    }
+
+    /// Whether any operator is waiting for something outside the dataflow.
+    pub fn is_waiting(&self) -> bool {
+        self.is_backpressured() || Rc::strong_count(&self.in_order_calls) > 1
+    }
+
+    /// Applies `logic` to each item as it arrives, one after another.
+    pub fn on_arrival<'s, D: 'static, O: 'static>(
+        self: &Rc<Self>,
+        stream: StreamVec<'s, Time, D>,
+        logic: impl AsyncFnMut(D) -> Result<Vec<O>, Failure> + 'static,
+    ) -> StreamVec<'s, Time, O> {
+        let (scheduler, scope) = (self.clone(), stream.scope());
+        stream.unary(Pipeline, "on arrival", |_, operator| {
+            let mut task = Task::new(logic, scope, &operator.address);
+            // An item's capability keeps its epoch open until its results are out. After a failure
+            // it is never dropped, so an epoch that lost rows does not look complete to any worker.
+            let (mut items, mut capabilities) = (VecDeque::new(), VecDeque::new());
+            move |input, output| {
+                input.for_each(|time, arrived| {
+                    capabilities.extend(arrived.iter().filter_map(|_| time.retain_least(0)));
+                    items.extend(arrived.drain(..));
+                });
+                while let Some(mut results) = task.poll(&scheduler, &scheduler.on_arrival_calls, || items.pop_front()) {
+                    if let Some(capability) = capabilities.pop_front() {
+                        output.session(&capability).give_container(&mut results);
+                    }
+                }
+            }
+        })
+    }
+
+    /// Whenever more epochs are complete, gives `logic` their items in order, and the first time
+    /// that is not complete. A fast peer's later epochs arrive early, and wait here.
+    pub fn in_order<'s, D: 'static, O: 'static>(
+        self: &Rc<Self>,
+        stream: StreamVec<'s, Time, D>,
+        logic: impl AsyncFnMut((BTreeMap<Time, Vec<D>>, Time)) -> Result<Vec<O>, Failure> + 'static,
+    ) -> StreamVec<'s, Time, O> {
+        let (scheduler, scope) = (self.clone(), stream.scope());
+        stream.unary_frontier(Pipeline, "in order", |mut done, operator| {
+            let mut task = Task::new(logic, scope, &operator.address);
+            scheduler.aligned.borrow_mut().push(scope.activator_for(operator.address));
+            let (mut waiting, mut taken_until) = (BTreeMap::<Time, Vec<D>>::new(), *done.time());
+            move |(input, frontier), output| {
+                input.for_each(|time, items| {
+                    waiting.entry(time.least().copied().unwrap_or_default()).or_default().append(items)
+                });
+                let until = frontier.frontier().iter().copied().fold(scheduler.barrier.get(), Time::min);
+                while let Some(mut results) = task.poll(&scheduler, &scheduler.in_order_calls, || {
+                    (until > taken_until).then(|| {
+                        let later = waiting.split_off(&until);
+                        taken_until = until;
+                        (std::mem::replace(&mut waiting, later), until)
+                    })
+                }) {
+                    output.session(&done).give_container(&mut results);
+                    done.downgrade(&taken_until);
+                }
+            }
+        })
+    }
+}
+
+/// An operator's logic, which is moved into each call and comes back with its result.
+struct Task<L, O> {
+    idle: Option<L>,
+    running: Option<LocalBoxFuture<'static, (L, Result<O, Failure>)>>,
+    waker: Waker,
+}
+
+impl<L: 'static, O: 'static> Task<L, O> {
+    fn new(logic: L, scope: Scope<Time>, address: &[usize]) -> Self {
+        let activator = SyncActivator::new(address.to_vec(), scope.activations().borrow().sync());
+        Self { idle: Some(logic), running: None, waker: Arc::new(Activate(activator)).into() }
+    }
+
+    /// Goes on with the call that is under way, or else starts one with `next`. Returns its result,
+    /// if it has one yet. Once anything has failed, it does nothing.
+    fn poll<D: 'static>(&mut self, scheduler: &Scheduler, calls: &Rc<()>, next: impl FnOnce() -> Option<D>) -> Option<O>
+    where
+        L: AsyncFnMut(D) -> Result<O, Failure>,
+    {
+        if scheduler.failure_signal.is_raised() {
+            return None;
+        }
+        if self.running.is_none() {
+            let (item, mut logic, counted) = (next()?, self.idle.take()?, calls.clone());
+            let call = async move {
+                let result = logic(item).await;
+                drop(counted);
+                (logic, result)
+            };
+            self.running = Some(call.boxed_local());
+        }
+        let Poll::Ready((logic, result)) = self.running.as_mut()?.poll_unpin(&mut Context::from_waker(&self.waker))
+        else {
+            return None;
+        };
+        (self.idle, self.running) = (Some(logic), None);
+        result.map_err(|failure| scheduler.failure_signal.raise(failure)).ok()
+    }
+}
+
+/// Has Timely run an operator again, from any thread.
+struct Activate(SyncActivator);
+
+impl Wake for Activate {
+    fn wake(self: Arc<Self>) {
+        self.0.activate().ok();
+    }
+}

@@ -1,0 +1,62 @@
+//! Checks and starts pipelines.
+
+use async_trait::async_trait;
+use streamjob_api::{Failure, Invalid, Pipeline};
+use streamjob_connectors::{self as connectors, Registry};
+use streamjob_sql::Plan;
+use streamjob_worker::workload::{Context, Halt, Launcher, Workload};
+
+use crate::{
+    checkpoint::RestoredCheckpoint,
+    dataflow::EPOCH_BYTES,
+    operator,
+    workload::{Environment, RunningPipeline},
+};
+
+/// Starts pipelines.
+pub struct Pipelines;
+
+#[async_trait]
+impl Launcher for Pipelines {
+    async fn start(&self, context: Context) -> Result<Box<dyn Workload>, Halt> {
+        let (pipeline, plan) = plan(&context)?;
+        let environment = Environment { connectors: &Registry, transport: None, epoch_bytes: EPOCH_BYTES };
+        Ok(Box::new(RunningPipeline::start(pipeline, plan, context.clone(), environment).await?))
+    }
+
+    async fn check(&self, context: Context) -> Result<(), Failure> {
+        let (pipeline, plan) = plan(&context)?;
+        RestoredCheckpoint::open(&plan, &context).await?;
+        for source in &plan.sources {
+            connectors::probe_source(&source.spec, &source.schema, &context).await?;
+        }
+        for sink in plan.all_sinks().collect::<Vec<_>>() {
+            connectors::probe_sink(&sink.spec, &sink.shape, &context).await?;
+        }
+        // In a pod the functions are running already. On a laptop a check would have to start them.
+        if !context.order.site.local {
+            operator::start_functions(pipeline, &plan, &context).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Checks schemas, SQL and connectors, without I/O.
+pub fn check(pipeline: &Pipeline) -> Result<(), Invalid> {
+    check_connectors(pipeline, &Plan::new(pipeline)?)
+}
+
+fn plan(context: &Context) -> Result<(&Pipeline, Plan), Failure> {
+    let pipeline = context.order.spec.pipeline.as_ref().ok_or_else(|| Invalid::new("spec.pipeline", "is missing"))?;
+    let plan = Plan::try_new(pipeline)??;
+    check_connectors(pipeline, &plan)?;
+    Ok((pipeline, plan))
+}
+
+fn check_connectors(pipeline: &Pipeline, plan: &Plan) -> Result<(), Invalid> {
+    for (index, source) in plan.sources.iter().enumerate() {
+        connectors::check_source(&source.spec, &source.schema, &format!("spec.pipeline.sources[{index}]"))?;
+    }
+    let mut sinks = pipeline.all_sinks().zip(plan.all_sinks());
+    sinks.try_for_each(|((field, _), sink)| connectors::check_sink(&sink.spec, &sink.shape, &field))
+}

@@ -1,0 +1,82 @@
+//! The second half of a GROUP BY without a window, which emits a key's row whenever it changes.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use streamjob_api::Failure;
+use streamjob_batch::Batch;
+use streamjob_sql::GroupBy;
+use streamjob_state::{Key, NO_TIME};
+use streamjob_worker::crashed;
+
+use super::{
+    accumulator,
+    partials::{self, Partials},
+    results::Results,
+};
+use crate::{
+    clock::now,
+    operator::contract::{Context, Delivery, Distribution, Operator},
+};
+
+pub struct GlobalAggregate {
+    plan: Arc<GroupBy>,
+    /// The partials since the last progress. They are merged first, so that a key emits one row for all.
+    received: Vec<Batch>,
+}
+
+impl GlobalAggregate {
+    pub fn new(plan: Arc<GroupBy>) -> Self {
+        Self { plan, received: Vec::new() }
+    }
+
+    /// Merges `partials`, which have no key twice, into the table. Returns the rows that changed.
+    fn update<'a>(
+        &self,
+        partials: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+        context: &Context,
+    ) -> Result<Results, Failure> {
+        let (mut operands, mut changed) = (partials.map(|(key, partial)| (Key::new(key), partial)), Results::default());
+        let merged = context.table(0).merge_many(&mut operands, now(), &mut |key, old, partial, new| {
+            accumulator::merge(&self.plan.aggregates, old, partial, new)?;
+            if old != Some(new) {
+                changed.push(NO_TIME, key.bytes, new);
+            }
+            Ok(())
+        });
+        merged.map(|()| changed).map_err(crashed)
+    }
+}
+
+#[async_trait(?Send)]
+impl Operator for GlobalAggregate {
+    fn inputs(&self) -> Vec<Distribution> {
+        vec![Distribution::ByEncodedKey(partials::KEY)]
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::ByEpoch
+    }
+
+    fn tables(&self) -> Vec<String> {
+        vec![self.plan.state.name.clone()]
+    }
+
+    async fn process(&mut self, _: usize, batch: Batch, _: &mut Context) -> Result<(), Failure> {
+        self.received.push(batch);
+        Ok(())
+    }
+
+    async fn on_progress(&mut self, context: &mut Context) -> Result<(), Failure> {
+        let changed = match std::mem::take(&mut self.received).as_slice() {
+            [] => return Ok(()),
+            [only] => self.update(partials::read(only), context)?,
+            several => {
+                let mut merged = Partials::new(&self.plan, several.iter().map(Batch::len).max().unwrap_or_default());
+                merged.merge(several.iter().flat_map(partials::read)).map_err(crashed)?;
+                self.update(merged.iter(), context)?
+            }
+        };
+        changed.emit(&self.plan, context).await
+    }
+}

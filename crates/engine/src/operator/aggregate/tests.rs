@@ -1,0 +1,85 @@
+//! The two halves of a GROUP BY by themselves: batches in, batches out.
+
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
+
+use arrow::{
+    array::{ArrayRef, AsArray, TimestampMicrosecondArray},
+    datatypes::{Int64Type, TimestampMicrosecondType},
+};
+use serde_json::json;
+use streamjob_batch::Batch;
+use streamjob_sql::{Op, Plan};
+use streamjob_state::{MemoryTable, SHARDS, Store};
+
+use crate::{
+    errors::{Counters, ErrorHandler, Policy},
+    operator::{EventTime, Instance, SharedTable},
+};
+
+const SECOND: i64 = 1_000_000;
+
+struct TenSecondCount {
+    halves: Vec<Instance>,
+    errors: ErrorHandler,
+    plan: Plan,
+}
+
+impl TenSecondCount {
+    fn new() -> Self {
+        let pipeline = json!({
+            "sources": [{"name": "t", "schema": "ts TIMESTAMP", "eventTime": {"column": "ts"}, "file": {"path": "t"}}],
+            "steps": [{"name": "s", "sql": "SELECT count(*) AS n FROM t GROUP BY tumble(ts, INTERVAL '10 seconds')"}],
+            "sinks": [{"name": "out", "stdout": {}}],
+        });
+        let plan = Plan::new(&serde_json::from_value(pipeline).unwrap()).unwrap();
+        let Op::GroupBy(_, grouping) = &plan.nodes[1].op else { panic!("{plan:?}") };
+        let counters = Arc::new(Counters::new(Arc::new(Policy::new(Default::default(), None)), Default::default()));
+        let errors = ErrorHandler { counters, dead_letters: None };
+        let table: SharedTable = Rc::new(RefCell::new(Box::new(MemoryTable::from(Store::new(0..SHARDS, None)))));
+        let tables = BTreeMap::from([("s".to_owned(), table)]);
+        let halves =
+            super::operators(grouping).into_iter().map(|half| Instance::new(half, "s", &errors, &tables).unwrap());
+        Self { halves: halves.collect(), errors, plan }
+    }
+
+    fn rows(&self, seconds: &[i64]) -> Batch {
+        let times = TimestampMicrosecondArray::from_iter_values(seconds.iter().map(|time| time * SECOND));
+        let column: ArrayRef = Arc::new(times.with_timezone("UTC"));
+        Batch::new(self.plan.sources[0].schema.clone(), vec![column], seconds.len()).unwrap()
+    }
+
+    /// An epoch of rows at these seconds, which moves the watermark `from` one second `to` another.
+    /// Returns the start and the count of each window that it closes.
+    async fn epoch(&mut self, from: i64, seconds: &[i64], to: i64) -> Vec<(i64, i64)> {
+        let mut batches = vec![self.rows(seconds)];
+        for half in &mut self.halves {
+            for batch in batches {
+                half.process(0, batch, from * SECOND).await.unwrap();
+            }
+            half.advance(EventTime { watermark: to * SECOND, latest: to * SECOND }, false).await.unwrap();
+            batches = half.take_output();
+        }
+        let rows = batches.iter().map(Batch::columns).flat_map(|rows| {
+            let starts = rows.column(0).as_primitive::<TimestampMicrosecondType>().values();
+            starts.iter().zip(rows.column(1).as_primitive::<Int64Type>().values())
+        });
+        rows.map(|(start, count)| (start / SECOND, *count)).collect()
+    }
+}
+
+#[tokio::test]
+async fn a_window_is_emitted_once_when_the_watermark_reaches_its_end() {
+    let mut count = TenSecondCount::new();
+    assert_eq!(count.epoch(0, &[1, 9, 10], 9).await, []);
+    assert_eq!(count.epoch(9, &[2], 10).await, [(0, 3)]);
+    assert_eq!(count.epoch(10, &[3, 19], 25).await, [(10, 2)]);
+    assert_eq!(count.errors.counters.counts().records.late, 1);
+    assert_eq!(count.halves[1].operator.output_watermark()(25 * SECOND), 20 * SECOND);
+}
+
+#[tokio::test]
+async fn a_retraction_fails_and_is_never_counted_as_a_row() {
+    let mut count = TenSecondCount::new();
+    let retraction = count.rows(&[1]).with_weights(vec![-1].into());
+    assert!(count.halves[0].process(0, retraction, 0).await.unwrap_err().message.contains("retractions"));
+}

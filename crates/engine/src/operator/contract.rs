@@ -1,0 +1,107 @@
+//! What an operator implements, and what it is given.
+
+use std::{
+    cell::{RefCell, RefMut},
+    rc::Rc,
+};
+
+use async_trait::async_trait;
+use streamjob_api::Failure;
+use streamjob_batch::Batch;
+use streamjob_state::{DueTimers, Table};
+
+use crate::errors::ErrorHandler;
+
+/// The worker to which each row of an input must go.
+#[derive(Clone, Debug)]
+pub enum Distribution {
+    /// The one that it is on.
+    Local,
+    /// The one that owns the key made of these columns.
+    ByKey(Vec<usize>),
+    /// The one that owns the key which this `LargeBinary` column holds, already encoded.
+    ByEncodedKey(usize),
+}
+
+/// When an operator is given its input. An epoch is a short stretch of the stream on all workers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// At once. Only [`Operator::process`] is called, and nothing may be kept from one call to the next.
+    OnArrival,
+    /// Epoch by epoch, and none from after a checkpoint's barrier until the snapshot is taken.
+    ByEpoch,
+    /// Like `ByEpoch`, with watermarks and timers.
+    ByEventTime,
+}
+
+/// Turns one watermark into another.
+pub type WatermarkMap = Rc<dyn Fn(i64) -> i64>;
+
+pub type SharedTable = Rc<RefCell<Box<dyn Table>>>;
+
+/// One worker's instance of an operation. Calls never overlap. They run on the dataflow's thread, so
+/// they must await what is slow, never block on it: other operators run meanwhile. An error ends the attempt.
+#[async_trait(?Send)]
+pub trait Operator {
+    /// One for each input.
+    fn inputs(&self) -> Vec<Distribution>;
+
+    fn delivery(&self) -> Delivery;
+
+    /// The names of its tables in the plan, in the order in which [`Context::table`] numbers them.
+    fn tables(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The number of the table whose entries are timers, if it has one.
+    fn timer_table(&self) -> Option<usize> {
+        None
+    }
+
+    /// The watermark that it passes on, given the lowest of its inputs' watermarks.
+    fn output_watermark(&self) -> WatermarkMap {
+        Rc::new(|watermark| watermark)
+    }
+
+    async fn process(&mut self, input: usize, batch: Batch, context: &mut Context) -> Result<(), Failure>;
+
+    /// Takes the timers that its output watermark has passed. They are no longer in the table.
+    async fn on_timers(&mut self, _due: DueTimers, _context: &mut Context) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called when more epochs are complete, after their batches and timers, with the new watermark.
+    async fn on_progress(&mut self, _context: &mut Context) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+pub struct Context {
+    /// The step that the operator belongs to, for messages.
+    pub step: String,
+    pub errors: ErrorHandler,
+    /// In microseconds, and `i64::MIN` unless the delivery is by event time. It never goes back.
+    pub watermark: i64,
+    /// A snapshot follows this call of [`Operator::on_progress`]. Every row so far must then be
+    /// emitted or in a table.
+    pub at_barrier: bool,
+    pub(super) tables: Vec<SharedTable>,
+    pub(super) output: Vec<Batch>,
+    pub(super) wants_progress: bool,
+}
+
+impl Context {
+    pub fn emit(&mut self, batch: Batch) {
+        self.output.extend((!batch.is_empty()).then_some(batch));
+    }
+
+    /// Do not hold the result across an `await`: keys expire meanwhile.
+    pub fn table(&self, number: usize) -> RefMut<'_, Box<dyn Table>> {
+        self.tables[number].borrow_mut()
+    }
+
+    /// Has [`Operator::on_progress`] called again soon, even if no more rows come.
+    pub fn request_progress(&mut self) {
+        self.wants_progress = true;
+    }
+}

@@ -1,0 +1,133 @@
+//! Opens a worker's sinks, and publishes what they staged.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use futures::future::try_join_all;
+use streamjob_api::Failure;
+use streamjob_connectors::{Connectors, OpenSink, SinkCommitter, Staged, publish_without_sink};
+use streamjob_sql::Plan;
+use streamjob_worker::workload::Context;
+use tokio::sync::watch;
+
+use super::{policy::SinkPolicy, queue::SinkQueue, writer::WriterTask};
+use crate::{
+    errors::{Counters, ErrorHandler},
+    failure::FailureSignal,
+    waker::DataflowWaker,
+};
+
+/// Output that a checkpoint holds until it is published.
+#[derive(Clone, Debug)]
+pub struct StagedOutput {
+    pub sink: String,
+    pub is_dead_letter: bool,
+    pub staged: Staged,
+}
+
+/// The sinks are in the plan's order, with the one for dead letters last.
+pub struct Sinks {
+    pub queues: Vec<SinkQueue>,
+    pub errors: ErrorHandler,
+    committers: Vec<Committer>,
+    /// Kept apart from the other counts, since staging comes after the snapshot and may retry too.
+    retries: Arc<AtomicU64>,
+    has_swept: bool,
+}
+
+struct Committer {
+    committer: Box<dyn SinkCommitter>,
+    policy: Arc<SinkPolicy>,
+    is_publishing: watch::Sender<bool>,
+}
+
+impl Sinks {
+    pub async fn open(
+        plan: &Plan,
+        connectors: &dyn Connectors,
+        counters: Arc<Counters>,
+        context: &Context,
+        failure_signal: &Arc<FailureSignal>,
+        waker: &DataflowWaker,
+    ) -> Result<Self, Failure> {
+        let (queues, receivers): (Vec<_>, Vec<_>) = plan.all_sinks().map(|_| SinkQueue::new()).unzip();
+        let errors = ErrorHandler { counters, dead_letters: queues.get(plan.sinks.len()).cloned() };
+        let retries = Arc::default();
+        let mut opening = Vec::new();
+        for (index, (sink, requests)) in plan.all_sinks().zip(receivers).enumerate() {
+            let is_dead_letter = index == plan.sinks.len();
+            // A task that held its own queue would never end.
+            let errors = ErrorHandler {
+                dead_letters: errors.dead_letters.clone().filter(|_| !is_dead_letter),
+                ..errors.clone()
+            };
+            let policy = SinkPolicy::new(&sink.spec.name, is_dead_letter, &errors, &retries);
+            opening.push(async move {
+                let OpenSink { writer, committer } =
+                    connectors.open_sink(&sink.spec, sink.shape.clone(), context, policy.clone()).await?;
+                let (is_publishing, receiver) = watch::channel(false);
+                let (records, waker) = (errors.policy().metrics.sink_records(&sink.spec.name), waker.clone());
+                let task = WriterTask { writer, policy: policy.clone(), is_publishing: receiver, records, waker };
+                failure_signal.spawn(task.run(requests));
+                Ok::<_, Failure>(Committer { committer, policy, is_publishing })
+            });
+        }
+        Ok(Self { queues, errors, committers: try_join_all(opening).await?, retries, has_swept: false })
+    }
+
+    /// Publishes what the restored checkpoint staged, also for sinks that an edit has removed or renamed.
+    pub async fn publish_restored(&mut self, outputs: Vec<StagedOutput>, context: &Context) -> Result<(), Failure> {
+        let mut rejected = Vec::new();
+        for StagedOutput { sink, is_dead_letter, staged } in outputs {
+            rejected.push(match self.committers.iter_mut().find(|it| it.policy.sink == sink) {
+                Some(Committer { committer, policy, .. }) => {
+                    (policy.clone(), policy.publish_restored(committer.publish(&staged)).await?)
+                }
+                None => {
+                    let policy = SinkPolicy::new(&sink, is_dead_letter, &self.errors, &self.retries);
+                    let publish = publish_without_sink(&staged, context, policy.clone());
+                    (policy.clone(), policy.publish_restored(publish).await?)
+                }
+            });
+        }
+        // Only now, so that no new dead letter is written before the restored ones are published.
+        for (policy, rejected) in rejected {
+            policy.count_rejected(&rejected).await?;
+        }
+        Ok(())
+    }
+
+    /// Names what each sink staged. `staged` is in the order of the queues.
+    pub fn name_outputs(&self, staged: Vec<Option<Staged>>) -> Vec<StagedOutput> {
+        let named = self.committers.iter().zip(staged).filter_map(|(Committer { policy, .. }, staged)| {
+            Some(StagedOutput { sink: policy.sink.clone(), is_dead_letter: policy.is_dead_letter, staged: staged? })
+        });
+        named.collect()
+    }
+
+    /// How often the sinks have retried in this attempt.
+    pub fn retries(&self) -> u64 {
+        self.retries.load(Ordering::Relaxed)
+    }
+
+    /// Rows that are rejected here belong to the next checkpoint. If that is never committed, the
+    /// next attempt publishes this output again, and is given the same rows back.
+    pub async fn publish(&mut self, outputs: &[StagedOutput]) -> Result<(), Failure> {
+        let sweeps = !std::mem::replace(&mut self.has_swept, true);
+        let publishing = self.committers.iter_mut().map(|Committer { committer, policy, is_publishing }| async move {
+            if let Some(output) = outputs.iter().find(|output| output.sink == policy.sink) {
+                is_publishing.send_replace(true);
+                let rejected = committer.publish(&output.staged).await?;
+                is_publishing.send_replace(false);
+                policy.count_rejected(&rejected).await?;
+            }
+            if sweeps {
+                committer.sweep().await;
+            }
+            Ok(())
+        });
+        try_join_all(publishing).await.map(drop)
+    }
+}

@@ -1,0 +1,144 @@
+//! Sources that a test feeds, and sinks that publish exactly once.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use arrow::{array::RecordBatch, datatypes::SchemaRef};
+use async_trait::async_trait;
+use fastrand::Rng;
+use parking_lot::Mutex;
+use streamjob_api::{Failure, Sink, Source};
+use streamjob_batch::{Batch, Shape};
+use streamjob_connectors::{
+    BadRecord, Chunk, Connectors, OpenSink, Positions, Read, Reader, SharedPolicy, SinkCommitter, SinkWriter, Staged,
+};
+use streamjob_worker::workload::{Barrier, Context};
+use tokio::sync::watch;
+
+pub struct Memory {
+    /// Each source's partitions. All have the same number of rows.
+    pub sources: BTreeMap<String, Vec<RecordBatch>>,
+    /// How many rows of each partition have arrived. With the last, the sources end.
+    pub arrived: watch::Sender<usize>,
+    pub most_rows_in_chunk: usize,
+    pub seed: u64,
+    pub sinks: BTreeMap<String, Arc<Destination>>,
+}
+
+#[derive(Default)]
+pub struct Destination {
+    /// While one of these is locked, the sink's writes or publishes wait.
+    pub writing: tokio::sync::Mutex<()>,
+    pub publishing: tokio::sync::Mutex<()>,
+    /// How many rows writers have taken.
+    pub written: watch::Sender<usize>,
+    pub published: watch::Sender<Vec<RecordBatch>>,
+    /// Each is emptied when it is published.
+    staged: Mutex<Vec<Vec<RecordBatch>>>,
+}
+
+#[async_trait]
+impl Connectors for Memory {
+    async fn open_source(
+        &self,
+        source: &Source,
+        schema: SchemaRef,
+        needed: &[bool],
+        positions: Positions,
+        context: &Context,
+    ) -> Result<Box<dyn Reader>, Failure> {
+        let (worker, workers) = (context.worker as usize, context.order.spec.parallelism as usize);
+        let own = self.sources[&source.name].iter().enumerate().skip(worker).step_by(workers);
+        let partitions = own.map(|(number, rows)| {
+            let columns = rows.columns().iter().zip(needed).map(|(column, needed)| match needed {
+                true => column.clone(),
+                false => arrow::array::new_null_array(column.data_type(), column.len()),
+            });
+            let offset = positions.get(&number.to_string()).map_or(0, |offset| offset.as_u64().unwrap() as usize);
+            let rows = Batch::new(schema.clone(), columns.collect(), rows.num_rows()).unwrap();
+            Partition { name: number.to_string(), rows, offset }
+        });
+        Ok(Box::new(MemoryReader {
+            partitions: partitions.collect(),
+            is_assigned: false,
+            arrived: self.arrived.subscribe(),
+            most_rows: self.most_rows_in_chunk,
+            random: Rng::with_seed(self.seed ^ context.claim << 32 ^ worker as u64),
+        }))
+    }
+
+    async fn open_sink(&self, sink: &Sink, _: Shape, _: &Context, _: SharedPolicy) -> Result<OpenSink, Failure> {
+        let half = || Box::new(MemorySink { destination: self.sinks[&sink.name].clone(), rows: Vec::new() });
+        Ok(OpenSink { writer: half(), committer: half() })
+    }
+}
+
+struct Partition {
+    name: String,
+    rows: Batch,
+    offset: usize,
+}
+
+struct MemoryReader {
+    partitions: Vec<Partition>,
+    is_assigned: bool,
+    arrived: watch::Receiver<usize>,
+    most_rows: usize,
+    random: Rng,
+}
+
+#[async_trait]
+impl Reader for MemoryReader {
+    async fn next(&mut self) -> Result<Read, Failure> {
+        if !std::mem::replace(&mut self.is_assigned, true) {
+            return Ok(Read::Assigned(self.partitions.iter().map(|it| (it.name.clone(), it.offset.into())).collect()));
+        }
+        let Some(slowest) = self.partitions.iter().map(|partition| partition.offset).min() else {
+            return Ok(Read::Ended);
+        };
+        if slowest == self.partitions[0].rows.len() {
+            return Ok(Read::PartitionEnded(self.partitions.remove(0).name));
+        }
+        let Ok(arrived) = self.arrived.wait_for(|arrived| *arrived > slowest).await.map(|arrived| *arrived) else {
+            return Ok(Read::Ended);
+        };
+        let behind: Vec<_> = self.partitions.iter_mut().filter(|partition| partition.offset < arrived).collect();
+        let Partition { name, rows, offset } = self.random.choice(behind).unwrap();
+        let rows = rows.slice(*offset, self.random.usize(1..=self.most_rows).min(arrived - *offset));
+        *offset += rows.len();
+        let (partition, position, rows) = (name.clone(), (*offset).into(), rows.to_positioned().unwrap());
+        Ok(Read::Chunk(Chunk { partition, position, rows, bad: Vec::new(), tombstones: 0, lag: None }))
+    }
+}
+
+struct MemorySink {
+    destination: Arc<Destination>,
+    rows: Vec<RecordBatch>,
+}
+
+#[async_trait]
+impl SinkWriter for MemorySink {
+    async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
+        drop(self.destination.writing.lock().await);
+        self.destination.written.send_modify(|written| *written += rows.num_rows());
+        self.rows.push(Batch::from_positioned(rows).columns().clone());
+        Ok(Vec::new())
+    }
+
+    async fn stage(&mut self, _: Barrier) -> Result<Option<Staged>, Failure> {
+        Ok((!self.rows.is_empty()).then(|| {
+            let mut staged = self.destination.staged.lock();
+            staged.push(std::mem::take(&mut self.rows));
+            Staged { meta: (staged.len() - 1).into(), files: Vec::new() }
+        }))
+    }
+}
+
+#[async_trait]
+impl SinkCommitter for MemorySink {
+    async fn publish(&mut self, staged: &Staged) -> Result<Vec<BadRecord>, Failure> {
+        drop(self.destination.publishing.lock().await);
+        let rows = std::mem::take(&mut self.destination.staged.lock()[staged.meta.as_u64().unwrap() as usize]);
+        self.destination.published.send_modify(|published| published.extend(rows));
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,56 @@
+//! One sink's waits are not another's.
+
+use fastrand::Rng;
+use serde_json::json;
+use streamjob_worker::workload::Workload;
+
+use super::job::{Job, in_time};
+
+/// One worker copies three partitions to the sinks `slow` and `fast`, a row at a time.
+async fn two_sinks() -> Job {
+    let pipeline = json!({
+        "sources": [{"name": "t", "schema": "n INT", "file": {"path": "t"}}],
+        "sinks": [{"name": "slow", "stdout": {}}, {"name": "fast", "stdout": {}}],
+    });
+    let mut job = Job::new(serde_json::from_value(pipeline).unwrap(), 100, &mut Rng::with_seed(1));
+    job.memory.most_rows_in_chunk = 1;
+    job.start(1).await;
+    job
+}
+
+#[tokio::test]
+async fn a_sink_that_takes_nothing_holds_up_the_checkpoint_but_not_the_other_sink() {
+    let mut job = two_sinks().await;
+    let [slow, fast] = ["slow", "fast"].map(|name| job.memory.sinks[name].clone());
+    let stuck = slow.writing.lock().await;
+    job.memory.arrived.send_replace(100);
+    // One more than the slow sink's queue holds.
+    in_time(fast.written.subscribe().wait_for(|rows| *rows > 5)).await.unwrap();
+    assert_eq!(*slow.written.borrow(), 0);
+
+    drop(stuck);
+    let parts = in_time(job.snapshot()).await;
+    assert_eq!(parts[0].records.written, 2 * parts[0].records.read);
+}
+
+#[tokio::test]
+async fn during_a_long_publish_rows_are_still_written_and_the_other_sink_publishes() {
+    let mut job = two_sinks().await;
+    let [slow, fast] = ["slow", "fast"].map(|name| job.memory.sinks[name].clone());
+    job.memory.arrived.send_replace(1);
+    in_time(slow.written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
+    let parts = job.snapshot().await;
+    let (barrier, stuck) = (job.commit(parts), slow.publishing.lock().await);
+
+    let meanwhile = async {
+        fast.published.subscribe().wait_for(|batches| batches.len() == 3).await.unwrap();
+        job.memory.arrived.send_replace(100);
+        for sink in [&slow, &fast] {
+            sink.written.subscribe().wait_for(|rows| *rows == 300).await.unwrap();
+        }
+        assert!(slow.published.borrow().is_empty());
+        drop(stuck);
+    };
+    in_time(async { tokio::join!(job.workers[0].publish(barrier), meanwhile) }).await.0.unwrap();
+    assert_eq!(slow.published.borrow().len(), 3);
+}

@@ -1,0 +1,9 @@
+//! Watermarks. Every worker hears of every other's progress, and so works out the same watermark for
+//! each epoch. That lets the worker that reads a row know whether the row's window has closed on
+//! the worker that owns it.
+
+mod status;
+mod tracker;
+
+pub use status::{Activity, WatermarkStatus, is_a_window_behind};
+pub use tracker::{Progress, WatermarkTracker};

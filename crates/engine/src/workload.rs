@@ -1,0 +1,190 @@
+//! A pipeline as a worker's workload: how it starts, and what it does for a checkpoint.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use streamjob_api::Pipeline;
+use streamjob_checkpoint::{Part, StateFile};
+use streamjob_connectors::{CommitListener, Connectors, Positions};
+use streamjob_sql::Plan;
+use streamjob_state::Table;
+use streamjob_worker::workload::{Barrier, Context, Halt, Workload};
+use tokio::sync::{Notify, mpsc, oneshot};
+
+use crate::{
+    checkpoint::{RestoredCheckpoint, SavedOutput},
+    dataflow::{self, Command, Setup, Snapshot, Transport},
+    errors::{Counters, Counts, Policy, SkipBudget},
+    failure::FailureSignal,
+    operator::start_functions,
+    sink::{Sinks, StagedOutput},
+    source::Input,
+    waker::DataflowWaker,
+};
+
+/// What a test replaces to run all workers in one process.
+pub struct Environment<'a> {
+    pub connectors: &'a dyn Connectors,
+    /// `None` asks the worker for sockets.
+    pub transport: Option<Transport>,
+    pub epoch_bytes: usize,
+}
+
+pub struct RunningPipeline {
+    context: Context,
+    failure_signal: Arc<FailureSignal>,
+    commands: mpsc::UnboundedSender<Command>,
+    waker: DataflowWaker,
+    sinks: Sinks,
+    drained: Arc<Notify>,
+    /// By the source's name in a checkpoint.
+    listeners: Vec<(String, CommitListener)>,
+    /// The state files of the last snapshot.
+    files: Vec<StateFile>,
+    unpublished: Unpublished,
+}
+
+/// What a snapshot leaves to be done once it is committed.
+#[derive(Default)]
+struct Unpublished {
+    outputs: Vec<StagedOutput>,
+    positions: BTreeMap<String, Positions>,
+    needs_another_checkpoint: bool,
+}
+
+impl RunningPipeline {
+    pub async fn start(
+        pipeline: &Pipeline,
+        plan: Plan,
+        context: Context,
+        Environment { connectors, transport, epoch_bytes }: Environment<'_>,
+    ) -> Result<Self, Halt> {
+        let (failure_signal, waker) = (FailureSignal::new(context.host.clone()), DataflowWaker::default());
+        let checkpoint = RestoredCheckpoint::open(&plan, &context).await?;
+        let restored_outputs = checkpoint.staged_outputs()?;
+        let (of_job, inherited) = checkpoint.counts();
+        let transport = match transport {
+            Some(transport) => transport,
+            None => Transport::Sockets(context.host.connect("dataflow").await?),
+        };
+        let on_error = pipeline.on_error.clone().unwrap_or_default();
+        let budget =
+            SkipBudget::open(&on_error, (of_job.records.skipped, of_job.recent), &context, &failure_signal).await?;
+        let policy = Arc::new(Policy::new(on_error, budget));
+        context.host.register(Box::new(policy.metrics.clone()));
+        let counters = Arc::new(Counters::new(policy, inherited));
+
+        let sinks = async {
+            let mut sinks = Sinks::open(&plan, connectors, counters, &context, &failure_signal, &waker).await?;
+            sinks.publish_restored(restored_outputs, &context).await.map(|()| sinks)
+        };
+        let tables: Vec<_> = plan.states().map(|(_, spec)| checkpoint.table(spec)).collect();
+        let inputs = plan.sources.iter().map(|source| {
+            Input::open(source, checkpoint.source(&source.spec), connectors, &context, &failure_signal, &waker)
+        });
+        let inputs: Vec<_> = inputs.collect();
+        let (sinks, tables, inputs, functions) = tokio::try_join!(
+            sinks,
+            try_join_all(tables),
+            try_join_all(inputs),
+            start_functions(pipeline, &plan, &context),
+        )?;
+
+        let (tables, files): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
+        let tables =
+            plan.states().zip(tables).map(|((_, spec), table)| (spec.name.clone(), Box::new(table) as Box<dyn Table>));
+        let (inputs, listeners): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+        let names = inputs.iter().map(|input| input.name.to_ascii_lowercase());
+        let listeners = names.zip(listeners).filter_map(|(name, listener)| Some((name, listener?))).collect();
+        let drained = Arc::new(Notify::new());
+        if inputs.iter().any(|input| input.needs_pinning) {
+            drained.notify_one();
+        }
+        let (commands, receiver) = mpsc::unbounded_channel();
+        dataflow::spawn(Setup {
+            tables: tables.collect(),
+            plan,
+            context: context.clone(),
+            transport,
+            epoch_bytes,
+            inputs,
+            functions,
+            sinks: sinks.queues.clone(),
+            errors: sinks.errors.clone(),
+            failure_signal: failure_signal.clone(),
+            waker: waker.clone(),
+            drained: drained.clone(),
+            commands: receiver,
+        })?;
+        let (files, unpublished) = (files.concat(), Unpublished::default());
+        Ok(Self { context, failure_signal, commands, waker, sinks, drained, listeners, files, unpublished })
+    }
+
+    fn tell(&self, command: Command) {
+        self.commands.send(command).ok();
+        self.waker.wake();
+    }
+}
+
+#[async_trait]
+impl Workload for RunningPipeline {
+    async fn snapshot(&mut self, barrier: Barrier) -> Result<Part, Halt> {
+        let ((reply, snapshot), began) = (oneshot::channel(), Instant::now());
+        self.tell(Command::Snapshot(barrier, reply));
+        let Snapshot { mut saved, files, counts: Counts { mut records, recent }, lag, has_ended, staged } =
+            self.failure_signal.unless_raised(async { snapshot.await.ok() }).await?;
+
+        let state_bytes: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
+        tracing::debug!(
+            checkpoint = barrier.id,
+            pause_seconds = began.elapsed().as_secs_f64(),
+            state_bytes,
+            "snapshot"
+        );
+        let host = &self.context.host;
+        let written = files.into_iter().map(|(name, bytes)| async move { host.write_state(&name, bytes.into()).await });
+        self.files.extend(try_join_all(written).await?);
+        self.files.retain(|file| saved.states.values().any(|state| state.files.contains(&file.name)));
+        let staged = self.failure_signal.unless_raised(async { try_join_all(staged).await.ok() }).await?;
+        let outputs = self.sinks.name_outputs(staged);
+        records.retries += self.sinks.retries();
+
+        // Publishing may reject rows, and their count and their dead letters need one more checkpoint.
+        let finished = has_ended && outputs.iter().all(|output| output.is_dead_letter);
+        let mut part = Part { records, lag, finished, ..Part::default() };
+        if self.context.order.spec.checkpointing.is_some() {
+            saved.lineage = self.context.lineage.clone();
+            saved.outputs = outputs.iter().map(SavedOutput::from).collect();
+            saved.recent_skips = recent;
+            let (meta, file) = saved.store(barrier, &self.context).await?;
+            let staged = outputs.iter().flat_map(|output| &output.staged.files);
+            part.files = self.files.iter().chain(staged).cloned().chain(file).collect();
+            part.meta = meta;
+        }
+        if finished || barrier.last {
+            self.failure_signal.let_peers_leave();
+        }
+        let positions = saved.sources.into_iter().map(|(name, source)| (name, source.positions)).collect();
+        self.unpublished = Unpublished { outputs, positions, needs_another_checkpoint: has_ended };
+        Ok(part)
+    }
+
+    async fn publish(&mut self, _: Barrier) -> Result<(), Halt> {
+        let Unpublished { outputs, positions, needs_another_checkpoint } = std::mem::take(&mut self.unpublished);
+        self.tell(Command::Pinned);
+        let published = async { self.sinks.publish(&outputs).await.map_err(|it| self.failure_signal.raise(it)).ok() };
+        self.failure_signal.unless_raised(published).await?;
+        for (source, listener) in &self.listeners {
+            positions.get(source).inspect(|positions| listener(positions));
+        }
+        if needs_another_checkpoint {
+            self.drained.notify_one();
+        }
+        Ok(())
+    }
+
+    fn drained(&self) -> Arc<Notify> {
+        self.drained.clone()
+    }
+}
