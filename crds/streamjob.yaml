@@ -397,7 +397,7 @@ spec:
                             *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
                             *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                       retryLimit:
-                        description: "How often a passing error is tried again: n means n + 1 tries. Default: 0."
+                        description: "How often a transient error is tried again: n means n + 1 tries. Default: 0."
                         format: int64
                         maximum: 4294967295
                         minimum: 0.0

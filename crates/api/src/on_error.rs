@@ -14,7 +14,7 @@ use super::{Duration, Invalid, Sink, require};
     {"rule": "!has(self.skipWindow) || has(self.skipLimit)", "message": "skipWindow needs a skipLimit"},
 ]))]
 pub struct OnError {
-    /// How often a passing error is tried again: n means n + 1 tries. Default: 0.
+    /// How often a transient error is tried again: n means n + 1 tries. Default: 0.
     pub retry_limit: Option<u32>,
     /// The wait before each retry. Default: 100ms.
     pub retry_delay: Option<Duration>,

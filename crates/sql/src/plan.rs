@@ -66,7 +66,7 @@ pub struct Node {
 impl Node {
     pub fn state(&self) -> Option<&StateSpec> {
         match &self.op {
-            Op::GroupBy(_, grouping) => Some(&grouping.state),
+            Op::GroupBy(_, group_by) => Some(&group_by.state),
             Op::Function(_, call) if !call.key.is_empty() => Some(&call.state),
             _ => None,
         }

@@ -131,11 +131,12 @@ impl<'a> FaultTest<'a> {
             &[(Api::EndTxn, "", Fault::HoldReply), (Api::Fetch, "", Fault::HoldReply)],
         ];
         for requests in steps {
-            let state = |test: &Self, (api, text, fault): (Api, &str, Fault)| test.topic.proxy().trap(api, text, fault);
+            let state =
+                |test: &Self, (api, text, fault): (Api, &str, Fault)| test.topic.proxy().inject(api, text, fault);
             state(self, requests[0]);
             self.send_more();
             for next in 1..=requests.len() {
-                self.topic.proxy().until_sprung(&format!("{requests:?}"));
+                self.topic.proxy().until_injected(&format!("{requests:?}"));
                 job.until(&format!("attempt {attempt}"), &|status| status["attempt"] == attempt);
                 requests.get(next).inspect(|request| state(self, **request));
                 job.kill(attempt % 2);
@@ -161,9 +162,9 @@ impl<'a> FaultTest<'a> {
         self.until_all_rows("a lost COMMIT reply");
         wait::until("the reply to be lost", wait::PATIENCE, || (self.lossy.dropped_replies() == 1).then_some(()));
 
-        self.topic.proxy().trap(Api::EndTxn, "", Fault::LoseReply);
+        self.topic.proxy().inject(Api::EndTxn, "", Fault::LoseReply);
         self.send_more();
-        self.topic.proxy().until_sprung("a commit");
+        self.topic.proxy().until_injected("a commit");
         self.until_all_rows("a lost reply to a transaction's commit");
 
         self.database.stop();

@@ -7,7 +7,7 @@ CRASH_AFTER  exits after this many records, in attempts 1 and 2
 POISON       exits on the record with this id
 RAISE        raises an exception on the record with this id, and lives on
 HANG         never answers for the record with this id
-FLAKY        gives a passing error for the record with this id, three times
+FLAKY        gives a transient error for the record with this id, three times
 REJECT       blames the record with this id
 FORGET       drops the key's state at the record with this id
 REPLY        answers every call with this text, or with 65 MiB if it is `huge`

@@ -57,7 +57,7 @@ impl Upgrade {
     /// `None` if the bytes that `old` saved are those that `new` needs.
     pub fn between(old: &Op, new: &Op) -> Option<Self> {
         let keys = |op: &Op| match op {
-            Op::GroupBy(_, grouping) => grouping.keys.iter().map(|key| (key.column, key.data_type.clone())).collect(),
+            Op::GroupBy(_, group_by) => group_by.keys.iter().map(|key| (key.column, key.data_type.clone())).collect(),
             Op::Function(_, call) => call.key_types.iter().cloned().enumerate().collect(),
             _ => Vec::new(),
         };
@@ -89,7 +89,7 @@ impl Upgrade {
 
 fn aggregates(op: &Op) -> &[Aggregate] {
     match op {
-        Op::GroupBy(_, grouping) => &grouping.aggregates,
+        Op::GroupBy(_, group_by) => &group_by.aggregates,
         _ => &[],
     }
 }

@@ -14,12 +14,12 @@ pub fn run(plan: &mut Plan) {
             Op::Source(source) => BTreeSet::from([*source]),
             op => op.inputs().iter().flat_map(|&input| &upstream[input]).copied().collect(),
         };
-        if let Op::GroupBy(_, grouping) = &node.op
-            && let Some(windowing) = &grouping.window
+        if let Op::GroupBy(_, group_by) = &node.op
+            && let Some(group_window) = &group_by.window
         {
             for &source in &sources {
                 let period = &mut plan.sources[source].window_period;
-                *period = windowing.window.common_period(*period);
+                *period = group_window.window.common_period(*period);
             }
         }
         upstream.push(sources);

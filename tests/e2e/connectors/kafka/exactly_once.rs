@@ -80,12 +80,12 @@ fn a_lost_commit_reply_doubles_nothing_whether_or_not_the_producer_outlives_it()
     let Some(kafka) = Kafka::behind_proxy("127.0.0.1", 2) else { return };
     let (harness, proxy) = (Harness::new(), kafka.proxy());
     let mut sink = open(&harness, &kafka);
-    proxy.trap(Api::EndTxn, "", Fault::LoseReply);
+    proxy.inject(Api::EndTxn, "", Fault::LoseReply);
     sink.commit(2, ids(0..5));
-    proxy.until_sprung("the commit");
-    proxy.trap(Api::EndTxn, "", Fault::CutAtReply);
+    proxy.until_injected("the commit");
+    proxy.inject(Api::EndTxn, "", Fault::CutAtReply);
     let repair = || {
-        proxy.until_sprung("the second commit");
+        proxy.until_injected("the second commit");
         proxy.release();
     };
     harness.through_outage(|| sink.commit(3, ids(5..10)), "sink out", repair);
@@ -99,12 +99,12 @@ fn an_outage_longer_than_the_transaction_timeout_loses_nothing() {
     let (harness, proxy) = (Harness::new(), kafka.proxy());
     let mut sink =
         harness.sink(exactly_once(&kafka, json!({"properties": {"transaction.timeout.ms": "4000"}})), "id INT");
-    proxy.trap(Api::Produce, "\"checkpoint\":2", Fault::CutAtReply);
+    proxy.inject(Api::Produce, "\"checkpoint\":2", Fault::CutAtReply);
     harness.through_outage(
         || sink.commit(2, ids(0..5)),
         "sink out",
         || {
-            proxy.until_sprung("the marker");
+            proxy.until_injected("the marker");
             wait::until("the broker to abort", PATIENCE, || (kafka.stable_offsets().1 > 5).then_some(()));
             assert!(kafka.rows().is_empty());
             proxy.release();
@@ -120,10 +120,10 @@ fn a_worker_that_wakes_in_its_commit_is_fenced_and_leaves_its_successor_alone() 
     let (harness, proxy) = (Harness::new(), kafka.proxy());
     let mut old = open(&harness, &kafka);
     let staged = old.stage(2, ids(0..5));
-    proxy.trap(Api::EndTxn, "", Fault::HoldRequest);
+    proxy.inject(Api::EndTxn, "", Fault::HoldRequest);
     thread::scope(|scope| {
         let frozen = scope.spawn(|| old.publish(&staged));
-        proxy.until_sprung("the commit");
+        proxy.until_injected("the commit");
         *harness.host.is_replaced.lock().unwrap() = true;
         let mut new = open(&successor(&harness), &kafka);
         new.publish(&staged).unwrap();

@@ -37,9 +37,9 @@ fn a_rescale_with_output_staged_and_a_transaction_open_publishes_each_row_once()
         let mut run = project.start(&["--use-storage"]);
         run.until("the job to run", |status| status["phase"] == "Running");
         until_all_rows(&to, sent);
-        to.proxy().trap(Api::EndTxn, &format!(".out.{}", parallelism - 1), Fault::HoldRequest);
+        to.proxy().inject(Api::EndTxn, &format!(".out.{}", parallelism - 1), Fault::HoldRequest);
         send(&from, sent..sent + 30);
-        to.proxy().until_sprung("the commit");
+        to.proxy().until_injected("the commit");
         run.signal(Signal::SIGSTOP);
         (0..parallelism).for_each(|worker| run.kill_worker(worker));
     }
@@ -60,9 +60,9 @@ fn a_worker_that_froze_in_a_transaction_wakes_to_find_itself_replaced() {
     [&old, &new].into_iter().for_each(|project| project.set_spec(&copying(&from, &to, 1, &old)));
     let mut first = old.start(&["--use-storage"]);
     first.until("the job to run", |status| status["phase"] == "Running");
-    to.proxy().trap(Api::EndTxn, "", Fault::HoldRequest);
+    to.proxy().inject(Api::EndTxn, "", Fault::HoldRequest);
     send(&from, 0..10);
-    to.proxy().until_sprung("the commit");
+    to.proxy().until_injected("the commit");
     let worker = first.worker(0);
     first.signal(Signal::SIGSTOP);
     kill(worker, Signal::SIGSTOP).unwrap();

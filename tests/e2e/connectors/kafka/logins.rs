@@ -156,9 +156,9 @@ fn oauth_gets_a_token_with_the_client_credentials_and_renews_it_while_the_sink_i
     let proxy = KafkaProxy::start(brokers().address(Listener::Sasl));
     (more["brokers"], more["properties"]) = (json!(proxy.address()), json!({"security.protocol": "SASL_PLAINTEXT"}));
     more["oauth"]["scope"] = json!("idle");
-    proxy.trap(Api::SaslAuthenticate, "", Fault::LoseReply);
+    proxy.inject(Api::SaslAuthenticate, "", Fault::LoseReply);
     let mut sink = harness.sink(spec(&kafka, more), "id INT");
-    assert_has(String::from_utf8_lossy(&proxy.until_sprung("the login")), "\x01pool=p-1\x01");
+    assert_has(String::from_utf8_lossy(&proxy.until_injected("the login")), "\x01pool=p-1\x01");
     let issued = || forms.lock().unwrap().iter().filter(|form| form.contains("idle")).count();
     let before = issued();
     wait::until("the first token to expire", wait::PATIENCE, || (issued() >= before + 2).then_some(()));
@@ -196,9 +196,9 @@ fn the_msk_token_is_the_one_that_the_signer_of_aws_makes_of_the_pods_identity() 
     ];
     for (environment, keys) in [(&of_pod[..], &keys[..]), (&keys[..2], &keys[..2])] {
         // Kafka's own validator refuses such a token, so it is taken from the proxy.
-        proxy.trap(Api::SaslAuthenticate, "", Fault::LoseReply);
+        proxy.inject(Api::SaslAuthenticate, "", Fault::LoseReply);
         let run = project.start_with(&[], environment);
-        let login = String::from_utf8_lossy(&proxy.until_sprung("the login")).into_owned();
+        let login = String::from_utf8_lossy(&proxy.until_injected("the login")).into_owned();
         let token = login.split_once("auth=Bearer ").unwrap().1.split('\x01').next().unwrap();
         assert!(!run.stderr().contains(token));
         let parts = |token: &str| {

@@ -39,8 +39,8 @@ pub enum Fault {
 #[derive(Default)]
 struct State {
     /// The request's kind, and a text that it holds.
-    trap: Option<(Api, String, Fault)>,
-    sprung: Option<Vec<u8>>,
+    pending: Option<(Api, String, Fault)>,
+    affected_request: Option<Vec<u8>>,
     /// Counts the releases.
     released: usize,
     is_cut: bool,
@@ -71,16 +71,16 @@ impl KafkaProxy {
         proxy
     }
 
-    /// Once, for the next such request that holds `text`.
-    pub fn trap(&self, api: Api, text: &str, fault: Fault) {
+    /// Injects `fault` once, into the next such request that holds `text`.
+    pub fn inject(&self, api: Api, text: &str, fault: Fault) {
         let mut state = self.state.lock().unwrap();
-        (state.trap, state.sprung) = (Some((api, text.into(), fault)), None);
+        (state.pending, state.affected_request) = (Some((api, text.into(), fault)), None);
     }
 
-    /// Returns the request.
+    /// Waits until the fault has been injected, and returns the request.
     #[track_caller]
-    pub fn until_sprung(&self, what: &str) -> Vec<u8> {
-        wait::until(what, wait::PATIENCE, || self.state.lock().unwrap().sprung.clone())
+    pub fn until_injected(&self, what: &str) -> Vec<u8> {
+        wait::until(what, wait::PATIENCE, || self.state.lock().unwrap().affected_request.clone())
     }
 
     /// Lets what is held go on, and ends a cut.
@@ -138,15 +138,15 @@ fn serve(
             let is_it = |(api, text, _): &mut (Api, String, Fault)| {
                 *api as i16 == key && memmem::find(&request, text.as_bytes()).is_some()
             };
-            state.trap.take_if(is_it).map(|(.., fault)| fault)
+            state.pending.take_if(is_it).map(|(.., fault)| fault)
         };
-        let spring = || {
+        let record_injection = || {
             let mut state = state.lock().unwrap();
-            (state.sprung, state.is_cut) = (Some(request.clone()), fault == Some(Fault::CutAtReply));
+            (state.affected_request, state.is_cut) = (Some(request.clone()), fault == Some(Fault::CutAtReply));
             state.released
         };
         let hold = || {
-            let released = spring();
+            let released = record_injection();
             while state.lock().map(|state| state.released == released && !state.closed).unwrap() {
                 thread::sleep(Duration::from_millis(20));
             }
@@ -162,7 +162,7 @@ fn serve(
         match fault {
             Some(Fault::HoldReply) => hold(),
             Some(Fault::CutAtReply | Fault::LoseReply) => {
-                spring();
+                record_injection();
                 return client.shutdown(Shutdown::Both);
             }
             Some(Fault::HoldRequest) | None => {}

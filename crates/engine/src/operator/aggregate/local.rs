@@ -63,8 +63,8 @@ impl LocalAggregate {
     /// The start of the first window that takes rows. An earlier attempt may have closed more
     /// windows than this attempt's watermark has yet.
     fn first_open_window(&self, context: &Context) -> i64 {
-        let Some(windowing) = &self.plan.window else { return i64::MIN };
-        windowing.window.first_start(context.watermark).max(context.table(0).fired_before())
+        let Some(group_window) = &self.plan.window else { return i64::MIN };
+        group_window.window.first_start(context.watermark).max(context.table(0).fired_before())
     }
 }
 
@@ -117,7 +117,7 @@ impl Operator for LocalAggregate {
 /// The key columns, and then each aggregate's argument.
 fn arguments(plan: &GroupBy, batch: &Batch) -> datafusion::common::Result<Vec<Column>> {
     let rows = batch.columns();
-    if let Some(time) = plan.window.as_ref().map(|windowing| windowing.time_column)
+    if let Some(time) = plan.window.as_ref().map(|group_window| group_window.time_column)
         && rows.column(time).null_count() > 0
     {
         return exec_err!("the event time `{}` is NULL, so the row has no window", rows.schema().field(time).name());
@@ -135,8 +135,11 @@ fn fold(
     partials: &mut Partials,
 ) -> Result<Vec<usize>, Failure> {
     let (keys, arguments) = columns.split_at(plan.keys.len());
-    let times = plan.window.as_ref().map(|windowing| {
-        (windowing.window, batch.columns().column(windowing.time_column).as_primitive::<TimestampMicrosecondType>())
+    let times = plan.window.as_ref().map(|group_window| {
+        (
+            group_window.window,
+            batch.columns().column(group_window.time_column).as_primitive::<TimestampMicrosecondType>(),
+        )
     });
     // Each row's key and accumulator, back to back, and where the three bounds lie.
     let (mut bytes, mut bounds, mut late) = (Vec::new(), Vec::with_capacity(batch.len()), Vec::new());

@@ -19,7 +19,7 @@ use super::contract::Operator;
 
 pub fn operators(plan: &Arc<GroupBy>) -> Vec<Box<dyn Operator>> {
     let merging: Box<dyn Operator> = match &plan.window {
-        Some(windowing) => Box::new(window::WindowAggregate::new(plan.clone(), windowing.window)),
+        Some(group_window) => Box::new(window::WindowAggregate::new(plan.clone(), group_window.window)),
         None => Box::new(global::GlobalAggregate::new(plan.clone())),
     };
     vec![Box::new(local::LocalAggregate::new(plan.clone())), merging]

@@ -70,8 +70,8 @@ fn read_row<'a, 'p>(
     columns: &mut [Vec<Value<'a>>],
 ) -> Result<Option<&'p Aggregate>, DecodeError> {
     let start = row.i64()?;
-    if let Some(windowing) = &plan.window {
-        columns[windowing.column].push(Value::Int(start));
+    if let Some(group_window) = &plan.window {
+        columns[group_window.column].push(Value::Int(start));
     }
     for key in &plan.keys {
         columns[key.column].push(Value::read(&mut row)?);

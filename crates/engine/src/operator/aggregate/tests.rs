@@ -32,13 +32,13 @@ impl TenSecondCount {
             "sinks": [{"name": "out", "stdout": {}}],
         });
         let plan = Plan::new(&serde_json::from_value(pipeline).unwrap()).unwrap();
-        let Op::GroupBy(_, grouping) = &plan.nodes[1].op else { panic!("{plan:?}") };
+        let Op::GroupBy(_, group_by) = &plan.nodes[1].op else { panic!("{plan:?}") };
         let counters = Arc::new(Counters::new(Arc::new(Policy::new(Default::default(), None)), Default::default()));
         let errors = ErrorHandler { counters, dead_letters: None };
         let table: SharedTable = Rc::new(RefCell::new(Box::new(MemoryTable::from(Store::new(0..SHARDS, None)))));
         let tables = BTreeMap::from([("s".to_owned(), table)]);
         let halves =
-            super::operators(grouping).into_iter().map(|half| Instance::new(half, "s", &errors, &tables).unwrap());
+            super::operators(group_by).into_iter().map(|half| Instance::new(half, "s", &errors, &tables).unwrap());
         Self { halves: halves.collect(), errors, plan }
     }
 

@@ -52,16 +52,16 @@ pub fn compile(
 
 /// With a window, each group is emitted once, and the window's start is its event time.
 /// Without one, a group is emitted again whenever it changes.
-pub fn properties(grouping: &GroupBy, input: &Stream) -> Properties {
-    match &grouping.window {
-        Some(windowing) => {
+pub fn properties(group_by: &GroupBy, input: &Stream) -> Properties {
+    match &group_by.window {
+        Some(group_window) => {
             let earlier = input.properties.event_time.iter().flat_map(|time| &time.windows).copied();
-            let windows = earlier.chain([windowing.window]).collect();
-            Properties::append_only(Some(EventTime { column: windowing.column, windows }))
+            let windows = earlier.chain([group_window.window]).collect();
+            Properties::append_only(Some(EventTime { column: group_window.column, windows }))
         }
         // The keys are the first columns of the result.
         None => Properties {
-            changelog: ChangelogMode::Updating { key: (0..grouping.keys.len()).collect() },
+            changelog: ChangelogMode::Updating { key: (0..group_by.keys.len()).collect() },
             event_time: None,
         },
     }
@@ -73,7 +73,7 @@ fn keys_and_window(
     catalog: &Catalog,
 ) -> Result<(Vec<Key>, Option<GroupWindow>)> {
     let columns = plan.input.schema();
-    let (mut keys, mut windowing) = (Vec::new(), None);
+    let (mut keys, mut group_window) = (Vec::new(), None);
     for (column, expr) in plan.group_expr.iter().enumerate() {
         if plan.group_expr[..column].contains(expr) {
             return plan_err!("`{}` is in GROUP BY twice; remove one", describe(expr));
@@ -82,7 +82,7 @@ fn keys_and_window(
             Expr::ScalarFunction(call) if window::is_window(call.name()) => {
                 let (time, window) = window::parse(call.name(), &call.args)?;
                 let time_column = time_column(time, input, columns)?;
-                if windowing.replace(GroupWindow { window, time_column, column }).is_some() {
+                if group_window.replace(GroupWindow { window, time_column, column }).is_some() {
                     return plan_err!("a GROUP BY can have one window; write a step for each");
                 }
             }
@@ -93,7 +93,7 @@ fn keys_and_window(
             }
         }
     }
-    Ok((keys, windowing))
+    Ok((keys, group_window))
 }
 
 /// The event-time column of `input`, which `time`, the first argument of a window, must name.

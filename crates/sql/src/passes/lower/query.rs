@@ -89,10 +89,10 @@ impl Lowering<'_> {
         let (columns, exprs) = (aggregate.input.schema(), aggregate.group_expr.iter().chain(&aggregate.aggr_expr));
         let lineages: Vec<_> = input.lineages.iter().map(|lineage| lineage.project(exprs.clone(), columns)).collect();
         let name = self.next_state_name();
-        let grouping = group_by::compile(aggregate, &input, &lineages, name, self.step.state_ttl, self.catalog)?;
-        let properties = group_by::properties(&grouping, &input);
+        let group_by = group_by::compile(aggregate, &input, &lineages, name, self.step.state_ttl, self.catalog)?;
+        let properties = group_by::properties(&group_by, &input);
         Ok(Stream {
-            node: self.push(Op::GroupBy(input.node, Arc::new(grouping)), columns_read(exprs, columns)),
+            node: self.push(Op::GroupBy(input.node, Arc::new(group_by)), columns_read(exprs, columns)),
             schema: streamjob_batch::nullable(aggregate.schema.as_arrow()),
             properties,
             lineages,
