@@ -76,7 +76,7 @@ impl RunningPipeline {
         let counters = Arc::new(Counters::new(policy, inherited));
 
         let sinks = async {
-            let mut sinks = Sinks::open(&plan, connectors, counters, &context, &failure_signal, &waker).await?;
+            let mut sinks = Sinks::open(&plan, connectors, counters, &context, &failure_signal).await?;
             sinks.publish_restored(restored_outputs, &context).await.map(|()| sinks)
         };
         let tables: Vec<_> = plan.states().map(|(_, spec)| checkpoint.table(spec)).collect();
@@ -132,7 +132,7 @@ impl Workload for RunningPipeline {
     async fn snapshot(&mut self, barrier: Barrier) -> Result<Part, Halt> {
         let ((reply, snapshot), began) = (oneshot::channel(), Instant::now());
         self.tell(Command::Snapshot(barrier, reply));
-        let Snapshot { mut saved, files, counts: Counts { mut records, recent }, lag, has_ended, staged } =
+        let Snapshot { mut saved, files, counts, lag, has_ended, sinks } =
             self.failure_signal.unless_raised(async { snapshot.await.ok() }).await?;
 
         let state_bytes: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
@@ -146,9 +146,10 @@ impl Workload for RunningPipeline {
         let written = files.into_iter().map(|(name, bytes)| async move { host.write_state(&name, bytes.into()).await });
         self.files.extend(try_join_all(written).await?);
         self.files.retain(|file| saved.states.values().any(|state| state.files.contains(&file.name)));
-        let staged = self.failure_signal.unless_raised(async { try_join_all(staged).await.ok() }).await?;
+        let sinks = self.failure_signal.unless_raised(async { try_join_all(sinks).await.ok() }).await?;
+        let (staged, sink_counts): (Vec<_>, Vec<_>) = sinks.into_iter().map(|sink| (sink.staged, sink.counts)).unzip();
         let outputs = self.sinks.name_outputs(staged);
-        records.retries += self.sinks.retries();
+        let Counts { records, recent } = sink_counts.into_iter().chain([counts]).sum();
 
         // Publishing may reject rows, and their count and their dead letters need one more checkpoint.
         let finished = has_ended && outputs.iter().all(|output| output.is_dead_letter);

@@ -37,8 +37,8 @@ impl Table for MemoryTable {
         });
     }
 
-    fn delete(&mut self, key: Key) {
-        self.put(key, &[], 0);
+    fn delete(&mut self, key: Key, now: u64) {
+        self.put(key, &[], now);
     }
 
     fn merge_many(

@@ -36,7 +36,7 @@ pub trait Table: Send {
 
     fn put(&mut self, key: Key, value: &[u8], now: u64);
 
-    fn delete(&mut self, key: Key);
+    fn delete(&mut self, key: Key, now: u64);
 
     /// Merges each operand into its key's value, in order. A key may come more than once.
     fn merge_many(

@@ -175,7 +175,7 @@ fn a_scan_finds_a_partitions_keys_in_order_on_the_worker_that_owns_it_after_a_re
     for bytes in [&b"a23"[..], b"a3", b"a21", b"b2", b"a22"] {
         table.put(key(bytes), &bytes[1..], 0);
     }
-    table.delete(key(b"a22"));
+    table.delete(key(b"a22"), 0);
     let files = Files::from([("1".into(), table.snapshot("1").new_file.unwrap())]);
     let table = MemoryTable::from(restore(&files, Store::new(owned(owner(hash(b"a"), 32), 32), None), 0).1);
     assert_eq!(table.scan(key(b"a2"), 0), [(b"a21".into(), b"21".into()), (b"a23".into(), b"23".into())]);

@@ -11,7 +11,7 @@ use std::{
 
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
-use streamjob_connectors::{BadRecord, Chunk, Staged};
+use streamjob_connectors::{BadRecord, Chunk};
 use streamjob_sql::Plan;
 use streamjob_state::{Table, TableSnapshot};
 use streamjob_worker::{
@@ -37,7 +37,7 @@ use crate::{
     errors::{Counts, ErrorHandler},
     failure::FailureSignal,
     operator::Functions,
-    sink::SinkQueue,
+    sink::{SinkQueue, SinkSnapshot},
     source::Input,
     waker::DataflowWaker,
     watermark::{Progress, WatermarkStatus, WatermarkTracker},
@@ -87,8 +87,8 @@ pub struct Snapshot {
     pub lag: Option<u64>,
     /// Every source has ended on every worker, and every window is out.
     pub has_ended: bool,
-    /// What each sink stages, in the order of the queues.
-    pub staged: Vec<oneshot::Receiver<Option<Staged>>>,
+    /// In the order of the queues. Each comes once that sink has written the rows before the barrier.
+    pub sinks: Vec<oneshot::Receiver<SinkSnapshot>>,
 }
 
 /// Runs the dataflow until its commands end or anything fails.
@@ -98,11 +98,11 @@ pub fn spawn(setup: Setup) -> Result<(), Failure> {
         // Operators await timers and sockets of the worker's runtime.
         let _runtime = runtime.enter();
         let failure_signal = setup.failure_signal.clone();
-        let has_remote_peers = matches!(setup.transport, Transport::Sockets(_));
+        let uses_sockets = matches!(setup.transport, Transport::Sockets(_));
         setup.waker.register();
         let mut driver = None;
         failure_signal.report(catch_unwind(AssertUnwindSafe(|| driver.insert(Driver::new(setup)?).run())));
-        if has_remote_peers {
+        if uses_sockets {
             // Closing the inputs would tell the peers that all epochs are complete.
             std::mem::forget(driver);
         }
@@ -189,10 +189,7 @@ impl Driver {
             }
             let done = self.graph.probe.with_frontier(|frontier| frontier.first().copied().unwrap_or_default());
             self.graph.watermarks.borrow_mut().forget(done);
-            // A sink queues its dead letters before it counts as drained, and theirs is the last
-            // queue looked at. So the snapshot has every dead letter of the rows before its barrier.
-            let sinks_drained = self.graph.sinks.iter().all(SinkQueue::is_drained);
-            if let Some((barrier, reply)) = self.requested.take_if(|_| done == self.time && sinks_drained) {
+            if let Some((barrier, reply)) = self.requested.take_if(|_| done == self.time) {
                 self.maintain();
                 reply.send(self.snapshot(barrier)).ok();
                 self.graph.scheduler.pass_barrier();
@@ -202,7 +199,7 @@ impl Driver {
             }
             let wait = match self.requested {
                 Some(_) => {
-                    if sinks_drained && !self.graph.scheduler.is_waiting() {
+                    if !self.graph.scheduler.is_waiting() {
                         self.context.host.awaits_peers();
                     }
                     Some(AWAITING_INTERVAL)
@@ -325,7 +322,7 @@ impl Driver {
             counts: errors.counters.counts(),
             lag: self.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
             has_ended: watermarks.has_ended(),
-            staged: sinks.iter().map(|sink| sink.stage(barrier)).collect(),
+            sinks: sinks.iter().map(|sink| sink.stage(barrier)).collect(),
         }
     }
 }

@@ -10,6 +10,7 @@ use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_connectors::BadRecord;
 use streamjob_sql::{Op, Plan};
+use streamjob_worker::crashed;
 use timely::dataflow::{
     InputHandleVec, ProbeHandle, Scope, StreamVec,
     operators::{Concatenate, Exchange, Inspect, Probe, vec::Map},
@@ -22,7 +23,9 @@ use super::{
 };
 use crate::{
     errors::{ErrorHandler, Stage},
-    operator::{self, Delivery, EventTime, Functions, Instance, Operator, SharedTable, ToSink, WatermarkMap},
+    operator::{
+        self, Delivery, Distribution, EventTime, Functions, Instance, Operator, SharedTable, ToSink, WatermarkMap,
+    },
     sink::SinkQueue,
     watermark::{Progress, WatermarkTracker},
 };
@@ -123,6 +126,9 @@ impl Graph {
         let (input_watermark, output_watermark) = (lowest.clone(), operator.output_watermark());
 
         let delivery = operator.delivery();
+        if delivery == Delivery::OnArrival && operator.inputs().iter().any(|it| !matches!(it, Distribution::Local)) {
+            return Err(crashed(format_args!("step `{step}`: rows from other workers must be delivered by epoch")));
+        }
         let tagged = inputs.into_iter().zip(operator.inputs()).enumerate().map(|(number, (input, distribution))| {
             exchange(&self.scheduler, input.batches, distribution).map(move |batch| (number, batch))
         });

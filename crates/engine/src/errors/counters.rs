@@ -36,7 +36,7 @@ pub struct Arrivals {
     pub late: u64,
 }
 
-/// This worker's counts, which the dataflow and the sinks share.
+/// The counts of a worker's dataflow, or of one of its sinks. They are apart, since each passes a barrier by itself.
 pub struct Counters {
     pub policy: Arc<Policy>,
     counts: Mutex<Counts>,

@@ -38,6 +38,12 @@ impl ErrorHandler {
         self.send_dead_letters(stage, origin, records).await
     }
 
+    /// Accounts for rows that were counted as written, and that the destination of `sink` then refused.
+    pub async fn rejected(&self, sink: &str, rejected: &[BadRecord]) -> Result<(), Failure> {
+        self.counters.count(|records| records.written = records.written.saturating_sub(rejected.len() as u64));
+        self.skipped(Stage::Writing, sink, rejected).await
+    }
+
     /// Accounts for the rows of `batch` at the indices `late`, whose window had closed.
     pub async fn late(&self, step: &str, batch: &Batch, late: &[usize]) -> Result<(), Failure> {
         late.iter().for_each(|&row| self.counters.late(step, batch.position(row)));

@@ -28,7 +28,7 @@ impl RecentSkips {
         self.0.is_empty()
     }
 
-    /// EventTimes are rounded up to a hundredth of the window, which bounds what a checkpoint holds.
+    /// Times are rounded up to a hundredth of the window, which bounds what a checkpoint holds.
     pub fn add(&mut self, count: u64, now: u64, window: Duration) {
         self.within(now, window);
         *self.0.entry(now.next_multiple_of(window.millis().div_ceil(100))).or_default() += count;

@@ -27,6 +27,7 @@ pub enum Distribution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     /// At once. Only [`Operator::process`] is called, and nothing may be kept from one call to the next.
+    /// Its inputs must be `Local`: another worker's rows could be from after a barrier that this one has not passed.
     OnArrival,
     /// Epoch by epoch, and none from after a checkpoint's barrier until the snapshot is taken.
     ByEpoch,

@@ -6,5 +6,5 @@ mod queue;
 mod sinks;
 mod writer;
 
-pub use queue::SinkQueue;
+pub use queue::{SinkQueue, SinkSnapshot};
 pub use sinks::{Sinks, StagedOutput};

@@ -1,12 +1,6 @@
 //! The job's policy for errors, as one sink sees it.
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -14,33 +8,25 @@ use streamjob_api::{Failure, OnError, Reason};
 use streamjob_connectors::{BadRecord, ErrorPolicy};
 use tokio::sync::Mutex;
 
-use crate::errors::{ErrorHandler, Stage, describe};
+use crate::errors::{ErrorHandler, describe};
 
 pub struct SinkPolicy {
     pub sink: String,
     pub is_dead_letter: bool,
-    errors: ErrorHandler,
-    retries: Arc<AtomicU64>,
+    pub errors: ErrorHandler,
     /// The rows that have had their skip since the sink last staged.
     granted: Mutex<HashSet<Bytes>>,
 }
 
 impl SinkPolicy {
-    pub fn new(sink: &str, is_dead_letter: bool, errors: &ErrorHandler, retries: &Arc<AtomicU64>) -> Arc<Self> {
-        let (sink, errors, retries) = (sink.to_owned(), errors.clone(), retries.clone());
-        Arc::new(Self { sink, is_dead_letter, errors, retries, granted: Mutex::default() })
+    pub fn new(sink: &str, is_dead_letter: bool, errors: ErrorHandler) -> Arc<Self> {
+        Arc::new(Self { sink: sink.to_owned(), is_dead_letter, errors, granted: Mutex::default() })
     }
 
     pub fn count_written(&self, rows: usize) {
         if !self.is_dead_letter {
             self.errors.counters.count(|records| records.written += rows as u64);
         }
-    }
-
-    /// Accounts for rows that were counted as written, and that the destination then refused.
-    pub async fn count_rejected(&self, rejected: &[BadRecord]) -> Result<(), Failure> {
-        self.errors.counters.count(|records| records.written = records.written.saturating_sub(rejected.len() as u64));
-        self.errors.skipped(Stage::Writing, &self.sink, rejected).await
     }
 
     pub async fn forget_skips(&self) {
@@ -86,8 +72,7 @@ impl ErrorPolicy for SinkPolicy {
 
     async fn retry(&self, tries: u32) -> bool {
         let again = self.errors.policy().retry(tries).await;
-        self.errors.policy().metrics.retries.inc_by(again.into());
-        self.retries.fetch_add(again.into(), Ordering::Relaxed);
+        self.errors.counters.retried(again.into());
         again
     }
 }

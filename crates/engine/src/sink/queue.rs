@@ -7,13 +7,25 @@ use streamjob_connectors::Staged;
 use streamjob_worker::workload::Barrier;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
+use crate::errors::Counts;
+
 /// How many batches may wait or be in the writer's hands.
 const CAPACITY: usize = 5;
 
 pub enum Request {
     /// The permit is dropped once the batch is written, and its rejected rows are accounted for.
     Write(Box<Batch>, OwnedSemaphorePermit),
-    Stage(Barrier, oneshot::Sender<Option<Staged>>),
+    Stage(Barrier, oneshot::Sender<SinkSnapshot>),
+}
+
+pub type Requests = mpsc::UnboundedReceiver<Request>;
+
+/// A sink at a barrier.
+#[derive(Clone)]
+pub struct SinkSnapshot {
+    pub staged: Option<Staged>,
+    /// What it has written, skipped and retried in this attempt.
+    pub counts: Counts,
 }
 
 /// A request to a writer that has failed goes nowhere, since its failure ends the attempt.
@@ -24,7 +36,7 @@ pub struct SinkQueue {
 }
 
 impl SinkQueue {
-    pub fn new() -> (Self, mpsc::UnboundedReceiver<Request>) {
+    pub fn new() -> (Self, Requests) {
         let (requests, receiver) = mpsc::unbounded_channel();
         (Self { requests, room: Arc::new(Semaphore::new(CAPACITY)) }, receiver)
     }
@@ -37,14 +49,9 @@ impl SinkQueue {
     }
 
     /// Stages all that was written before this call.
-    pub fn stage(&self, barrier: Barrier) -> oneshot::Receiver<Option<Staged>> {
+    pub fn stage(&self, barrier: Barrier) -> oneshot::Receiver<SinkSnapshot> {
         let (reply, staged) = oneshot::channel();
         self.requests.send(Request::Stage(barrier, reply)).ok();
         staged
-    }
-
-    /// Whether every batch has been written.
-    pub fn is_drained(&self) -> bool {
-        self.room.available_permits() == CAPACITY
     }
 }

@@ -1,9 +1,6 @@
 //! Opens a worker's sinks, and publishes what they staged.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
-};
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 use streamjob_api::Failure;
@@ -14,9 +11,8 @@ use tokio::sync::watch;
 
 use super::{policy::SinkPolicy, queue::SinkQueue, writer::WriterTask};
 use crate::{
-    errors::{Counters, ErrorHandler},
+    errors::{Counters, Counts, ErrorHandler},
     failure::FailureSignal,
-    waker::DataflowWaker,
 };
 
 /// Output that a checkpoint holds until it is published.
@@ -30,10 +26,9 @@ pub struct StagedOutput {
 /// The sinks are in the plan's order, with the one for dead letters last.
 pub struct Sinks {
     pub queues: Vec<SinkQueue>,
+    /// That of the dataflow, whose counts include those of the restored checkpoint.
     pub errors: ErrorHandler,
     committers: Vec<Committer>,
-    /// Kept apart from the other counts, since staging comes after the snapshot and may retry too.
-    retries: Arc<AtomicU64>,
     has_swept: bool,
 }
 
@@ -50,51 +45,53 @@ impl Sinks {
         counters: Arc<Counters>,
         context: &Context,
         failure_signal: &Arc<FailureSignal>,
-        waker: &DataflowWaker,
     ) -> Result<Self, Failure> {
         let (queues, receivers): (Vec<_>, Vec<_>) = plan.all_sinks().map(|_| SinkQueue::new()).unzip();
         let errors = ErrorHandler { counters, dead_letters: queues.get(plan.sinks.len()).cloned() };
-        let retries = Arc::default();
-        let mut opening = Vec::new();
+        let (mut opening, mut dead_letter_requests) = (Vec::new(), Vec::new());
         for (index, (sink, requests)) in plan.all_sinks().zip(receivers).enumerate() {
-            let is_dead_letter = index == plan.sinks.len();
-            // A task that held its own queue would never end.
-            let errors = ErrorHandler {
-                dead_letters: errors.dead_letters.clone().filter(|_| !is_dead_letter),
-                ..errors.clone()
-            };
-            let policy = SinkPolicy::new(&sink.spec.name, is_dead_letter, &errors, &retries);
+            let (is_dead_letter, mut requests) = (index == plan.sinks.len(), vec![requests]);
+            let counters = Arc::new(Counters::new(errors.counters.policy.clone(), Counts::default()));
+            let mut errors = ErrorHandler { counters, dead_letters: None };
+            if is_dead_letter {
+                requests.append(&mut dead_letter_requests);
+            } else if plan.dead_letter.is_some() {
+                let (queue, receiver) = SinkQueue::new();
+                errors.dead_letters = Some(queue);
+                dead_letter_requests.push(receiver);
+            }
+            let records = errors.policy().metrics.sink_records(&sink.spec.name);
+            let policy = SinkPolicy::new(&sink.spec.name, is_dead_letter, errors);
             opening.push(async move {
                 let OpenSink { writer, committer } =
                     connectors.open_sink(&sink.spec, sink.shape.clone(), context, policy.clone()).await?;
                 let (is_publishing, receiver) = watch::channel(false);
-                let (records, waker) = (errors.policy().metrics.sink_records(&sink.spec.name), waker.clone());
-                let task = WriterTask { writer, policy: policy.clone(), is_publishing: receiver, records, waker };
+                let task = WriterTask { writer, policy: policy.clone(), is_publishing: receiver, records };
                 failure_signal.spawn(task.run(requests));
                 Ok::<_, Failure>(Committer { committer, policy, is_publishing })
             });
         }
-        Ok(Self { queues, errors, committers: try_join_all(opening).await?, retries, has_swept: false })
+        Ok(Self { queues, errors, committers: try_join_all(opening).await?, has_swept: false })
     }
 
     /// Publishes what the restored checkpoint staged, also for sinks that an edit has removed or renamed.
     pub async fn publish_restored(&mut self, outputs: Vec<StagedOutput>, context: &Context) -> Result<(), Failure> {
         let mut rejected = Vec::new();
         for StagedOutput { sink, is_dead_letter, staged } in outputs {
-            rejected.push(match self.committers.iter_mut().find(|it| it.policy.sink == sink) {
+            let rows = match self.committers.iter_mut().find(|it| it.policy.sink == sink) {
                 Some(Committer { committer, policy, .. }) => {
-                    (policy.clone(), policy.publish_restored(committer.publish(&staged)).await?)
+                    policy.publish_restored(committer.publish(&staged)).await?
                 }
                 None => {
-                    let policy = SinkPolicy::new(&sink, is_dead_letter, &self.errors, &self.retries);
-                    let publish = publish_without_sink(&staged, context, policy.clone());
-                    (policy.clone(), policy.publish_restored(publish).await?)
+                    let policy = SinkPolicy::new(&sink, is_dead_letter, self.errors.clone());
+                    policy.publish_restored(publish_without_sink(&staged, context, policy.clone())).await?
                 }
-            });
+            };
+            rejected.push((sink, rows));
         }
         // Only now, so that no new dead letter is written before the restored ones are published.
-        for (policy, rejected) in rejected {
-            policy.count_rejected(&rejected).await?;
+        for (sink, rows) in rejected {
+            self.errors.rejected(&sink, &rows).await?;
         }
         Ok(())
     }
@@ -107,11 +104,6 @@ impl Sinks {
         named.collect()
     }
 
-    /// How often the sinks have retried in this attempt.
-    pub fn retries(&self) -> u64 {
-        self.retries.load(Ordering::Relaxed)
-    }
-
     /// Rows that are rejected here belong to the next checkpoint. If that is never committed, the
     /// next attempt publishes this output again, and is given the same rows back.
     pub async fn publish(&mut self, outputs: &[StagedOutput]) -> Result<(), Failure> {
@@ -121,7 +113,7 @@ impl Sinks {
                 is_publishing.send_replace(true);
                 let rejected = committer.publish(&output.staged).await?;
                 is_publishing.send_replace(false);
-                policy.count_rejected(&rejected).await?;
+                policy.errors.rejected(&policy.sink, &rejected).await?;
             }
             if sweeps {
                 committer.sweep().await;

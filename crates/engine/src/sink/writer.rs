@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use futures::future::select_all;
 use prometheus_client::metrics::counter::Counter;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_connectors::SinkWriter;
-use streamjob_worker::crashed;
-use tokio::sync::{mpsc, watch};
+use streamjob_worker::{crashed, workload::Barrier};
+use tokio::sync::watch;
 
-use super::{policy::SinkPolicy, queue::Request};
-use crate::waker::DataflowWaker;
+use super::{
+    policy::SinkPolicy,
+    queue::{Request, Requests, SinkSnapshot},
+};
 
 /// How much a writer takes while its committer is still publishing. Without a limit, a destination
 /// that is slower than the input would make each checkpoint larger than the last.
@@ -21,39 +24,51 @@ pub struct WriterTask {
     pub policy: Arc<SinkPolicy>,
     pub is_publishing: watch::Receiver<bool>,
     pub records: Counter,
-    pub waker: DataflowWaker,
 }
 
 impl WriterTask {
-    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) -> Result<(), Failure> {
-        let mut written_ahead = 0;
-        while let Some(request) = requests.recv().await {
+    /// The dead-letter sink has a queue from the dataflow and one from each other sink, and they reach a barrier at
+    /// different times. So a queue that has reached it is not read until all have.
+    pub async fn run(mut self, mut queues: Vec<Requests>) -> Result<(), Failure> {
+        let (mut at_barrier, mut replies, mut written_ahead) = (Vec::new(), Vec::new(), 0);
+        loop {
+            let (request, index, _) = select_all(queues.iter_mut().map(|queue| Box::pin(queue.recv()))).await;
             match request {
-                Request::Write(batch, permit) => {
+                None => return Ok(()),
+                Some(Request::Write(batch, _permit)) => {
                     if written_ahead >= WRITE_AHEAD_BYTES {
                         self.is_publishing.wait_for(|is_publishing| !is_publishing).await.ok();
                     }
                     written_ahead += if *self.is_publishing.borrow() { batch.memory_bytes() } else { 0 };
                     self.write(*batch).await?;
-                    drop(permit);
-                    // A snapshot may be waiting for the queue to drain.
-                    self.waker.wake();
                 }
-                Request::Stage(barrier, reply) => {
-                    let staged = self.writer.stage(barrier).await?;
-                    self.policy.forget_skips().await;
-                    written_ahead = 0;
-                    reply.send(staged).ok();
+                Some(Request::Stage(barrier, reply)) => {
+                    at_barrier.push(queues.swap_remove(index));
+                    replies.push(reply);
+                    if queues.is_empty() {
+                        let snapshot = self.stage(barrier).await?;
+                        replies.drain(..).for_each(|reply| _ = reply.send(snapshot.clone()));
+                        queues.append(&mut at_barrier);
+                        written_ahead = 0;
+                    }
                 }
             }
         }
-        Ok(())
+    }
+
+    async fn stage(&mut self, barrier: Barrier) -> Result<SinkSnapshot, Failure> {
+        if let Some(dead_letters) = &self.policy.errors.dead_letters {
+            drop(dead_letters.stage(barrier));
+        }
+        let staged = self.writer.stage(barrier).await?;
+        self.policy.forget_skips().await;
+        Ok(SinkSnapshot { staged, counts: self.policy.errors.counters.counts() })
     }
 
     async fn write(&mut self, batch: Batch) -> Result<(), Failure> {
         self.records.inc_by(batch.len() as u64);
         self.policy.count_written(batch.len());
         let rejected = self.writer.write(batch.to_positioned().map_err(crashed)?).await?;
-        self.policy.count_rejected(&rejected).await
+        self.policy.errors.rejected(&self.policy.sink, &rejected).await
     }
 }

@@ -1,6 +1,12 @@
 //! Sources that a test feeds, and sinks that publish exactly once.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use async_trait::async_trait;
@@ -29,8 +35,12 @@ pub struct Destination {
     /// While one of these is locked, the sink's writes or publishes wait.
     pub writing: tokio::sync::Mutex<()>,
     pub publishing: tokio::sync::Mutex<()>,
+    /// Whether writers reject every row.
+    pub rejects: AtomicBool,
     /// How many rows writers have taken.
     pub written: watch::Sender<usize>,
+    /// Whether a writer has reached a barrier.
+    pub has_staged: watch::Sender<bool>,
     pub published: watch::Sender<Vec<RecordBatch>>,
     /// Each is emptied when it is published.
     staged: Mutex<Vec<Vec<RecordBatch>>>,
@@ -120,11 +130,16 @@ impl SinkWriter for MemorySink {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         drop(self.destination.writing.lock().await);
         self.destination.written.send_modify(|written| *written += rows.num_rows());
+        if self.destination.rejects.load(Ordering::Relaxed) {
+            let record = BadRecord { position: String::new(), raw: Vec::new(), error: "rejected".into() };
+            return Ok(vec![record; rows.num_rows()]);
+        }
         self.rows.push(Batch::from_positioned(rows).columns().clone());
         Ok(Vec::new())
     }
 
     async fn stage(&mut self, _: Barrier) -> Result<Option<Staged>, Failure> {
+        self.destination.has_staged.send_replace(true);
         Ok((!self.rows.is_empty()).then(|| {
             let mut staged = self.destination.staged.lock();
             staged.push(std::mem::take(&mut self.rows));

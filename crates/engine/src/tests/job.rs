@@ -40,7 +40,9 @@ pub async fn in_time<T>(work: impl Future<Output = T>) -> T {
 impl Job {
     /// Each partition of each source gets `rows` rows, none of which has arrived yet.
     pub fn new(pipeline: Pipeline, rows: usize, random: &mut Rng) -> Self {
-        let sources = Plan::new(&pipeline).unwrap().sources.into_iter().map(|source| {
+        let plan = Plan::new(&pipeline).unwrap();
+        let sinks = plan.all_sinks().map(|sink| (sink.spec.name.clone(), Arc::default())).collect();
+        let sources = plan.sources.into_iter().map(|source| {
             (source.spec.name, (0..PARTITIONS).map(|_| input::partition(&source.schema, rows, random)).collect())
         });
         let memory = Memory {
@@ -48,7 +50,7 @@ impl Job {
             arrived: Default::default(),
             most_rows_in_chunk: rows,
             seed: random.u64(..),
-            sinks: pipeline.sinks.iter().map(|sink| (sink.name.clone(), Arc::default())).collect(),
+            sinks,
         };
         let (workers, host) = Default::default();
         Self { memory, workers, epoch_bytes: EPOCH_BYTES, pipeline, host, attempts: 0, committed: None }

@@ -1,5 +1,7 @@
 //! One sink's waits are not another's.
 
+use std::sync::atomic::Ordering;
+
 use fastrand::Rng;
 use serde_json::json;
 use streamjob_worker::workload::Workload;
@@ -11,6 +13,7 @@ async fn two_sinks() -> Job {
     let pipeline = json!({
         "sources": [{"name": "t", "schema": "n INT", "file": {"path": "t"}}],
         "sinks": [{"name": "slow", "stdout": {}}, {"name": "fast", "stdout": {}}],
+        "onError": {"skipLimit": "Unlimited", "deadLetter": {"name": "dead", "stdout": {}}},
     });
     let mut job = Job::new(serde_json::from_value(pipeline).unwrap(), 100, &mut Rng::with_seed(1));
     job.memory.most_rows_in_chunk = 1;
@@ -53,4 +56,30 @@ async fn during_a_long_publish_rows_are_still_written_and_the_other_sink_publish
     };
     in_time(async { tokio::join!(job.workers[0].publish(barrier), meanwhile) }).await.0.unwrap();
     assert_eq!(slow.published.borrow().len(), 3);
+}
+
+#[tokio::test]
+async fn rows_pass_a_barrier_that_one_sink_has_not_reached_and_their_dead_letters_wait_for_the_next_checkpoint() {
+    let mut job = two_sinks().await;
+    let [slow, fast, dead] = ["slow", "fast", "dead"].map(|name| job.memory.sinks[name].clone());
+    [&slow, &fast].iter().for_each(|sink| sink.rejects.store(true, Ordering::Relaxed));
+    let (stuck, arrived) = (slow.writing.lock().await, job.memory.arrived.clone());
+    arrived.send_replace(1);
+    in_time(fast.written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
+
+    let meanwhile = async {
+        fast.has_staged.subscribe().wait_for(|has_staged| *has_staged).await.unwrap();
+        arrived.send_replace(2);
+        fast.written.subscribe().wait_for(|rows| *rows == 6).await.unwrap();
+        drop(stuck);
+    };
+    let (mut parts, ()) = in_time(async { tokio::join!(job.snapshot(), meanwhile) }).await;
+    for read in [3, 6] {
+        let records = parts[0].records;
+        assert_eq!((records.read, records.written, records.skipped_writing), (read, 0, 2 * read));
+        let barrier = job.commit(parts);
+        in_time(job.workers[0].publish(barrier)).await.unwrap();
+        assert_eq!(dead.published.borrow().iter().map(|batch| batch.num_rows() as u64).sum::<u64>(), 2 * read);
+        parts = in_time(job.snapshot()).await;
+    }
 }

@@ -126,7 +126,7 @@ impl<'a> Calls<'a> {
         match (answer.state.as_deref().map(RawValue::get), self.plan.key.is_empty()) {
             (None, _) | (Some("null"), true) => {}
             (Some(_), true) => return Err(self.malformed("it has a state, which needs `keyBy` on the step")),
-            (Some("null"), false) => self.context.table(0).delete(self.key(queue)),
+            (Some("null"), false) => self.context.table(0).delete(self.key(queue), now),
             (Some(state), false) => self.context.table(0).put(self.key(queue), state.as_bytes(), now),
         }
         for outcome in answer.results {

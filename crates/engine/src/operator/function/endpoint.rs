@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use reqwest::{Client, header::CONTENT_TYPE, redirect};
+use reqwest::{Client, RequestBuilder, header::CONTENT_TYPE, redirect};
 use streamjob_api as api;
 use streamjob_api::{Companion, Failure, Reason, protocol::env::FUNCTION_PORT};
 use streamjob_batch::shorten;
@@ -87,7 +87,10 @@ impl Endpoint {
     }
 
     pub async fn call(&mut self, request: Vec<u8>) -> Result<Vec<u8>, CallError> {
-        let error = match self.exchange(request).await {
+        let post = self.client.post(format!("http://{}/", self.address)).header(CONTENT_TYPE, "application/json");
+        // In a task of its own, so that the time of other operators does not count against the timeout.
+        let exchanged = tokio::spawn(Self::exchange(post.body(request))).await;
+        let error = match exchanged.map_err(|error| CallError::Gone(format!("could not be called: {error}")))? {
             Ok(outcome) => return outcome,
             Err(error) if error.is_timeout() => {
                 return Err(CallError::Died(Reason::Unresponsive, format!("did not answer within {}", self.timeout)));
@@ -104,9 +107,8 @@ impl Endpoint {
         })
     }
 
-    async fn exchange(&self, request: Vec<u8>) -> reqwest::Result<Result<Vec<u8>, CallError>> {
-        let post = self.client.post(format!("http://{}/", self.address)).header(CONTENT_TYPE, "application/json");
-        let (mut response, mut body) = (post.body(request).send().await?, Vec::new());
+    async fn exchange(request: RequestBuilder) -> reqwest::Result<Result<Vec<u8>, CallError>> {
+        let (mut response, mut body) = (request.send().await?, Vec::new());
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 return Ok(Err(CallError::Oversized(format!("it is longer than {} MiB", MAX_REPLY_BYTES >> 20))));
