@@ -6,16 +6,21 @@ use super::output::Format;
 
 /// The log targets that users write in `RUST_LOG`, and the modules that they stand for. A target comes before any
 /// that contains it.
-const TARGETS: [(&str, &str); 10] = [
+const TARGETS: &[(&str, &str)] = &[
     ("streamjob::checkpoint", "streamjob_checkpoint"),
     ("streamjob::local", "streamjob_control::local"),
     ("streamjob::operator", "streamjob_control::operator"),
     ("streamjob::pipeline::connector", "streamjob_connectors"),
+    ("streamjob::pipeline::flow", "streamjob_engine::dataflow"),
+    ("streamjob::pipeline::function", "streamjob_engine::operator::function"),
     ("streamjob::pipeline::plan", "streamjob_sql"),
     ("streamjob::pipeline::rows", "streamjob_batch"),
     ("streamjob::pipeline::state", "streamjob_state"),
     ("streamjob::pipeline", "streamjob_engine"),
     ("streamjob::recovery", "streamjob_control::recovery"),
+    ("streamjob::worker::flink", "streamjob_worker::workloads::flink"),
+    ("streamjob::worker::process", "streamjob_worker::workloads::process"),
+    ("streamjob::worker::program", "streamjob_worker::workloads::program"),
     ("streamjob::worker", "streamjob_worker"),
 ];
 
@@ -57,12 +62,13 @@ mod tests {
         for (filter, translated) in [
             ("warn,streamjob::operator=debug", "warn,streamjob_control::operator=debug"),
             ("streamjob::operator::lease[span]=trace", "streamjob_control::operator::lease[span]=trace"),
-            ("streamjob::worker,streamjob::checkpoint=trace", "streamjob_worker,streamjob_checkpoint=trace"),
+            ("streamjob::local,streamjob::checkpoint=trace", "streamjob_control::local,streamjob_checkpoint=trace"),
+            ("streamjob::worker::flink=debug", "streamjob_worker::workloads::flink=debug"),
             ("streamjob::pipeline::connector::kafka=debug", "streamjob_connectors::kafka=debug"),
             (
                 "streamjob::pipeline=debug",
-                "streamjob_connectors=debug,streamjob_sql=debug,streamjob_batch=debug,streamjob_state=debug,\
-                 streamjob_engine=debug",
+                "streamjob_connectors=debug,streamjob_engine::dataflow=debug,streamjob_engine::operator::function=debug,\
+                 streamjob_sql=debug,streamjob_batch=debug,streamjob_state=debug,streamjob_engine=debug",
             ),
         ] {
             assert_eq!(translate(filter), translated);
