@@ -1,6 +1,6 @@
 //! An outage is no failure: it is waited out, and the report says why.
 
-use std::{fmt::Display, time::Duration};
+use std::{convert::Infallible, fmt::Display, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use streamjob_api::Hold;
@@ -18,13 +18,25 @@ pub async fn wait_out<T, E: Display, F: Future<Output = Result<T, E>>>(
     host: &dyn Host,
     who: &str,
     reason: &str,
-    mut op: impl FnMut() -> F,
+    op: impl FnMut() -> F,
 ) -> T {
+    let hold = |error| Ok::<_, Infallible>(Hold::new(reason, format!("{who}: {error}")));
+    let Ok(value) = retry(host, who, op, hold).await;
+    value
+}
+
+/// Like [`wait_out`], but `classify` gives the hold for an error that is an outage, and passes on any other.
+pub async fn retry<T, E, Fatal, F: Future<Output = Result<T, E>>>(
+    host: &dyn Host,
+    who: &str,
+    mut op: impl FnMut() -> F,
+    classify: impl Fn(E) -> Result<Hold, Fatal>,
+) -> Result<T, Fatal> {
     let mut waiting = Waiting::new(host, who);
     loop {
         let hold = match op().await {
-            Ok(value) => return value,
-            Err(error) => Hold::new(reason, format!("{who}: {error}")),
+            Ok(value) => return Ok(value),
+            Err(error) => classify(error)?,
         };
         waiting.pause(hold).await;
     }

@@ -2,7 +2,7 @@
 //! renames it. After the rename the staged file is gone, so it cannot be published again, even if a
 //! consumer has moved the published one away.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use streamjob_api::{Failure, FileSink, Hold, Reason, Sink, Storage, is_bucket};
 use streamjob_checkpoint::{StateFile, store};
 use streamjob_worker::{
-    outage::{Waiting, wait_out},
+    outage::{self, Waiting, wait_out},
     workload::{Context, Host},
 };
 
@@ -121,14 +121,10 @@ impl Folder {
 
     /// Tries `op` until it works, and holds meanwhile.
     async fn retry<T, F: Future<Output = Result<T, Error>>>(&self, op: impl Fn() -> F) -> T {
-        let mut waiting = Waiting::new(&*self.host, &self.hold_key);
-        loop {
-            let message = match op().await {
-                Ok(value) => return value,
-                Err(error) => format!("{}: {}: {error}", self.who, self.storage.url),
-            };
-            waiting.pause(Hold::new(Hold::SINK_UNAVAILABLE, message)).await;
-        }
+        let message = |error| format!("{}: {}: {error}", self.who, self.storage.url);
+        let hold = |error| Ok::<_, Infallible>(Hold::new(Hold::SINK_UNAVAILABLE, message(error)));
+        let Ok(value) = outage::retry(&*self.host, &self.hold_key, op, hold).await;
+        value
     }
 
     async fn exists(&self, path: &Path) -> Result<bool, Error> {

@@ -1,6 +1,5 @@
 //! A session that is opened again, with the Secret as it is then, after any error.
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
 use streamjob_api::{Failure, Hold, Invalid, Reason};
 use streamjob_worker::{crashed, outage::Waiting, workload::Context};
@@ -88,8 +87,6 @@ impl Database {
         // If no second connection can be opened to ask, a slow statement looks like a hung one. So each try
         // gets twice the timeout, and the statement finishes in the end.
         let mut timeout = self.servers[0].reply_timeout();
-        let timeouts = ExponentialBuilder::new().with_min_delay(timeout).without_max_delay().without_max_times();
-        let mut longer_timeouts = timeouts.build().skip(1);
         loop {
             // The session is taken out of `self` while in use, so that an error or a cancellation drops it
             // and leaves no transaction open.
@@ -110,7 +107,7 @@ impl Database {
                 Err(error) => error,
             };
             if matches!(error, PostgresError::NoReply) {
-                timeout = longer_timeouts.next().unwrap_or(timeout);
+                timeout = timeout.saturating_mul(2);
                 self.servers.rotate_left(1);
             }
             waiting.pause(reporter.hold(error)).await;

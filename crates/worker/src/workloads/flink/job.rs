@@ -25,7 +25,7 @@ use crate::{
     attempt::{Attempt, WorkerHost},
     crashed,
     failure::random,
-    outage::Waiting,
+    outage,
     state::WorkerState,
     workload::Halt,
     workloads::runner::Runner,
@@ -259,17 +259,14 @@ async fn collect_earlier_runs(attempt: &Attempt, folders: Option<&(Place, Place)
 }
 
 /// Tries an operation on the storage until it works, or fails in a way that no retry can help.
-async fn retry<T, F>(attempt: &Attempt, mut op: impl FnMut() -> F) -> Result<T, Failure>
+async fn retry<T, F>(attempt: &Attempt, op: impl FnMut() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Error>>,
 {
     let host = WorkerHost::new(attempt, None, None);
-    let mut waiting = Waiting::new(&*host, "storage");
-    loop {
-        match op().await {
-            Ok(value) => return Ok(value),
-            Err(Error::Fatal(failure)) => return Err(failure),
-            Err(outage) => waiting.pause(Hold::new(Hold::STORAGE_UNAVAILABLE, outage.to_string())).await,
-        }
-    }
+    let classify = |error| match error {
+        Error::Fatal(failure) => Err(failure),
+        outage => Ok(Hold::new(Hold::STORAGE_UNAVAILABLE, outage.to_string())),
+    };
+    outage::retry(&*host, "storage", op, classify).await
 }
