@@ -236,7 +236,7 @@ impl Harness {
         Input { reader: reader.unwrap(), seen: Seen::default() }
     }
 
-    /// `kind` is the sink, whose name is `out` unless it has one.
+    /// `kind` is the sink without its name.
     pub fn sink(&self, kind: Value, columns: &str) -> Output {
         self.try_sink(kind, columns).unwrap()
     }
@@ -288,7 +288,7 @@ impl Harness {
 }
 
 fn sink_and_shape(mut kind: Value, columns: &str) -> (Sink, Shape) {
-    kind.as_object_mut().unwrap().entry("name").or_insert(json!("out"));
+    kind["name"] = json!("out");
     (serde_json::from_value(kind).unwrap(), Shape { schema: schema(columns), updating_key: None })
 }
 

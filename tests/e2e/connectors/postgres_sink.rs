@@ -291,27 +291,3 @@ fn an_upsert_does_not_blame_a_row_that_needs_an_earlier_one() {
         assert_eq!(database.sql("SELECT count(*) FROM t"), "3");
     }
 }
-
-#[test]
-fn two_sinks_that_upsert_the_same_keys_in_opposite_orders_do_not_deadlock() {
-    let Some((database, mut harness)) = start(
-        "CREATE TABLE t (id int PRIMARY KEY);
-         CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.2); RETURN NEW; END $$;
-         CREATE TRIGGER slowly BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION slowly()",
-    ) else {
-        return;
-    };
-    let specs = [("up", "t"), ("down", "public.T")].map(|(name, table)| {
-        let mut spec = upsert(&database.url(), table);
-        (spec["name"], spec["delivery"]) = (json!(name), json!("AtLeastOnce"));
-        spec
-    });
-    harness.pipeline = json!({"sources": [], "sinks": specs});
-    let sinks = specs.map(|spec| harness.sink(spec, "id INT"));
-    std::thread::scope(|scope| {
-        for (mut sink, ids) in sinks.into_iter().zip([[1, 2, 3], [3, 2, 1]]) {
-            scope.spawn(move || assert_eq!(sink.write(batch("id INT", ids.map(|id| json!({"id": id})))), []));
-        }
-    });
-    assert_eq!(contents(&database), "1 2 3");
-}

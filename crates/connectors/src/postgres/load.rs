@@ -24,7 +24,7 @@ pub struct Target {
     pub columns: Vec<String>,
     /// Empty to append.
     pub key: Vec<String>,
-    /// Whether workers or sinks may write the same keys, and so must write one at a time to avoid deadlocks.
+    /// Whether workers may write the same keys, and so must write one at a time to avoid deadlocks.
     pub contended: bool,
 }
 
@@ -115,7 +115,7 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// Waits until no other worker or sink is writing to the table, if they could deadlock.
+    /// Waits until no other worker is writing to the table, if they could deadlock.
     pub async fn lock_if_contended(&self) -> Result<(), PostgresError> {
         if self.target.contended {
             let lock = "SELECT pg_advisory_xact_lock(hashtext('streamjob'), hashtext($1))";

@@ -118,8 +118,7 @@ async fn connect(
     let columns: Vec<String> = shape.schema.fields().iter().map(|field| field.name().clone()).collect();
     let key = key_columns(spec.key.as_deref().unwrap_or_default(), shape, &who)?;
     let key: Vec<String> = key.into_iter().map(|index| columns[index].clone()).collect();
-    let workers_share_keys = shape.updating_key.is_none() && context.order.spec.parallelism > 1;
-    let contended = !key.is_empty() && (workers_share_keys || shares_table(sink, spec, context));
+    let contended = !key.is_empty() && shape.updating_key.is_none() && context.order.spec.parallelism > 1;
     let table = TableName { schema: String::new(), name: String::new() };
     let owner = is_exactly_once(sink, context).then(|| Owner { sink: String::new(), ..owner(sink, context) });
     let mut state = (Target { table, columns, key, contended }, spec.table.clone(), owner);
@@ -149,11 +148,4 @@ async fn dry_run(
 
 fn owner(sink: &Sink, context: &Context) -> Owner {
     Owner { lineage: context.lineage.clone(), sink: sink.name.clone(), worker: context.worker as i32 }
-}
-
-/// Whether another of the job's sinks may write to the same table. A wrong yes only costs a lock.
-fn shares_table(sink: &Sink, spec: &PostgresSink, context: &Context) -> bool {
-    let name = |spec: &PostgresSink| spec.table.rsplit('.').next().map(|name| name.trim_matches('"').to_lowercase());
-    let sinks = context.order.spec.pipeline.iter().flat_map(|pipeline| &pipeline.sinks);
-    sinks.filter(|other| other.name != sink.name).flat_map(|other| &other.postgres).any(|it| name(it) == name(spec))
 }
