@@ -83,3 +83,13 @@ async fn a_retraction_fails_and_is_never_counted_as_a_row() {
     let retraction = count.rows(&[1]).with_weights(vec![-1].into());
     assert!(count.halves[0].process(0, retraction, 0).await.unwrap_err().message.contains("retractions"));
 }
+
+#[tokio::test]
+async fn partial_aggregates_that_would_be_held_are_emitted_at_a_barrier() {
+    let mut count = TenSecondCount::new();
+    let (rows, local, time) = (count.rows(&[1; 5000]), &mut count.halves[0], EventTime { watermark: 0, latest: 0 });
+    local.advance(time, false).await.unwrap();
+    local.process(0, rows, 0).await.unwrap();
+    let wants_progress = local.advance(time, true).await.unwrap();
+    assert_eq!((local.take_output().len(), wants_progress), (1, false));
+}
