@@ -8,11 +8,10 @@ from pathlib import Path
 import crowd
 import fleet
 import postgres
+import recovery
 import state
 import throughput
 from figures import Figures
-
-import recovery
 
 PARTS = {
     "throughput": throughput.against_flink,
