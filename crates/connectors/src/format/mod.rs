@@ -11,7 +11,7 @@
 //! - JSON keys must match in letter case, and CSV columns are taken by position and not by header.
 //! - They refuse input that we read: base64, `2024/3/1 12:00`, `0` as a BOOLEAN, an object as TEXT.
 //!
-//! Arrow does parse the usual timestamps and decimals here, and writes JSON.
+//! Arrow does parse decimals and timestamps with a zone here, and writes JSON.
 
 mod bad_row;
 mod column;

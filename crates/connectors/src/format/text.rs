@@ -69,6 +69,28 @@ pub fn boolean(text: &str) -> Result<bool, ParseError> {
     }
 }
 
+/// `2024-03-01T12:00:00`, with an optional fraction and `Z`. Arrow reads these too, but that took a quarter of the
+/// time of decoding the benchmark's JSON.
+fn plain_utc(text: &str) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
+    };
+    let (head, rest) = text.strip_suffix('Z').unwrap_or(text).as_bytes().split_first_chunk()?;
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T' | b' ', h0, h1, b':', i0, i1, b':', s0, s1] = head else {
+        return None;
+    };
+    let micros = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => number(digits)? * 10_i64.pow(6 - digits.len() as u32),
+        _ => return None,
+    };
+    let date = civil::Date::new(number(&[y0, y1, y2, y3])? as i16, number(&[m0, m1])? as i8, number(&[d0, d1])? as i8);
+    let midnight = date.ok()?.duration_since(civil::date(1970, 1, 1)).as_secs();
+    let (hour, minute, second) = (number(&[h0, h1])?, number(&[i0, i1])?, number(&[s0, s1])?);
+    (hour < 24 && minute < 60 && second < 60)
+        .then(|| (midnight + hour * 3600 + minute * 60 + second) * 1_000_000 + micros)
+}
+
 /// Microseconds since 1970. A date must start with its year or name its month, since any other is ambiguous.
 pub fn timestamp(text: &str) -> Result<i64, ParseError> {
     static UTC: LazyLock<Option<Tz>> = LazyLock::new(|| "+00:00".parse().ok());
@@ -91,11 +113,37 @@ pub fn timestamp(text: &str) -> Result<i64, ParseError> {
         let time = day.filter(|_| whole_year).or_else(|| rfc2822::DateTimeParser::new().parse_timestamp(text).ok());
         time.map(Timestamp::as_microsecond)
     };
-    usual(text).or_else(unusual).or_else(with_month_name).ok_or(ParseError::Syntax)
+    plain_utc(text).or_else(|| usual(text)).or_else(unusual).or_else(with_month_name).ok_or(ParseError::Syntax)
 }
 
 /// Days since 1970. A time of day is refused and not truncated, except for midnight, which spreadsheets add.
 pub fn date(text: &str) -> Result<i64, ParseError> {
     let micros = timestamp(text)?;
     if micros % MICROS_PER_DAY == 0 { Ok(micros / MICROS_PER_DAY) } else { Err(ParseError::Syntax) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_timestamp_is_read_as_arrow_reads_it() {
+        let (mut random, utc, mut read) = (fastrand::Rng::with_seed(1), "+00:00".parse::<Tz>().unwrap(), 0);
+        for _ in 0..20_000 {
+            let [year, month, day, hour, minute, second] = [9999, 13, 32, 24, 60, 60].map(|most| random.u32(..=most));
+            let digits = String::from_iter((0..random.usize(..10)).map(|_| random.digit(10)));
+            let [between, point, zone] = [["T", " "], [".", ""], ["Z", ""]].map(|it| it[random.usize(..2)]);
+            let mut text =
+                format!("{year:04}-{month:02}-{day:02}{between}{hour:02}:{minute:02}:{second:02}{point}{digits}{zone}");
+            if random.u8(..4) == 0 {
+                let at = random.usize(..text.len());
+                text.replace_range(at..=at, &random.char(' '..='Z').to_string());
+            }
+            if let Some(micros) = plain_utc(&text) {
+                assert_eq!(string_to_datetime(&utc, &text).unwrap().timestamp_micros(), micros, "{text}");
+                read += 1;
+            }
+        }
+        assert!(read > 2000, "only {read} were read");
+    }
 }
