@@ -9,11 +9,13 @@ pub struct Window {
 
 impl Window {
     /// The start of the last window that holds `time`.
+    #[inline]
     pub fn last_start(self, time: i64) -> i64 {
         time.saturating_sub(time.rem_euclid(self.slide))
     }
 
     /// The start of the first window that ends after `time`.
+    #[inline]
     pub fn first_start(self, time: i64) -> i64 {
         match time {
             i64::MIN | i64::MAX => time,

@@ -46,11 +46,13 @@ fn field<const N: usize>(arena: &[u8], at: usize) -> [u8; N] {
 }
 
 /// Where the value of the entry at `at` starts and ends.
+#[inline]
 fn bounds(arena: &[u8], at: usize) -> (usize, usize) {
     let value = at + HEADER + u32::from_le_bytes(field(arena, at + 1)) as usize;
     (value, value + u32::from_le_bytes(field(arena, at + 5)) as usize)
 }
 
+#[inline]
 fn key_at(arena: &[u8], at: usize) -> &[u8] {
     &arena[at + HEADER..bounds(arena, at).0]
 }
@@ -83,7 +85,7 @@ impl ArenaMap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &[u8], key_hash: u64) -> (Slot, Option<Entry<'_>>) {
         let at = self.index.find(key_hash, |&at| key_at(&self.arena, at) == key).copied();
         (Slot(at), at.map(|at| self.entry(at)))
@@ -99,7 +101,7 @@ impl ArenaMap {
     }
 
     /// Writes `entry` where its key was just looked for.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, slot: Slot, key_hash: u64, entry: Entry) {
         let unsaved = slot.0.map_or(UNSAVED, |at| self.arena[at] & UNSAVED);
         if let Some(at) = slot.0 {

@@ -19,7 +19,7 @@ pub struct HashedKey<'a> {
 }
 
 impl<'a> From<Key<'a>> for HashedKey<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(key: Key<'a>) -> Self {
         let (whole, partition) = (hash(key.bytes), &key.bytes[..key.partition_length]);
         Self {

@@ -37,7 +37,7 @@ pub fn start(aggregates: &[Aggregate], columns: &[Column], row: usize, out: &mut
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn merge(aggregates: &[Aggregate], old: Option<&[u8]>, new: &[u8], out: &mut Vec<u8>) -> Result<(), DecodeError> {
     let Some(old) = old.filter(|_| !aggregates.is_empty()) else {
         out.extend_from_slice(new);
