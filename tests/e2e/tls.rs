@@ -14,10 +14,11 @@ use streamjob::api::{Storage, protocol::Site};
 
 use crate::support::{
     bucket::{ACCESS_KEY, BUCKET, SECRET_KEY},
-    certificate::{EC, Identity, RSA},
+    certificate::{Identity, RSA},
     minio::Minio,
-    output,
 };
+#[cfg(feature = "pipeline")]
+use crate::support::{certificate::EC, output};
 
 /// What `openssl req -x509` puts in a certificate unless it is told otherwise, and the server's address.
 const OWN_CA: &str = "basicConstraints=critical,CA:TRUE\nsubjectAltName=IP:127.0.0.1";

@@ -7,6 +7,7 @@ mod deletion;
 mod flights;
 mod holds;
 mod memory;
+#[cfg(feature = "pipeline")]
 mod monitoring;
 mod outages;
 mod policy;
