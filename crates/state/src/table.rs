@@ -72,7 +72,6 @@ pub trait Table: Send {
     fn skip_snapshot(&mut self);
 }
 
-#[derive(Default)]
 pub struct TableSnapshot {
     /// The files that hold the table, oldest first.
     pub files: Vec<String>,

@@ -12,9 +12,7 @@ use crate::BadRecord;
 
 /// The bad record for a row that `sink` refused. `rows` have their position columns.
 pub fn bad_row(rows: &RecordBatch, row: usize, sink: &str, error: String) -> Result<BadRecord, Failure> {
-    let mut raw = Vec::new();
-    json_lines(&columns_only(&rows.slice(row, 1))?, &mut raw)?;
-    raw.pop();
+    let raw = json_row(&columns_only(rows)?, row)?;
     let place = rows.column_by_name(PLACE).and_then(|place| place.as_string_view_opt());
     let number = rows.column_by_name(NUMBER).and_then(|number| number.as_primitive_opt::<Int64Type>());
     let position = match place.zip(number).filter(|(place, _)| place.is_valid(row)) {
@@ -22,4 +20,12 @@ pub fn bad_row(rows: &RecordBatch, row: usize, sink: &str, error: String) -> Res
         None => format!("a row of sink {sink}"),
     };
     Ok(BadRecord { position, raw, error })
+}
+
+/// One row as a JSON object. `rows` have no position columns.
+pub fn json_row(rows: &RecordBatch, row: usize) -> Result<Vec<u8>, Failure> {
+    let mut json = Vec::new();
+    json_lines(&rows.slice(row, 1), &mut json)?;
+    json.pop();
+    Ok(json)
 }

@@ -25,7 +25,7 @@ mod rows;
 mod text;
 mod text_file;
 
-pub use bad_row::bad_row;
+pub use bad_row::{bad_row, json_row};
 pub use column::check_readable;
 pub(crate) use contract::{
     Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, MessageDecoder, MessageFormat,

@@ -164,8 +164,9 @@ impl Graph {
         let wants_epoch = self.wants_epoch.clone();
         self.scheduler.in_order(tagged, async move |(epochs, until)| {
             for (time, batches) in epochs {
+                let watermark = before(time).watermark;
                 for (input, batch) in batches {
-                    instance.process(input, batch, before(time).watermark).await?;
+                    instance.process(input, batch, watermark).await?;
                 }
             }
             if instance.advance(before(until), is_barrier(until)).await? {

@@ -6,7 +6,7 @@ use arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
-use streamjob_connectors::{BadRecord, format::bad_row};
+use streamjob_connectors::{BadRecord, format::json_row};
 use streamjob_sql::error_message;
 use streamjob_worker::crashed;
 
@@ -93,8 +93,7 @@ impl ErrorHandler {
 
 /// Describes one row of `batch`, for a message or a dead letter.
 pub fn bad_record(batch: &Batch, row: usize, error: String) -> BadRecord {
-    let alone = batch.slice(row, 1).to_positioned().ok();
-    let raw = alone.and_then(|alone| bad_row(&alone, 0, "", String::new()).ok()).map(|record| record.raw);
+    let raw = batch.inserts().ok().and_then(|rows| json_row(rows, row).ok());
     BadRecord { position: batch.position(row).to_string(), raw: raw.unwrap_or_default(), error }
 }
 

@@ -62,7 +62,7 @@ impl Lowering<'_> {
         let columns = projection.input.schema();
         let exprs = projection.expr.iter().map(|expr| compile(expr, columns, self.catalog)).collect::<Result<_>>()?;
         let schema = streamjob_batch::nullable(projection.schema.as_arrow());
-        let op = Op::Map(input.node, Map::Project(exprs, streamjob_batch::nullable(&schema)));
+        let op = Op::Map(input.node, Map::Project(exprs, schema.clone()));
         Ok(Stream {
             node: self.push(op, columns_read(&projection.expr, columns)),
             schema,
@@ -90,10 +90,10 @@ impl Lowering<'_> {
         let lineages: Vec<_> = input.lineages.iter().map(|lineage| lineage.project(exprs.clone(), columns)).collect();
         let name = self.next_state_name();
         let group_by = group_by::compile(aggregate, &input, &lineages, name, self.step.state_ttl, self.catalog)?;
-        let properties = group_by::properties(&group_by, &input);
+        let (schema, properties) = (group_by.schema.clone(), group_by::properties(&group_by, &input));
         Ok(Stream {
             node: self.push(Op::GroupBy(input.node, Arc::new(group_by)), columns_read(exprs, columns)),
-            schema: streamjob_batch::nullable(aggregate.schema.as_arrow()),
+            schema,
             properties,
             lineages,
         })
@@ -110,7 +110,7 @@ impl Lowering<'_> {
         }
         let schema = Arc::new(Schema::new(fields));
         schema::check_names(&schema).map_err(|problem| plan_datafusion_err!("{problem}"))?;
-        let op = Op::Map(result.node, Map::Project(exprs, streamjob_batch::nullable(&schema)));
+        let op = Op::Map(result.node, Map::Project(exprs, schema.clone()));
         Ok(Stream { node: self.push(op, result.all_columns()), schema, ..result })
     }
 
