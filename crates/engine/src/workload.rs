@@ -36,7 +36,7 @@ pub struct RunningPipeline {
     failure_signal: Arc<FailureSignal>,
     commands: mpsc::UnboundedSender<Command>,
     waker: DataflowWaker,
-    sinks: Sinks,
+    pub(crate) sinks: Sinks,
     drained: Arc<Notify>,
     /// By the source's name in a checkpoint.
     listeners: Vec<(String, CommitListener)>,

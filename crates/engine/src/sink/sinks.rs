@@ -29,13 +29,13 @@ pub struct Sinks {
     /// That of the dataflow, whose counts include those of the restored checkpoint.
     pub errors: ErrorHandler,
     committers: Vec<Committer>,
+    publishing: watch::Sender<usize>,
     has_swept: bool,
 }
 
 struct Committer {
     committer: Box<dyn SinkCommitter>,
     policy: Arc<SinkPolicy>,
-    is_publishing: watch::Sender<bool>,
 }
 
 impl Sinks {
@@ -48,6 +48,7 @@ impl Sinks {
     ) -> Result<Self, Failure> {
         let (queues, receivers): (Vec<_>, Vec<_>) = plan.all_sinks().map(|_| SinkQueue::new()).unzip();
         let errors = ErrorHandler { counters, dead_letters: queues.get(plan.sinks.len()).cloned() };
+        let publishing = watch::Sender::new(0);
         let (mut opening, mut dead_letter_requests) = (Vec::new(), Vec::new());
         for (index, (sink, requests)) in plan.all_sinks().zip(receivers).enumerate() {
             let (is_dead_letter, mut requests) = (index == plan.sinks.len(), vec![requests]);
@@ -62,16 +63,16 @@ impl Sinks {
             }
             let records = errors.policy().metrics.sink_records(&sink.spec.name);
             let policy = SinkPolicy::new(&sink.spec.name, is_dead_letter, errors);
+            let publishing = publishing.subscribe();
             opening.push(async move {
                 let OpenSink { writer, committer } =
                     connectors.open_sink(&sink.spec, sink.shape.clone(), context, policy.clone()).await?;
-                let (is_publishing, receiver) = watch::channel(false);
-                let task = WriterTask { writer, policy: policy.clone(), is_publishing: receiver, records };
+                let task = WriterTask { writer, policy: policy.clone(), publishing, records };
                 failure_signal.spawn(task.run(requests));
-                Ok::<_, Failure>(Committer { committer, policy, is_publishing })
+                Ok::<_, Failure>(Committer { committer, policy })
             });
         }
-        Ok(Self { queues, errors, committers: try_join_all(opening).await?, has_swept: false })
+        Ok(Self { queues, errors, committers: try_join_all(opening).await?, publishing, has_swept: false })
     }
 
     /// Publishes what the restored checkpoint staged, also for sinks that an edit has removed or renamed.
@@ -79,9 +80,7 @@ impl Sinks {
         let mut rejected = Vec::new();
         for StagedOutput { sink, is_dead_letter, staged } in outputs {
             let rows = match self.committers.iter_mut().find(|it| it.policy.sink == sink) {
-                Some(Committer { committer, policy, .. }) => {
-                    policy.publish_restored(committer.publish(&staged)).await?
-                }
+                Some(Committer { committer, policy }) => policy.publish_restored(committer.publish(&staged)).await?,
                 None => {
                     let policy = SinkPolicy::new(&sink, is_dead_letter, self.errors.clone());
                     policy.publish_restored(publish_without_sink(&staged, context, policy.clone())).await?
@@ -108,11 +107,13 @@ impl Sinks {
     /// next attempt publishes this output again, and is given the same rows back.
     pub async fn publish(&mut self, outputs: &[StagedOutput]) -> Result<(), Failure> {
         let sweeps = !std::mem::replace(&mut self.has_swept, true);
-        let publishing = self.committers.iter_mut().map(|Committer { committer, policy, is_publishing }| async move {
+        let publishing = &self.publishing;
+        let published = self.committers.iter_mut().map(|Committer { committer, policy }| async move {
             if let Some(output) = outputs.iter().find(|output| output.sink == policy.sink) {
-                is_publishing.send_replace(true);
+                publishing.send_modify(|sinks| *sinks += 1);
                 let rejected = committer.publish(&output.staged).await?;
-                is_publishing.send_replace(false);
+                // First, since the dead-letter writer may be waiting for the count to reach zero.
+                publishing.send_modify(|sinks| *sinks -= 1);
                 policy.errors.rejected(&policy.sink, &rejected).await?;
             }
             if sweeps {
@@ -120,6 +121,6 @@ impl Sinks {
             }
             Ok(())
         });
-        try_join_all(publishing).await.map(drop)
+        try_join_all(published).await.map(drop)
     }
 }

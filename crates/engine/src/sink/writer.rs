@@ -15,14 +15,15 @@ use super::{
     queue::{Request, Requests, SinkSnapshot},
 };
 
-/// How much a writer takes while its committer is still publishing. Without a limit, a destination
-/// that is slower than the input would make each checkpoint larger than the last.
+/// How much a writer takes while any sink is still publishing, since no checkpoint can begin until all have.
+/// Without a limit, a destination that is slow or down would let the next checkpoint grow without end.
 const WRITE_AHEAD_BYTES: usize = 64 << 20;
 
 pub struct WriterTask {
     pub writer: Box<dyn SinkWriter>,
     pub policy: Arc<SinkPolicy>,
-    pub is_publishing: watch::Receiver<bool>,
+    /// How many of the worker's sinks are publishing.
+    pub publishing: watch::Receiver<usize>,
     pub records: Counter,
 }
 
@@ -37,9 +38,9 @@ impl WriterTask {
                 None => return Ok(()),
                 Some(Request::Write(batch, _permit)) => {
                     if written_ahead >= WRITE_AHEAD_BYTES {
-                        self.is_publishing.wait_for(|is_publishing| !is_publishing).await.ok();
+                        self.publishing.wait_for(|sinks| *sinks == 0).await.ok();
                     }
-                    written_ahead += if *self.is_publishing.borrow() { batch.memory_bytes() } else { 0 };
+                    written_ahead += if *self.publishing.borrow() > 0 { batch.memory_bytes() } else { 0 };
                     self.write(*batch).await?;
                 }
                 Some(Request::Stage(barrier, reply)) => {

@@ -1,9 +1,14 @@
 //! One sink's waits are not another's.
 
-use std::sync::atomic::Ordering;
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use fastrand::Rng;
 use serde_json::json;
+use streamjob_batch::Batch;
 use streamjob_worker::workload::Workload;
 
 use super::job::{Job, in_time};
@@ -56,6 +61,37 @@ async fn during_a_long_publish_rows_are_still_written_and_the_other_sink_publish
     };
     in_time(async { tokio::join!(job.workers[0].publish(barrier), meanwhile) }).await.0.unwrap();
     assert_eq!(slow.published.borrow().len(), 3);
+}
+
+#[tokio::test]
+async fn while_one_sink_cannot_publish_the_other_takes_only_64_mib_for_the_next_checkpoint() {
+    let mut job = two_sinks().await;
+    let [slow, fast] = ["slow", "fast"].map(|name| job.memory.sinks[name].clone());
+    job.memory.arrived.send_replace(1);
+    in_time(slow.written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
+    let parts = job.snapshot().await;
+    let (barrier, stuck) = (job.commit(parts), slow.publishing.lock().await);
+    let text: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(1 << 20)]));
+    let row = RecordBatch::try_from_iter([("text", text)]).unwrap();
+    let mebibyte = Batch::new(row.schema(), row.columns().to_vec(), 1).unwrap();
+    let queue = job.workers[0].sinks.queues[1].clone();
+
+    // A paused clock moves only when no task can go on, so a timeout shows that the writer waits.
+    tokio::time::pause();
+    let meanwhile = async {
+        fast.published.subscribe().wait_for(|batches| batches.len() == 3).await.unwrap();
+        let mut writing = std::pin::pin!(async {
+            for _ in 0..100 {
+                queue.write(mebibyte.clone()).await;
+            }
+        });
+        tokio::time::timeout(Duration::from_secs(1), &mut writing).await.expect_err("the writer took everything");
+        assert_eq!(*fast.written.borrow(), 3 + 64);
+        drop(stuck);
+        writing.await;
+        fast.written.subscribe().wait_for(|rows| *rows == 3 + 100).await.unwrap();
+    };
+    in_time(async { tokio::join!(job.workers[0].publish(barrier), meanwhile) }).await.0.unwrap();
 }
 
 #[tokio::test]
