@@ -49,8 +49,7 @@ pub mod operator {
 /// Sources, steps and sinks.
 #[cfg(feature = "pipeline")]
 pub mod pipeline {
-    pub use streamjob_engine::{Pipelines, check};
-    pub use streamjob_sql::compare;
+    pub use streamjob_engine::{Pipelines, check, compare};
 
     /// Opens a source or a sink by itself.
     pub mod connector {

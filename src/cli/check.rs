@@ -35,7 +35,7 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
             strategy.map_err(|invalid| refuse(invalid.to_string()))?
         ))?;
         if let Err(invalid) = check_for_cluster(spec) {
-            print(&format!("it runs only on this machine, since in a cluster {invalid}\n"))?;
+            print(&format!("it runs only on this machine, since a cluster would refuse it: {invalid}\n"))?;
         }
         spec.unmatched_containers().iter().try_for_each(|message| print(&format!("warning: {message}\n")))?;
         if let Some(earlier) = &earlier {
@@ -94,7 +94,7 @@ fn compare(old: &Spec, new: &Spec) -> Result<Outcome, String> {
     }
     let fits = match (&old.pipeline, &new.pipeline) {
         #[cfg(feature = "pipeline")]
-        (Some(old), Some(new)) => streamjob_sql::compare(old, new).map_err(|failure| failure.to_string()),
+        (Some(old), Some(new)) => streamjob_engine::compare(old, new).map_err(|failure| failure.to_string()),
         (None, None) if old.flink.is_some() && new.flink.is_some() => {
             return Ok(Outcome::Resumes("state is kept, if Flink finds that it fits"));
         }

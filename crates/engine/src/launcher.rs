@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use streamjob_api::{Failure, Invalid, Pipeline};
 use streamjob_connectors::{self as connectors, Registry};
-use streamjob_sql::Plan;
+use streamjob_sql::{Plan, StateLayout};
 use streamjob_worker::workload::{Context, Halt, Launcher, Workload};
 
 use crate::{
@@ -43,7 +43,18 @@ impl Launcher for Pipelines {
 
 /// Checks schemas, SQL and connectors, without I/O.
 pub fn check(pipeline: &Pipeline) -> Result<(), Invalid> {
-    check_connectors(pipeline, &Plan::new(pipeline)?)
+    checked_plan(pipeline).map(drop)
+}
+
+/// Whether `new` can resume from a checkpoint of `old`. Both must pass [`check`].
+pub fn compare(old: &Pipeline, new: &Pipeline) -> Result<(), Failure> {
+    StateLayout::from(&checked_plan(old)?).check(&StateLayout::from(&checked_plan(new)?))
+}
+
+fn checked_plan(pipeline: &Pipeline) -> Result<Plan, Invalid> {
+    let plan = Plan::new(pipeline)?;
+    check_connectors(pipeline, &plan)?;
+    Ok(plan)
 }
 
 fn plan(context: &Context) -> Result<(&Pipeline, Plan), Failure> {
@@ -59,4 +70,27 @@ fn check_connectors(pipeline: &Pipeline, plan: &Plan) -> Result<(), Invalid> {
     }
     let mut sinks = pipeline.all_sinks().zip(plan.all_sinks());
     sinks.try_for_each(|((field, _), sink)| connectors::check_sink(&sink.spec, &sink.shape, &field))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn an_edit_that_its_sink_cannot_take_does_not_compare_as_compatible() {
+        let counts = |key: Value| -> Pipeline {
+            let pipeline = json!({
+                "sources": [{"name": "t", "schema": "k TEXT", "file": {"path": "t"}}],
+                "steps": [{"name": "counts", "sql": "SELECT k, count(*) AS n FROM t GROUP BY k"}],
+                "sinks": [{"name": "db", "postgres": {"url": "postgres://app@localhost/db", "table": "c", "key": key}}],
+            });
+            serde_json::from_value(pipeline).unwrap()
+        };
+        let keyed = counts(json!(["k"]));
+        assert_eq!(compare(&keyed, &keyed), Ok(()));
+        let message = compare(&keyed, &counts(Value::Null)).unwrap_err().message;
+        assert!(message.contains("spec.pipeline.sinks[0].postgres.key"), "{message}");
+    }
 }

@@ -19,4 +19,4 @@ mod waker;
 mod watermark;
 mod workload;
 
-pub use launcher::{Pipelines, check};
+pub use launcher::{Pipelines, check, compare};

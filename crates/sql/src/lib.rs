@@ -30,5 +30,5 @@ pub use plan::{
     SourcePlan, StateSpec,
 };
 pub use schema::dead_letter_schema;
-pub use state::compatibility::{StateLayout, compare};
+pub use state::compatibility::StateLayout;
 pub use window::Window;

@@ -1,10 +1,14 @@
 use serde_json::{Value, json};
 use streamjob_api::{self as api, Pipeline};
 
-use crate::{Plan, compare};
+use crate::{Plan, StateLayout};
 
 const SCHEMA: &str = "k TEXT NOT NULL, n INT, seen TIMESTAMP, other TIMESTAMP";
 const COUNT: &str = "SELECT k, count(*) AS n FROM t GROUP BY k";
+
+fn compare(old: &Pipeline, new: &Pipeline) -> Result<(), api::Failure> {
+    StateLayout::from(&Plan::new(old)?).check(&StateLayout::from(&Plan::new(new)?))
+}
 
 fn pipeline(schema: &str, steps: Value) -> Pipeline {
     let source = json!({"name": "t", "schema": schema, "eventTime": {"column": "Seen"}, "file": {"path": "t.csv"}});

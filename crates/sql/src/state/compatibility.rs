@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use streamjob_api::{Failure, Pipeline, Reason, Source};
+use streamjob_api::{Failure, Reason, Source};
 use streamjob_batch::shorten;
 
 use crate::plan::{Definitions, Plan};
@@ -42,11 +42,6 @@ fn changed(old: &[String], new: &[String]) -> Option<(String, String)> {
         these.iter().find(|&one| count(these, one) > count(those, one)).cloned()
     };
     surplus(old, new).zip(surplus(new, old))
-}
-
-/// Whether `new` can resume from a checkpoint of `old`.
-pub fn compare(old: &Pipeline, new: &Pipeline) -> Result<(), Failure> {
-    StateLayout::from(&Plan::new(old)?).check(&StateLayout::from(&Plan::new(new)?))
 }
 
 impl From<&Plan> for StateLayout {
