@@ -59,8 +59,8 @@ pub async fn run(resource: StreamJob, options: Options) -> Result<Phase, Error> 
     if was_completed && run.job.status.attempt == attempt {
         let name = &run.job.id.name;
         log_line(format!(
-            "{name} is already completed. To read new input, edit its spec. To run it afresh, pass a new --state-dir \
-             or restore it from Empty."
+            "{name} is already completed. To read new input, edit its spec. To run it afresh, remove its output, \
+             which would be written again, and pass a new --state-dir or restore it from Empty."
         ));
     }
     Ok(run.job.status.phase)

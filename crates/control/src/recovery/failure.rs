@@ -53,7 +53,7 @@ pub fn fail(input: &Input, draft: &mut Draft, revision: &Revision, cause: Cause,
 
 fn give_up(input: &Input, draft: &mut Draft, cause: &Cause, strategy: Strategy) {
     let revive = format!(
-        "To run it again, edit the spec or, in a cluster: kubectl annotate -n {} streamjob {} --overwrite {RESTARTED_AT}=\"$(date)\"",
+        "To run it again, edit the spec, repeat `streamjob run` or, in a cluster: kubectl annotate -n {} streamjob {} --overwrite {RESTARTED_AT}=\"$(date)\"",
         input.job.id.namespace, input.job.id.name
     );
     let summary = cause.summary.trim_end_matches('.');

@@ -16,7 +16,8 @@ use super::{
 };
 
 /// How much a writer takes while any sink is still publishing, since no checkpoint can begin until all have.
-/// Without a limit, a destination that is slow or down would let the next checkpoint grow without end.
+/// Without a limit, a destination that is slow or down would let the next checkpoint grow without end,
+/// and with it what a restart repeats in a sink that delivers at least once.
 const WRITE_AHEAD_BYTES: usize = 64 << 20;
 
 pub struct WriterTask {
