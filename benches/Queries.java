@@ -21,9 +21,12 @@ import org.apache.flink.table.connector.ChangelogMode;
  */
 public class Queries {
     public static void main(String[] args) throws Exception {
+        // Flink logs its errors to standard output, where they would be read as answers.
+        var answers = System.out;
+        System.setOut(System.err);
         var input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null; ) {
-            System.out.println(run(line.split("\t")));
+            answers.println(run(line.split("\t")));
         }
     }
 
