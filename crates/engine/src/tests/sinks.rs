@@ -9,7 +9,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use fastrand::Rng;
 use serde_json::json;
 use streamjob_batch::Batch;
-use streamjob_worker::workload::Workload;
+use streamjob_worker::workload::{Barrier, Workload};
 
 use super::job::{Job, in_time};
 
@@ -24,6 +24,14 @@ async fn two_sinks() -> Job {
     job.memory.most_rows_in_chunk = 1;
     job.start(1).await;
     job
+}
+
+/// Commits a checkpoint that holds one row of each partition, and leaves it to be published.
+async fn commit_three_rows(job: &mut Job) -> Barrier {
+    job.memory.arrived.send_replace(1);
+    in_time(job.memory.sinks["slow"].written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
+    let parts = job.snapshot().await;
+    job.commit(parts)
 }
 
 #[tokio::test]
@@ -45,10 +53,7 @@ async fn a_sink_that_takes_nothing_holds_up_the_checkpoint_but_not_the_other_sin
 async fn during_a_long_publish_rows_are_still_written_and_the_other_sink_publishes() {
     let mut job = two_sinks().await;
     let [slow, fast] = ["slow", "fast"].map(|name| job.memory.sinks[name].clone());
-    job.memory.arrived.send_replace(1);
-    in_time(slow.written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
-    let parts = job.snapshot().await;
-    let (barrier, stuck) = (job.commit(parts), slow.publishing.lock().await);
+    let (barrier, stuck) = (commit_three_rows(&mut job).await, slow.publishing.lock().await);
 
     let meanwhile = async {
         fast.published.subscribe().wait_for(|batches| batches.len() == 3).await.unwrap();
@@ -67,10 +72,7 @@ async fn during_a_long_publish_rows_are_still_written_and_the_other_sink_publish
 async fn while_one_sink_cannot_publish_the_other_takes_only_64_mib_for_the_next_checkpoint() {
     let mut job = two_sinks().await;
     let [slow, fast] = ["slow", "fast"].map(|name| job.memory.sinks[name].clone());
-    job.memory.arrived.send_replace(1);
-    in_time(slow.written.subscribe().wait_for(|rows| *rows == 3)).await.unwrap();
-    let parts = job.snapshot().await;
-    let (barrier, stuck) = (job.commit(parts), slow.publishing.lock().await);
+    let (barrier, stuck) = (commit_three_rows(&mut job).await, slow.publishing.lock().await);
     let text: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(1 << 20)]));
     let row = RecordBatch::try_from_iter([("text", text)]).unwrap();
     let mebibyte = Batch::new(row.schema(), row.columns().to_vec(), 1).unwrap();
