@@ -175,6 +175,8 @@ pub struct StateSpec {
     /// Says how the values that the fingerprint names are computed.
     pub definitions: Definitions,
     pub ttl: Option<Duration>,
+    /// The names of further tables, which are kept or dropped with this state. Only a function has any.
+    pub timer_tables: Vec<String>,
 }
 
 /// How a state's aggregates and keys are computed from the columns of each source, by the source's name.

@@ -35,8 +35,10 @@ pub fn function(
     let key = spec.key_by().iter().map(|name| schema::find_column(&input.schema, name, &format!("{field}.keyBy")));
     let key = key.collect::<Result<Vec<_>, _>>()?;
     let key_types = key.iter().map(|&column| input.schema.field(column).data_type().clone()).collect();
+    let name = step.name.to_ascii_lowercase();
     let state = StateSpec {
-        name: step.name.to_ascii_lowercase(),
+        timer_tables: ["timers", "event-time", "processing-time"].map(|table| format!("{name}/{table}")).into(),
+        name,
         fingerprint: fingerprint::of_function(&input.schema, &key),
         definitions: lineage::definitions(&input.lineages, &[], &key),
         ttl: step.state_ttl,

@@ -46,6 +46,7 @@ pub fn compile(
         fingerprint: fingerprint::of_group_by(&input.schema, &aggregates, window.as_ref(), &keys),
         definitions: lineage::definitions(lineages, &aggregate_columns, &key_columns),
         ttl: ttl.filter(|_| window.is_none()),
+        timer_tables: Vec::new(),
     };
     Ok(GroupBy { state, keys, window, aggregates, schema: streamjob_batch::nullable(plan.schema.as_arrow()) })
 }
