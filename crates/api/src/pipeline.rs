@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, OnError, Sink, Source, Step, require};
+use super::{Invalid, OnError, Sink, Source, StateSettings, Step, require};
 
 /// The port of a pod's first function. The others follow it.
 const FIRST_FUNCTION_PORT: u16 = 7100;
@@ -28,6 +28,9 @@ pub struct Pipeline {
     pub sinks: Vec<Sink>,
     /// What happens to a bad record. Absent: it fails the job.
     pub on_error: Option<OnError>,
+    /// The memory and disk that each worker may use for state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateSettings>,
 }
 
 /// A user's container that runs beside each worker.
@@ -86,6 +89,7 @@ impl Pipeline {
         require((1..=32).contains(&self.sources.len()), "spec.pipeline.sources", "must list 1 to 32 sources")?;
         require(self.steps.len() <= 64, "spec.pipeline.steps", "must list at most 64 steps")?;
         require((1..=32).contains(&self.sinks.len()), "spec.pipeline.sinks", "must list 1 to 32 sinks")?;
+        self.state.iter().try_for_each(StateSettings::validate)?;
 
         let mut tables = TakenNames::default();
         for (index, source) in self.sources.iter().enumerate() {

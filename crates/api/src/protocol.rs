@@ -36,6 +36,8 @@ pub mod env {
     pub const ADDRESS_FILE: &str = "STREAMJOB_ADDRESS_FILE";
     /// If set, the bytes that the worker may use.
     pub const MEMORY_LIMIT: &str = "STREAMJOB_MEMORY_LIMIT";
+    /// If set, the folder in which a pipeline's worker caches state.
+    pub const CACHE_DIR: &str = "STREAMJOB_CACHE_DIR";
     pub const REPORT_FILE: &str = "STREAMJOB_REPORT_FILE";
     /// If set, the bytes of that file that reach the driver.
     pub const REPORT_LIMIT: &str = "STREAMJOB_REPORT_LIMIT";

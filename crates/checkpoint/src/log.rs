@@ -17,7 +17,7 @@ use super::{
 /// A job's prefix, or a savepoint, which is a log of one entry.
 #[derive(Clone, Debug)]
 pub struct Log {
-    store: Arc<dyn ObjectStore>,
+    pub(super) store: Arc<dyn ObjectStore>,
     url: String,
 }
 

@@ -16,6 +16,7 @@
 mod attempt;
 pub mod coordinator;
 mod failure;
+mod limits;
 pub mod outage;
 mod peers;
 mod state;
@@ -26,5 +27,6 @@ pub mod workload;
 mod workloads;
 
 pub use failure::crashed;
+pub use limits::StateLimits;
 pub use supervisor::serve;
 pub use workloads::{capabilities, flink, process, sidecar};

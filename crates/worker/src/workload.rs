@@ -5,12 +5,12 @@
 //! starts only once all have published. One in which every part is `finished` completes the job.
 //! Without checkpointing, the same calls are made several times a second, and nothing is stored.
 
-use std::{net::TcpStream, sync::Arc};
+use std::{net::TcpStream, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use prometheus_client::collector::Collector;
-use streamjob_api::{Failure, Hold, NoticeKind, protocol::StartOrder};
+use streamjob_api::{Failure, Hold, NoticeKind, Reason, protocol::StartOrder};
 use streamjob_checkpoint::{Part, StateFile};
 
 /// Why a workload cannot go on.
@@ -33,6 +33,20 @@ pub trait Host: Send + Sync {
     /// Reads a file and verifies it, waiting out any outage. Each read counts as progress, so a long
     /// restore or publish that goes file by file is no stall.
     async fn read_state(&self, file: &StateFile) -> Result<Bytes, Failure>;
+
+    /// Reads `range` of a file, waiting out any outage. It counts as progress, and many may run at once.
+    /// The caller verifies the bytes: only a file that is missing or has the wrong size is `CheckpointDamaged` here.
+    async fn read_state_range(&self, file: &StateFile, range: Range<u64>) -> Result<Bytes, Failure> {
+        let bytes = self.read_state(file).await?;
+        if range.start > range.end || range.end > bytes.len() as u64 {
+            return Err(Failure::new(Reason::CheckpointDamaged, format!("{} has no bytes {range:?}", file.path)));
+        }
+        Ok(bytes.slice(range.start as usize..range.end as usize))
+    }
+
+    /// Tries once to delete a file that this worker wrote and that no part has ever named. If that fails,
+    /// the next attempt collects it.
+    async fn discard_state(&self, _file: &StateFile) {}
 
     /// One authenticated, blocking socket to every other worker, by index; `None` for this one.
     /// Every worker must ask for the same channels, each once.

@@ -3,6 +3,7 @@
 use std::{
     io,
     net::TcpStream,
+    ops::Range,
     pin::pin,
     sync::{
         Arc,
@@ -122,6 +123,17 @@ impl Host for WorkerHost {
     async fn read_state(&self, file: &StateFile) -> Result<Bytes, Failure> {
         let log = self.log()?;
         self.retry(|| log.read_state(file)).await.inspect(|_| self.progress())
+    }
+
+    async fn read_state_range(&self, file: &StateFile, range: Range<u64>) -> Result<Bytes, Failure> {
+        let log = self.log()?;
+        self.retry(|| log.read_state_range(file, range.clone())).await.inspect(|_| self.progress())
+    }
+
+    async fn discard_state(&self, file: &StateFile) {
+        if let Some((log, claim)) = self.log.as_ref().zip(self.claim) {
+            log.discard_state(claim, file).await.ok();
+        }
     }
 
     fn progress(&self) {

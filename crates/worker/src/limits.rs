@@ -1,0 +1,105 @@
+//! How much memory and disk this worker may use for state.
+
+use std::path::PathBuf;
+
+use streamjob_api::{
+    Size, Spec, StateSettings,
+    protocol::{StartOrder, env},
+};
+
+/// What a worker needs apart from state, however little it does.
+const RESERVED: u64 = 128 << 20;
+const LEAST_MEMORY: u64 = 16 << 20;
+const MEMORY_WITHOUT_LIMIT: u64 = 2 << 30;
+
+/// `spec.pipeline.state` with its defaults filled in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateLimits {
+    /// Bytes of memory.
+    pub memory: u64,
+    /// Bytes in `folder`. It is below the volume's size, at which the pod would be evicted.
+    pub disk: u64,
+    /// May be shared with other processes, so make a folder of your own in it.
+    pub folder: PathBuf,
+}
+
+impl StateLimits {
+    /// The limits of this process, from `order` and its environment.
+    pub fn of(order: &StartOrder) -> Self {
+        let limit = std::env::var(env::MEMORY_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
+        let folder = std::env::var_os(env::CACHE_DIR).filter(|folder| !folder.is_empty());
+        Self {
+            memory: memory(&order.spec, order.site.local, limit),
+            disk: disk(&order.spec, order.site.local),
+            folder: folder.map_or_else(std::env::temp_dir, PathBuf::from),
+        }
+    }
+}
+
+fn memory(spec: &Spec, local: bool, limit: Option<u64>) -> u64 {
+    let share = limit.filter(|limit| *limit > 0).map(|limit| (limit.saturating_sub(RESERVED) / 2).max(LEAST_MEMORY));
+    match (spec.state_settings().memory, share, spec.memory_limit()) {
+        (Some(set), ..) => set.bytes(),
+        (None, None, _) => MEMORY_WITHOUT_LIMIT,
+        (None, Some(share), _) if local => share,
+        (None, Some(share), Some(limit)) => share.min((limit.bytes().saturating_sub(RESERVED) / 2).max(LEAST_MEMORY)),
+        // The variable holds either a LimitRange's default or all of the node's memory.
+        (None, Some(share), None) => share.min(MEMORY_WITHOUT_LIMIT),
+    }
+}
+
+fn disk(spec: &Spec, local: bool) -> u64 {
+    let size: Size = match local {
+        true => spec.state_settings().disk.unwrap_or(StateSettings::DEFAULT_DISK),
+        false => spec.cache_volume_size(),
+    };
+    size.bytes() / 10 * 9
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn spec(state: Value, limits: Value) -> Spec {
+        serde_json::from_value(json!({
+            "pipeline": {"sources": [], "sinks": [], "state": state},
+            "podTemplate": {"spec": {"containers": [{"name": "worker", "resources": {"limits": limits}}]}},
+        }))
+        .unwrap()
+    }
+
+    #[test]
+    fn memory_is_the_field_or_a_share_of_the_containers_limit_but_not_of_the_nodes_memory() {
+        // The field, the template's limit, whether it is local, the variable in MiB, and the outcome in MiB.
+        for (field, limit, local, variable, expected) in [
+            (Some("100Mi"), Some("512Mi"), false, Some(512), 100),
+            (None, Some("512Mi"), false, Some(512), 192),
+            (None, Some("64Mi"), false, Some(64), 16),
+            (None, Some("16Gi"), false, Some(16_384), 8128),
+            (None, None, false, Some(65_536), 2048),
+            (None, None, false, Some(512), 192),
+            (None, None, true, Some(16_384), 8128),
+            (None, Some("512Mi"), true, None, 2048),
+        ] {
+            let spec = spec(json!({"memory": field}), json!({"memory": limit}));
+            let bytes = memory(&spec, local, variable.map(|mebibytes: u64| mebibytes << 20));
+            assert_eq!(bytes, expected << 20, "{field:?} {limit:?} {local} {variable:?}");
+        }
+    }
+
+    #[test]
+    fn the_cache_stays_below_its_volume_and_the_pods_limit() {
+        for (field, limit, local, expected) in [
+            (None, None, false, 9 << 30),
+            (Some("1G"), None, false, 900_000_000),
+            (None, Some("2G"), false, 900_000_000),
+            (None, Some("100Gi"), false, 9 << 30),
+            (None, Some("2G"), true, 9 << 30),
+        ] {
+            let spec = spec(json!({"disk": field}), json!({"ephemeral-storage": limit}));
+            assert_eq!(disk(&spec, local), expected, "{field:?} {limit:?} {local}");
+        }
+    }
+}
