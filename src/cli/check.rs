@@ -53,6 +53,12 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
             let (Outcome::StartsEmpty(line) | Outcome::Resumes(line)) = outcome;
             print(&format!("{line}\n"))?;
             if matches!(outcome, Outcome::Resumes(_)) {
+                #[cfg(feature = "pipeline")]
+                if let Some((old, new)) = old.spec.pipeline.as_ref().zip(spec.pipeline.as_ref()) {
+                    let changes = streamjob_engine::Pipelines::state_changes(old, new);
+                    let changes = changes.map_err(|invalid| refuse(invalid.to_string()))?;
+                    changes.iter().try_for_each(|change| print(&format!("note: {change}\n")))?;
+                }
                 source_warnings(&old.spec, spec).try_for_each(|message| print(&format!("warning: {message}\n")))?;
             }
         }

@@ -1,5 +1,7 @@
 //! A pipeline's transformations: SQL, or the user's own function.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +31,22 @@ pub struct Step {
     /// Forgets a key that had no record for this long, by the clock. For a GROUP BY without a
     /// window, or a function with `keyBy`. Default: never.
     pub state_ttl: Option<Duration>,
+    /// Changed aggregates that go on from the saved values of those that they replace. The function and the
+    /// type must be the same. An entry does nothing once the edit is made, so it can stay.
+    pub keep_state: Option<Vec<Replacement>>,
+    /// Changed aggregates that start empty, while the saved values of those that they replace are dropped.
+    /// An entry does nothing once the edit is made, so it can stay.
+    pub reset_state: Option<Vec<Replacement>>,
+}
+
+/// An aggregate of a GROUP BY that takes the place of another. `streamjob check --against` prints what to write.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Replacement {
+    /// The saved aggregate, such as `sum(a / b)`. If both have the same name, its definition and type.
+    pub from: String,
+    /// The aggregate of this step, such as `sum(a / nullif(b, 0))`.
+    pub to: String,
 }
 
 /// A container that is given batches of records with the state of their keys, and answers with
@@ -80,6 +98,26 @@ impl Function {
 }
 
 impl Step {
+    /// The entries of `keepState` and `resetState`, each with its path within the step.
+    pub fn replacements(&self) -> impl Iterator<Item = (String, &Replacement)> {
+        [("keepState", &self.keep_state), ("resetState", &self.reset_state)].into_iter().flat_map(|(name, list)| {
+            list.iter().flatten().enumerate().map(move |(index, entry)| (format!("{name}[{index}]"), entry))
+        })
+    }
+
+    fn validate_replacements(&self, field: &str) -> Result<(), Invalid> {
+        let mut seen = BTreeMap::new();
+        for (path, Replacement { from, to }) in self.replacements() {
+            let field = format!("{field}.{path}");
+            require(self.sql.is_some(), &field, "applies only to the aggregates of a GROUP BY; remove it")?;
+            require(!from.is_empty(), format!("{field}.from"), "must name a saved aggregate, such as sum(a / b)")?;
+            if let Some(other) = seen.insert(to, path) {
+                return Err(Invalid::new(format!("{field}.to"), format!("`{to}` is in {other} too; remove one")));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn validate(&self, field: &str) -> Result<(), Invalid> {
         require(self.sql.is_some() != self.function.is_some(), field, "set exactly one of sql and function")?;
         require(
@@ -88,6 +126,7 @@ impl Step {
             format!("is longer than {MAX_SQL_CHARS} characters; split it into steps"),
         )?;
         require(self.state_ttl != Some(Duration::ZERO), format!("{field}.stateTtl"), "must be more than 0s")?;
+        self.validate_replacements(field)?;
         self.function.iter().try_for_each(|function| function.validate(&format!("{field}.function")))
     }
 }

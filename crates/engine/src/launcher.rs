@@ -16,6 +16,14 @@ use crate::{
 /// Starts pipelines.
 pub struct Pipelines;
 
+impl Pipelines {
+    /// A sentence for each aggregate that starts empty, is dropped, or goes on from another when `new` resumes from a
+    /// checkpoint of `old`. Both must pass [`check`].
+    pub fn state_changes(old: &Pipeline, new: &Pipeline) -> Result<Vec<String>, Invalid> {
+        Ok(StateLayout::from(&Plan::new(old)?).changes(&StateLayout::from(&Plan::new(new)?)))
+    }
+}
+
 #[async_trait]
 impl Launcher for Pipelines {
     async fn start(&self, context: Context) -> Result<Box<dyn Workload>, Halt> {

@@ -30,5 +30,9 @@ pub use plan::{
     SourcePlan, StateSpec,
 };
 pub use schema::dead_letter_schema;
-pub use state::compatibility::StateLayout;
+pub use state::{
+    carry_over::ValueSource,
+    compatibility::StateLayout,
+    fingerprint::{Fingerprint, SavedAggregate},
+};
 pub use window::Window;

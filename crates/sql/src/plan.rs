@@ -92,6 +92,14 @@ impl Op {
             Self::Union(inputs) => inputs,
         }
     }
+
+    /// Empty unless it is a GROUP BY.
+    pub fn aggregates(&self) -> &[Aggregate] {
+        match self {
+            Self::GroupBy(_, group_by) => &group_by.aggregates,
+            _ => &[],
+        }
+    }
 }
 
 /// An operation that looks at one row at a time.
@@ -123,6 +131,14 @@ pub struct GroupBy {
     pub aggregates: Vec<Aggregate>,
     /// The result's columns.
     pub schema: SchemaRef,
+    pub replacements: Replacements,
+}
+
+/// A step's `keepState` and `resetState`.
+#[derive(Clone, Debug, Default)]
+pub struct Replacements {
+    pub keep: Vec<api::Replacement>,
+    pub reset: Vec<api::Replacement>,
 }
 
 #[derive(Debug)]
@@ -165,12 +181,26 @@ pub enum AggregateFunction {
     Max,
 }
 
+impl AggregateFunction {
+    /// The function that SQL calls `name`.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        match name {
+            "count" => Some(Self::Count),
+            "sum" => Some(Self::Sum),
+            "avg" => Some(Self::Avg),
+            "min" => Some(Self::Min),
+            "max" => Some(Self::Max),
+            _ => None,
+        }
+    }
+}
+
 /// The state that a node saves in checkpoints.
 #[derive(Clone, Debug)]
 pub struct StateSpec {
     /// The step's name in lower case. A step's second GROUP BY adds `#2`, and so on.
     pub name: String,
-    /// Names the saved keys and aggregates, with their types. State saved under another fingerprint cannot be used.
+    /// Names the saved keys and aggregates, with their types.
     pub fingerprint: String,
     /// Says how the values that the fingerprint names are computed.
     pub definitions: Definitions,

@@ -1,7 +1,7 @@
 //! Calls the passes in order. [`plan_query`] plans the SQL of one step, and [`plan_pipeline`] the whole graph.
 
 use datafusion::common::Result;
-use streamjob_api::{Failure, Invalid, Pipeline, Reason, Step, require};
+use streamjob_api::{Failure, Invalid, Pipeline, Reason, Replacement, Step, require};
 
 use crate::{
     catalog::{Catalog, Table, Typing},
@@ -84,7 +84,26 @@ fn plan_step(graph: &mut Graph, catalog: &Catalog, pipeline: &Pipeline, index: u
         format!("{field}.stateTtl"),
         "applies only to a GROUP BY without a window, or a function with keyBy; remove it",
     )?;
+    // The first release may name an aggregate differently.
+    if catalog.typing == Typing::Exact {
+        check_replacements(step, &graph.plan.nodes[first_node..], &field)?;
+    }
     Ok(table)
+}
+
+/// Each entry of `keepState` and `resetState` must lead to an aggregate of the step, whose nodes are `nodes`.
+fn check_replacements(step: &Step, nodes: &[Node], field: &str) -> Result<(), Invalid> {
+    let names: Vec<_> = nodes.iter().flat_map(|node| node.op.aggregates()).map(|aggregate| &*aggregate.name).collect();
+    for (path, Replacement { to, .. }) in step.replacements() {
+        let field = format!("{field}.{path}");
+        require(!names.is_empty(), &field, "applies only to the aggregates of a GROUP BY; remove it")?;
+        require(
+            names.contains(&to.as_str()),
+            format!("{field}.to"),
+            format!("the step has no aggregate `{to}`; remove the entry, or write one of: `{}`", names.join("`, `")),
+        )?;
+    }
+    Ok(())
 }
 
 /// Adds the nodes of a SQL step to `graph`, and returns its result.

@@ -10,7 +10,7 @@ fn compare(old: &Pipeline, new: &Pipeline) -> Result<(), api::Failure> {
     StateLayout::from(&Plan::new(old)?).check(&StateLayout::from(&Plan::new(new)?))
 }
 
-fn pipeline(schema: &str, steps: Value) -> Pipeline {
+pub fn pipeline(schema: &str, steps: Value) -> Pipeline {
     let source = json!({"name": "t", "schema": schema, "eventTime": {"column": "Seen"}, "file": {"path": "t.csv"}});
     serde_json::from_value(json!({"sources": [source], "steps": steps, "sinks": [{"name": "out", "stdout": {}}]}))
         .unwrap()
@@ -21,7 +21,7 @@ fn of_sql(sql: &str) -> Pipeline {
 }
 
 #[track_caller]
-fn assert_refused(pipeline: &Pipeline, field: &str, problem: &str) {
+pub fn assert_refused(pipeline: &Pipeline, field: &str, problem: &str) {
     let spec = api::Spec { parallelism: 1, pipeline: Some(pipeline.clone()), ..Default::default() };
     let invalid = spec.validate().and_then(|()| Plan::new(pipeline)).expect_err(problem);
     assert!(invalid.problem.contains(problem), "no {problem:?} in {invalid}");
@@ -237,7 +237,7 @@ fn an_edit_keeps_state_unless_it_changes_what_the_state_means() {
         ("SELECT k, count(*) AS c, max(n) AS s FROM t GROUP BY k", false),
         ("SELECT k, count(*) AS c, sum(n + 1) AS s FROM t GROUP BY k", false),
         ("SELECT k, count(*) AS c, sum(CAST(n AS DOUBLE)) AS s FROM t GROUP BY k", false),
-        ("SELECT k, count(*) AS c FROM t GROUP BY k", false),
+        ("SELECT k, count(*) AS c FROM t GROUP BY k", true),
         ("SELECT k, count(*) AS c, sum(n) AS s FROM t GROUP BY k, tumble(seen, INTERVAL '1 day')", false),
         ("SELECT k FROM t", false),
     ] {

@@ -49,6 +49,20 @@ pub fn state_type(data_type: &DataType) -> Option<DataType> {
     }
 }
 
+/// The type in state whose [`name`] ends `text`, and what stands before that name and its space.
+pub(crate) fn split_name(text: &str) -> Option<(&str, DataType)> {
+    use DataType::*;
+    if let Some(open) = text.strip_suffix(')') {
+        let (before, digits) = open.rsplit_once(" DECIMAL(")?;
+        let (precision, scale) = digits.split_once(", ")?;
+        return Some((before, Decimal128(precision.parse().ok()?, scale.parse().ok()?)));
+    }
+    let integers = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64];
+    let others = [Utf8, Binary, Boolean, Float32, Float64, Date32, timestamp(), Duration(TimeUnit::Microsecond)];
+    let mut types = integers.into_iter().chain(others);
+    types.find_map(|data_type| Some((text.strip_suffix(&name(&data_type))?.strip_suffix(' ')?, data_type)))
+}
+
 /// A type's name in SQL. Fingerprints hold it, so it never changes.
 pub fn name(data_type: &DataType) -> String {
     use DataType::*;

@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use streamjob_api::{Failure, Reason, Source};
 use streamjob_batch::shorten;
 
+use super::{
+    carry_over::{CarryOver, ValueSource},
+    schema::StateSchema,
+};
 use crate::plan::{Definitions, Plan};
 
 /// What a pipeline saves in checkpoints: its sources' positions and its steps' state.
@@ -14,42 +18,37 @@ pub struct StateLayout {
     states: BTreeMap<String, StateSchema>,
 }
 
-struct StateSchema {
-    fingerprint: String,
-    definitions: Definitions,
+/// What an edit does to one saved state.
+enum Fit<'a> {
+    /// The saved bytes are right as they are.
+    Same,
+    /// The keys are the same, and the aggregates are not.
+    Aggregates(CarryOver<'a>),
+    /// Nothing can be used. Holds the reason, as the end of a sentence.
+    Conflict(String),
 }
 
-impl StateSchema {
-    /// Why state saved with this schema cannot be used as `new`, as the end of a sentence.
-    fn conflict(&self, new: &Self) -> Option<String> {
-        if self.fingerprint != new.fingerprint {
-            return Some(format!("`{}`, and now needs `{}`", self.fingerprint, new.fingerprint));
-        }
-        let all = |schema: &Self| schema.definitions.values().flatten().cloned().collect::<Vec<_>>();
-        let mut by_source =
-            self.definitions.iter().filter_map(|(source, old)| Some((old, new.definitions.get(source)?)));
-        let (old, new) =
-            by_source.find_map(|(old, new)| changed(old, new)).or_else(|| changed(&all(self), &all(new)))?;
-        Some(format!("`{old}`, and now computes `{new}`"))
+impl<'a> Fit<'a> {
+    fn between(old: &'a StateSchema, new: &'a StateSchema) -> Self {
+        let Some(conflict) = old.conflict(new) else { return Self::Same };
+        CarryOver::between(old, new).map_or(Self::Conflict(conflict), Self::Aggregates)
     }
-}
 
-/// A definition that was removed and one that was added, if there are both. Only adding or only removing
-/// an input of a UNION ALL is compatible: like a filter, it changes which rows arrive, and not what is computed.
-fn changed(old: &[String], new: &[String]) -> Option<(String, String)> {
-    let surplus = |these: &[String], those: &[String]| {
-        let count = |all: &[String], one| all.iter().filter(|other| *other == one).count();
-        these.iter().find(|&one| count(these, one) > count(those, one)).cloned()
-    };
-    surplus(old, new).zip(surplus(new, old))
+    fn is_usable(&self) -> bool {
+        match self {
+            Self::Same => true,
+            Self::Aggregates(carry_over) => carry_over.conflict().is_none() || carry_over.keeps_any(),
+            Self::Conflict(_) => false,
+        }
+    }
 }
 
 impl From<&Plan> for StateLayout {
     fn from(plan: &Plan) -> Self {
-        Self::new(
-            plan.sources.iter().map(|source| (source.spec.name.to_ascii_lowercase(), source.spec.origin())),
-            plan.states().map(|(_, state)| (&state.name, &state.fingerprint, &state.definitions)),
-        )
+        let sources = plan.sources.iter().map(|source| (source.spec.name.to_ascii_lowercase(), source.spec.origin()));
+        let states =
+            plan.states().map(|(id, state)| (state.name.clone(), StateSchema::planned(state, &plan.nodes[id].op)));
+        Self { sources: sources.collect(), states: states.collect() }
     }
 }
 
@@ -59,13 +58,12 @@ impl StateLayout {
         sources: impl Iterator<Item = (String, Option<String>)>,
         states: impl Iterator<Item = (&'a String, &'a String, &'a Definitions)>,
     ) -> Self {
-        let states = states.map(|(name, fingerprint, definitions)| {
-            (name.clone(), StateSchema { fingerprint: fingerprint.clone(), definitions: definitions.clone() })
-        });
+        let states =
+            states.map(|(name, fingerprint, definitions)| (name.clone(), StateSchema::saved(fingerprint, definitions)));
         Self { sources: sources.collect(), states: states.collect() }
     }
 
-    /// A sentence for each saved position or state that `new` cannot use.
+    /// A sentence for each saved position or state that `new` cannot use, in whole or in part.
     pub fn incompatibilities(&self, new: &Self) -> Vec<String> {
         let sources = self.sources.iter().filter_map(|(name, old)| match new.sources.get(name) {
             None => Some(format!(
@@ -83,30 +81,67 @@ impl StateLayout {
                 "the step `{name}` has saved state, `{}`, and is gone, renamed or stateless",
                 old.fingerprint
             )),
-            Some(new) => old.conflict(new).map(|conflict| format!("the step `{name}` has saved {conflict}")),
+            Some(new) => {
+                let conflict = match Fit::between(old, new) {
+                    Fit::Same => None,
+                    Fit::Aggregates(carry_over) => carry_over.conflict(),
+                    Fit::Conflict(conflict) => Some(conflict),
+                };
+                conflict.map(|conflict| format!("the step `{name}` has saved {conflict}"))
+            }
         });
         sources.chain(states).collect()
     }
 
-    /// Whether `new` can use the state called `name`.
+    /// Whether `new` can use the state called `name`. Where [`Self::check`] fails, that may be only some of its
+    /// aggregates. [`Self::carry_over`] says how to read it.
     pub fn is_usable_by(&self, name: &str, new: &Self) -> bool {
-        self.states.get(name).zip(new.states.get(name)).is_some_and(|(old, new)| old.conflict(new).is_none())
+        self.fit(name, new).is_some_and(|fit| fit.is_usable())
     }
 
-    /// Fails unless `new` can use all that was saved.
+    /// For a usable state, where each encoded value of the new accumulator comes from.
+    /// `None` if the saved bytes are right as they are.
+    pub fn carry_over(&self, name: &str, new: &Self) -> Option<Vec<ValueSource>> {
+        match self.fit(name, new).filter(Fit::is_usable)? {
+            Fit::Aggregates(carry_over) => carry_over.values(),
+            _ => None,
+        }
+    }
+
+    /// A sentence for each aggregate of a usable state that starts empty, is dropped, or goes on from another.
+    pub fn changes(&self, new: &Self) -> Vec<String> {
+        let changes = self.states.keys().flat_map(|name| match self.fit(name, new).filter(Fit::is_usable) {
+            Some(Fit::Aggregates(carry_over)) => carry_over.changes(name),
+            _ => Vec::new(),
+        });
+        changes.collect()
+    }
+
+    /// Fails unless `new` can use all that was saved, apart from the aggregates that it removes or resets.
     pub fn check(&self, new: &Self) -> Result<(), Failure> {
         let lost = self.incompatibilities(new);
-        if lost.is_empty() { Ok(()) } else { Err(incompatible(&lost.join("; "))) }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let advice = self.states.keys().filter_map(|name| match self.fit(name, new)? {
+            // A step's second GROUP BY is `NAME#2`.
+            Fit::Aggregates(carry_over) => carry_over.advice(name.split('#').next()?),
+            _ => None,
+        });
+        // The advice is not shortened, since it is there to be copied.
+        let advice: String = advice.map(|sentence| sentence + " ").collect();
+        let undo = if advice.is_empty() { "Undo" } else { "Or undo" };
+        Err(Failure::new(
+            Reason::IncompatibleState,
+            format!(
+                "{}. {advice}{undo} the edit; or drop only that with `spec.restore: {{token: <new>, from: Checkpoint, \
+                 allowDataLoss: true}}`; or start over with `spec.restore: {{token: <new>, from: Empty}}`.",
+                shorten(&lost.join("; "))
+            ),
+        ))
     }
-}
 
-fn incompatible(what: &str) -> Failure {
-    Failure::new(
-        Reason::IncompatibleState,
-        format!(
-            "{}. Undo the edit; or drop only that with `spec.restore: {{token: <new>, from: Checkpoint, \
-             allowDataLoss: true}}`; or start over with `spec.restore: {{token: <new>, from: Empty}}`.",
-            shorten(what)
-        ),
-    )
+    fn fit<'a>(&'a self, name: &str, new: &'a Self) -> Option<Fit<'a>> {
+        Some(Fit::between(self.states.get(name)?, new.states.get(name)?))
+    }
 }

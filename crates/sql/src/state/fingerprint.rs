@@ -1,11 +1,88 @@
-//! Writes fingerprints, such as `count(*), sum(n) BIGINT by (k TEXT)`. Checkpoints hold them, so they never change.
+//! Writes and reads fingerprints, such as `count(*), sum(n) BIGINT by (k TEXT)`. Checkpoints hold them, so they
+//! never change.
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 
+use super::split;
 use crate::{
     plan::{Aggregate, AggregateFunction, GroupWindow, Key},
     types,
 };
+
+/// What a fingerprint says about a state's bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fingerprint {
+    /// Whether the state is a function's, and not a GROUP BY's.
+    pub is_function: bool,
+    pub has_window: bool,
+    /// The name and the stored type of each column of a key, in the order of their bytes and without the window.
+    pub keys: Vec<(String, DataType)>,
+    /// In the order of their bytes.
+    pub aggregates: Vec<SavedAggregate>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedAggregate {
+    pub name: String,
+    pub function: AggregateFunction,
+    /// The stored type of the argument. `Int64` for a count, which stores none of its arguments.
+    pub input_type: DataType,
+}
+
+impl Fingerprint {
+    /// `None` if `text` is not a fingerprint, or if odd names or literals leave doubt about where its parts end.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (aggregates, keys) = split::halves(text)?;
+        let is_function = aggregates == "function";
+        let after_window = after_window(keys).filter(|_| !is_function);
+        let keys = split::items(after_window.unwrap_or(keys), |before, _| types::split_name(before).is_some())?;
+        let keys = keys.into_iter().map(|key| types::split_name(key).map(|(name, stored)| (name.to_owned(), stored)));
+        Some(Self {
+            is_function,
+            has_window: after_window.is_some(),
+            keys: keys.collect::<Option<_>>()?,
+            aggregates: if is_function { Vec::new() } else { parse_aggregates(aggregates)? },
+        })
+    }
+}
+
+impl SavedAggregate {
+    /// `text`, followed by the type where a fingerprint has one.
+    pub(super) fn with_type(&self, text: &str) -> String {
+        if self.function == AggregateFunction::Count { text.to_owned() } else { typed(text, &self.input_type) }
+    }
+}
+
+/// The other keys, if the first is a window.
+fn after_window(keys: &str) -> Option<&str> {
+    let keys = keys.strip_prefix("window(")?;
+    keys.match_indices("us)").find_map(|(at, end)| {
+        let (before, size) = keys[..at].rsplit_once("us, ")?;
+        let (_, slide) = before.rsplit_once(", ")?;
+        size.parse::<i64>().and(slide.parse::<i64>()).ok()?;
+        let rest = &keys[at + end.len()..];
+        if rest.is_empty() { Some(rest) } else { rest.strip_prefix(", ") }
+    })
+}
+
+/// Reads the part of a GROUP BY's fingerprint before `by`.
+pub(super) fn parse_aggregates(list: &str) -> Option<Vec<SavedAggregate>> {
+    let items = split::items(list, |_, after| leading_function(after).is_some())?;
+    let aggregates = items.into_iter().map(|item| {
+        let function = leading_function(item)?;
+        let (name, input_type) = match function {
+            AggregateFunction::Count => (item, DataType::Int64),
+            _ => types::split_name(item)?,
+        };
+        Some(SavedAggregate { name: name.to_owned(), function, input_type })
+    });
+    aggregates.collect::<Option<Vec<_>>>().filter(|all| all.is_sorted_by_key(|aggregate| &aggregate.name))
+}
+
+/// The aggregate function whose call `text` starts with.
+pub(super) fn leading_function(text: &str) -> Option<AggregateFunction> {
+    AggregateFunction::named(text.split_once('(')?.0)
+}
 
 pub fn of_group_by(input: &Schema, aggregates: &[Aggregate], window: Option<&GroupWindow>, keys: &[Key]) -> String {
     let aggregates = aggregates.iter().map(|aggregate| match aggregate.function {

@@ -3,6 +3,11 @@
 //! A fingerprint names keys and aggregates as the step's SQL does. A definition traces each of them back to
 //! the columns of a source. Checkpoints hold both texts, so the way in which they are written never changes.
 
+pub mod carry_over;
 pub mod compatibility;
 pub mod fingerprint;
 pub mod lineage;
+mod schema;
+mod split;
+#[cfg(test)]
+mod tests;

@@ -5,14 +5,14 @@ use datafusion::{
     common::{DFSchemaRef, Result, plan_err},
     logical_expr::{self, Expr, lit, when},
 };
-use streamjob_api::Duration;
+use streamjob_api::Step;
 
 use crate::{
     catalog::Catalog,
     error::{refuse, unsupported_type},
     expr::{check::check_scalar, compile::compile_as, describe::describe},
     functions::window,
-    plan::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, StateSpec},
+    plan::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, Replacements, StateSpec},
     state::{
         fingerprint,
         lineage::{self, Lineage},
@@ -27,7 +27,7 @@ pub fn compile(
     input: &Stream,
     lineages: &[Lineage],
     name: String,
-    ttl: Option<Duration>,
+    step: &Step,
     catalog: &Catalog,
 ) -> Result<GroupBy> {
     let (mut keys, window) = keys_and_window(plan, input, catalog)?;
@@ -45,10 +45,15 @@ pub fn compile(
         name,
         fingerprint: fingerprint::of_group_by(&input.schema, &aggregates, window.as_ref(), &keys),
         definitions: lineage::definitions(lineages, &aggregate_columns, &key_columns),
-        ttl: ttl.filter(|_| window.is_none()),
+        ttl: step.state_ttl.filter(|_| window.is_none()),
         timer_tables: Vec::new(),
     };
-    Ok(GroupBy { state, keys, window, aggregates, schema: streamjob_batch::nullable(plan.schema.as_arrow()) })
+    let replacements = Replacements {
+        keep: step.keep_state.clone().unwrap_or_default(),
+        reset: step.reset_state.clone().unwrap_or_default(),
+    };
+    let schema = streamjob_batch::nullable(plan.schema.as_arrow());
+    Ok(GroupBy { state, keys, window, aggregates, schema, replacements })
 }
 
 /// With a window, each group is emitted once, and the window's start is its event time.
@@ -126,13 +131,8 @@ fn aggregate(
         return refuse(&describe(expr), "use count, sum, min, max or avg");
     };
     let function = call.func.name();
-    let kind = match function {
-        "count" => AggregateFunction::Count,
-        "sum" => AggregateFunction::Sum,
-        "avg" => AggregateFunction::Avg,
-        "min" => AggregateFunction::Min,
-        "max" => AggregateFunction::Max,
-        _ => return refuse(&format!("{function}()"), "use count, sum, min, max or avg, or a function step"),
+    let Some(kind) = AggregateFunction::named(function) else {
+        return refuse(&format!("{function}()"), "use count, sum, min, max or avg, or a function step");
     };
     if call.params.distinct {
         return refuse(&format!("{function}(DISTINCT ...)"), "GROUP BY that column too, or use a function step");

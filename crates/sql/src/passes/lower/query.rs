@@ -89,7 +89,7 @@ impl Lowering<'_> {
         let (columns, exprs) = (aggregate.input.schema(), aggregate.group_expr.iter().chain(&aggregate.aggr_expr));
         let lineages: Vec<_> = input.lineages.iter().map(|lineage| lineage.project(exprs.clone(), columns)).collect();
         let name = self.next_state_name();
-        let group_by = group_by::compile(aggregate, &input, &lineages, name, self.step.state_ttl, self.catalog)?;
+        let group_by = group_by::compile(aggregate, &input, &lineages, name, self.step, self.catalog)?;
         let (schema, properties) = (group_by.schema.clone(), group_by::properties(&group_by, &input));
         Ok(Stream {
             node: self.push(Op::GroupBy(input.node, Arc::new(group_by)), columns_read(exprs, columns)),
