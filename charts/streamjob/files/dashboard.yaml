@@ -151,7 +151,7 @@ panels:
       - refId: A
         expr: time() - min by (namespace, job_name, source) (streamjob_watermark_seconds{namespace=~"$namespace", job_name=~"$job_name"})
         legendFormat: "{{namespace}}/{{job_name}} {{source}}"
-  - title: State in memory
+  - title: State size
     type: timeseries
     datasource: *prometheus
     gridPos: {x: 16, "y": 28, w: 8, h: 8}

@@ -12,6 +12,7 @@ mod invalid;
 mod job;
 mod kafka;
 mod kafka_client;
+mod limits;
 mod names;
 mod notice;
 mod on_error;

@@ -22,7 +22,7 @@ fn state_near_the_limit_shows_in_a_condition_before_the_kill_and_a_higher_limit_
         assert_eq!(causes(&job.status()), []);
         counter.assert_carries_on();
     }
-    assert_says(&job.until_event("has used up to"), &["worker 0", "of its limit of 128Mi", "stateTtl"]);
+    assert_says(&job.until_event("has used up to"), &["worker 0", "of its limit of 128Mi", "state.memory"]);
     assert_eq!(pressure(&assert_unharmed(&job)).unwrap().status, "True");
 
     job.patch(json!({"podTemplate": limit("1Gi")}));

@@ -1,6 +1,7 @@
 //! The operator, installed with Helm, on real kubelets.
 
 mod alone;
+mod cache;
 mod crashes;
 mod damage;
 mod deletion;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{NAMESPACE, apply, pipeline, resource};
 use crate::support::{
     api_server::{ApiServer, Daemon},
+    cluster::merged,
     run::streamjob,
     wait,
 };
@@ -25,7 +26,10 @@ pub fn assert_stored_as_built(server: &ApiServer) {
     server.kubectl(&["label", "namespace", "default", restricted], "").unwrap();
     let checkpointing = json!({"storage": {"url": "s3://bucket", "secretName": "s3"}});
     for (name, spec) in [
-        ("pipeline", json!({"pipeline": pipeline(), "checkpointing": checkpointing})),
+        (
+            "pipeline",
+            json!({"pipeline": merged(pipeline(), json!({"state": {"memory": "1Mi", "disk": "1G"}})), "checkpointing": checkpointing}),
+        ),
         ("program", json!({"program": {"image": "program"}})),
         ("stateful", json!({"program": {"image": "program"}, "checkpointing": checkpointing})),
         ("flink", json!({"flink": {"image": "flink", "jar": "/job.jar"}, "checkpointing": checkpointing})),

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! checkpoints/<namespace>/<name>/   the job's log
-//! runs/<namespace>/<name>/          job.json: the resource with its status; a lock; workers' scratch folders
+//! runs/<namespace>/<name>/          job.json: the resource with its status; a lock; workers' scratch and cache folders
 //! ```
 
 use std::{

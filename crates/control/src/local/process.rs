@@ -67,6 +67,11 @@ impl Processes {
         Site { scratch_dir: self.scratch.join(uid).join("scratch"), ..self.site.clone() }
     }
 
+    /// The folder that holds each worker's cache of state.
+    fn caches(&self) -> PathBuf {
+        self.scratch.join("cache")
+    }
+
     /// A process that cannot start is a worker that has crashed.
     pub fn create(&mut self, slot: Slot, spec: &Spec) {
         self.created += 1;
@@ -82,6 +87,7 @@ impl Processes {
     fn spawn(&self, worker: &Worker, spec: &Spec, dir: &Path, exit: Arc<OnceLock<Exit>>) -> io::Result<(Pid, Pid)> {
         let (attempt, index) = (worker.slot.attempt, index(worker));
         fs::create_dir_all(self.site(&worker.uid).scratch_dir)?;
+        let cache = self.caches().join(&worker.uid);
         let mut command = match spec.program.as_ref().filter(|_| !spec.takes_orders()) {
             Some(program) => user_command(program, &self.site, index, spec.parallelism, attempt)
                 .map_err(|failure| io::Error::other(failure.message))?,
@@ -93,6 +99,10 @@ impl Processes {
                         .map(|(name, value)| (name, value.to_string())),
                 );
                 command.env(env::ADDRESS_FILE, dir.join("address")).env(env::REPORT_FILE, dir.join("report"));
+                if spec.pipeline.is_some() {
+                    fs::create_dir_all(&cache)?;
+                    command.env(env::CACHE_DIR, &cache);
+                }
                 command
             }
         };
@@ -122,6 +132,8 @@ impl Processes {
             let status = child.wait().await.ok();
             drop(guard);
             exited.cancel();
+            // In the background, so that a large cache does not delay the restart.
+            tokio::task::spawn_blocking(|| fs::remove_dir_all(cache));
             OptionFuture::from(printing).await;
             let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
             // A descendant that has left the group may keep the pipe open.
@@ -158,6 +170,13 @@ impl Processes {
     pub fn observe(&mut self) -> Vec<Worker> {
         self.children.retain(|child| child.deleted_at.is_none() || child.exit.get().is_none());
         self.children.iter_mut().map(Child::observe).collect()
+    }
+}
+
+impl Drop for Processes {
+    fn drop(&mut self) {
+        self.children.clear();
+        fs::remove_dir_all(self.caches()).ok();
     }
 }
 

@@ -57,7 +57,7 @@ fn set_memory_pressure(input: &Input, draft: &mut Draft) {
     if let Some((index, MemoryUse { peak_mib, limit_mib })) = near.max_by_key(|(_, memory)| memory.peak_mib) {
         let message = format!(
             "worker {index} has used up to {peak_mib}Mi of its limit of {limit_mib}Mi, at which it is killed. \
-             Raise the limit in podTemplate or raise parallelism; stateTtl bounds the state of a step"
+             Raise the limit in podTemplate, or lower pipeline.state.memory"
         );
         let why = Hold::new("NearLimit", message);
         if before != Some(true) {

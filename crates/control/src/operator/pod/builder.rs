@@ -11,7 +11,7 @@ use streamjob_api::{
 use super::{
     container::{self, base, secret_volume, variable},
     merge,
-    names::{SCRATCH_DIR, SCRATCH_VOLUME, site},
+    names::{CACHE_DIR, CACHE_VOLUME, SCRATCH_DIR, SCRATCH_VOLUME, site},
 };
 use crate::{
     operator::{Config, token},
@@ -38,7 +38,9 @@ impl PodBuilder<'_> {
             // Optional, so that the worker starts and can say which Secret is missing.
             json!({"name": secret_volume(index), "secret": {"secretName": name, "optional": true, "defaultMode": 0o444}})
         });
-        let volumes: Vec<_> = secrets.chain([json!({"name": SCRATCH_VOLUME, "emptyDir": {}})]).collect();
+        let cache = json!({"name": CACHE_VOLUME, "emptyDir": {"sizeLimit": spec.cache_volume_size()}});
+        let scratch = json!({"name": SCRATCH_VOLUME, "emptyDir": {}});
+        let volumes: Vec<_> = secrets.chain([scratch]).chain(spec.pipeline.is_some().then_some(cache)).collect();
         let pull_secrets: Vec<_> = self.config.worker_pull_secrets.iter().map(|name| json!({"name": name})).collect();
         let user = if spec.flink.is_some() { FLINK_USER } else { USER };
         let mut pod = json!({
@@ -99,10 +101,14 @@ impl PodBuilder<'_> {
         let secrets = site(spec).secrets.into_values().enumerate();
         let secrets =
             secrets.map(|(index, path)| json!({"name": secret_volume(index), "mountPath": path, "readOnly": true}));
-        let mounts: Vec<_> = secrets.chain([json!({"name": SCRATCH_VOLUME, "mountPath": SCRATCH_DIR})]).collect();
+        let mut mounts: Vec<_> = secrets.chain([json!({"name": SCRATCH_VOLUME, "mountPath": SCRATCH_DIR})]).collect();
         let log_format = std::env::var("STREAMJOB_LOG_FORMAT").map(|format| variable("STREAMJOB_LOG_FORMAT", format));
         let own = [variable(env::REPORT_FILE, "/dev/termination-log"), variable("TMPDIR", SCRATCH_DIR)];
-        let env: Vec<_> = variables.iter().cloned().chain(own).chain(log_format).collect();
+        let mut env: Vec<_> = variables.iter().cloned().chain(own).chain(log_format).collect();
+        if spec.pipeline.is_some() {
+            mounts.push(json!({"name": CACHE_VOLUME, "mountPath": CACHE_DIR}));
+            env.push(variable(env::CACHE_DIR, CACHE_DIR));
+        }
         let mut container = base(if spec.pipeline.is_none() { SIDECAR } else { MAIN }, Some(&self.revision.image));
         let rest = json!({
             "imagePullPolicy": self.config.worker_pull_policy,

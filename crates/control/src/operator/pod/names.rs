@@ -15,6 +15,8 @@ pub const REVISION_LABEL: &str = "streamjob.dev/revision";
 const SECRETS_DIR: &str = "/var/run/streamjob/secrets";
 pub const SCRATCH_DIR: &str = "/var/run/streamjob/scratch";
 pub const SCRATCH_VOLUME: &str = "streamjob-scratch";
+pub const CACHE_DIR: &str = "/var/run/streamjob/cache";
+pub const CACHE_VOLUME: &str = "streamjob-cache";
 
 /// Where a worker finds things in its pod.
 pub fn site(spec: &Spec) -> Site {

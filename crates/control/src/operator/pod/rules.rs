@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use serde_json::Value;
 use streamjob_api::{Invalid, Pipeline, Spec, require};
 
-use super::{MAIN, SIDECAR};
+use super::{MAIN, SIDECAR, names::CACHE_VOLUME};
 
 /// The kinds of volume that go away with their pod.
 const EPHEMERAL: [&str; 7] = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"];
@@ -29,6 +29,7 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
         let problem = format!("the function of step {} needs an image in a cluster", companion.step);
         require(companion.program.image.is_some(), "spec.pipeline.steps", problem)?;
     }
+    check_state_limits(spec, template)?;
     let users: &[_] = match spec {
         Spec { pipeline: Some(_), .. } => &[MAIN],
         Spec { flink: Some(_), .. } => &[MAIN, SIDECAR],
@@ -46,6 +47,27 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
         require(users.iter().all(|user| outlives_the_pod(&template["spec"], user, Path::new(folder))), field, problem)?;
     }
     Ok(())
+}
+
+/// State that may grow to a limit of the pod would get the worker killed or evicted.
+fn check_state_limits(spec: &Spec, template: &Value) -> Result<(), Invalid> {
+    let state = spec.state_settings();
+    for (field, size, limit, what) in [
+        ("memory", state.memory, spec.memory_limit(), "the worker's memory limit"),
+        ("disk", state.disk, spec.ephemeral_storage_limit(), "the pod's ephemeral-storage limit"),
+    ] {
+        let Some((size, limit)) = size.zip(limit) else { continue };
+        let problem = format!(
+            "{size} is not below {what} of {limit}; lower it, leave it out, or raise the limit in spec.podTemplate"
+        );
+        require(size < limit, format!("spec.pipeline.state.{field}"), problem)?;
+    }
+    let mut volumes = template["spec"]["volumes"].as_array().into_iter().flatten();
+    require(
+        !volumes.any(|volume| volume["name"] == CACHE_VOLUME && !volume["emptyDir"]["sizeLimit"].is_null()),
+        "spec.podTemplate.spec.volumes",
+        format!("the worker would not know of a sizeLimit on {CACHE_VOLUME}; set spec.pipeline.state.disk instead"),
+    )
 }
 
 fn outlives_the_pod(pod: &Value, container: &str, folder: &Path) -> bool {
@@ -68,6 +90,28 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn state_must_fit_below_the_limits_of_the_pod() {
+        let limits = |name: &str, limits: Value| json!({"name": name, "resources": {"limits": limits}});
+        let worker = json!({"containers": [limits("worker", json!({"memory": "1Gi", "ephemeral-storage": "2Gi"}))]});
+        let mut with_function = worker.clone();
+        with_function["initContainers"] = json!([limits("function-a", json!({"ephemeral-storage": "1Gi"}))]);
+        let own_size = json!({"volumes": [{"name": CACHE_VOLUME, "emptyDir": {"sizeLimit": "1Gi"}}]});
+        for (state, pod, refusal) in [
+            (json!({"memory": "1000Mi", "disk": "1Gi"}), &worker, ""),
+            (json!({"memory": "1Ti", "disk": "1Ti"}), &json!({}), ""),
+            (json!({"disk": "2Gi"}), &with_function, ""),
+            (json!({"memory": "1Gi"}), &worker, "state.memory: 1Gi is not below the worker's memory limit of 1Gi"),
+            (json!({"disk": "3Gi"}), &with_function, "state.disk: 3Gi is not below the pod's ephemeral-storage"),
+            (json!({}), &own_size, "set spec.pipeline.state.disk instead"),
+        ] {
+            let spec = json!({"pipeline": {"sources": [], "sinks": [], "state": state}, "podTemplate": {"spec": pod}});
+            let found = check_for_cluster(&serde_json::from_value(spec).unwrap()).err().map(|it| it.to_string());
+            assert_eq!(found.is_some(), !refusal.is_empty(), "{state}: {found:?}");
+            assert!(found.unwrap_or_default().contains(refusal), "{state}");
+        }
+    }
 
     #[test]
     fn only_a_folder_on_a_lasting_volume_outlives_the_pod() {
