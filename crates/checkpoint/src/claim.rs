@@ -1,6 +1,10 @@
 //! How an attempt becomes the only one that can commit, and learns where to start.
 
 use bytes::Bytes;
+use futures::{
+    future::{OptionFuture, join},
+    lock::Mutex,
+};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Checkpointing, Duration, Reason, Restore, Timestamp};
 
@@ -11,6 +15,7 @@ use super::{
     fence::fenced,
     layout,
     scan::{MOST_SCANS, Scan},
+    state::Verified,
 };
 
 /// The least time without a commit after which another job counts as gone. Any less, and a short
@@ -73,16 +78,19 @@ pub struct Claimant {
     /// Another resource's newest entry, and when it was first seen.
     watching: Option<(u64, Timestamp)>,
     store_checked: bool,
+    /// What earlier tries of a restore have read, which may be more than can be read between two outages.
+    pub(super) verified: Mutex<Verified>,
 }
 
 impl Claimant {
     pub fn new(log: Log, request: Request) -> Self {
-        Self { log, request, watching: None, store_checked: false }
+        Self { log, request, watching: None, store_checked: false, verified: Mutex::default() }
     }
 
     /// Whether a claim would act on the request's `restore`.
     pub async fn would_restore(&self) -> Result<bool> {
-        Ok(self.request.restore.is_some() && self.new_restore(&self.log.scan().await?).is_some())
+        let may_be_new = self.request.restore.is_some() && !self.request.restore_spent;
+        Ok(may_be_new && self.new_restore(&self.log.scan().await?).is_some())
     }
 
     /// Where a claim would start, and the log that holds that checkpoint's files. Writes nothing,
@@ -99,9 +107,14 @@ impl Claimant {
     /// Appends a claim, which fences every earlier attempt.
     pub async fn claim(&mut self, now: Timestamp) -> Result<(Committer, Start)> {
         for _ in 0..MOST_SCANS {
-            let scan = self.log.scan().await?;
+            let (log, objects) = (self.log.clone(), self.log.sizes().await?);
+            // Where the probe exists, the check changes nothing, so it need not wait for the plan.
+            let early_check = objects.contains_key(&layout::probe()).then(|| self.check_store());
+            let (scan, checked) = join(log.scan_from(objects), OptionFuture::from(early_check)).await;
+            let scan = scan?;
             scan.head.iter().try_for_each(|head| self.check_takeover(head, now))?;
             let Some(mut plan) = self.plan(&scan, now).await? else { continue };
+            checked.transpose()?;
             self.check_store().await?;
             let checkpoint = self.import(&mut plan).await?;
             let start = plan.start();
@@ -110,13 +123,17 @@ impl Claimant {
             let writer = Writer { uid, attempt, token: format!("{token:016x}"), claim, interval };
             let entry = Entry { number: claim, time: now, writer, stopped: false, history: plan.history, checkpoint };
             // If it was our own earlier try that took the number, the next pass claims on top of it.
-            // A create also succeeds under a number that was collected, which only a listing shows.
-            if self.log.create(&layout::entry(claim), entry.encode()).await?
-                && self.log.list().await?.highest() == claim
-            {
-                self.log.touch(&layout::marker(claim)).await?;
-                if let Some(restore) = restore {
-                    self.log.touch(&layout::restore_marker(&restore.token)).await?;
+            if !self.log.create(&layout::entry(claim), entry.encode()).await? {
+                continue;
+            }
+            // A create also succeeds under a number that was collected, which only a listing shows. The
+            // marker of such a number says nothing new, and is collected too.
+            let (listing, marked) = join(self.log.list(), self.log.touch(&layout::marker(claim))).await;
+            if listing?.highest() == claim {
+                marked?;
+                let spent = restore.map(|restore| layout::restore_marker(&restore.token));
+                if let Some(marker) = spent.filter(|marker| !scan.objects.contains_key(marker)) {
+                    self.log.touch(&marker).await?;
                 }
                 return Ok((Committer::new(self.log.clone(), settings, entry), start));
             }
@@ -199,7 +216,7 @@ impl Claimant {
                 );
                 return Err(self.log.needs_restore(Reason::DataLost, cause).await);
             }
-            None => self.log.current(scan).await?.map(|checkpoint| plan.checkpoint = checkpoint),
+            None => self.log.resumable(scan).await?.map(|checkpoint| plan.checkpoint = checkpoint),
         };
         match outcome {
             Ok(()) => Ok(Some(plan)),

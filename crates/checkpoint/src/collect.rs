@@ -2,12 +2,13 @@
 //!
 //! A file of this attempt is garbage only once a checkpoint has named it and no retained one does,
 //! so one that is being written, or waits for its checkpoint, is safe. Files of later claims are
-//! never touched, so a fenced attempt cannot do harm either.
+//! never touched, so a fenced attempt cannot do harm either. Unfinished uploads are aborted only if
+//! an earlier attempt began them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::BoxFuture;
-use object_store::path::Path;
+use object_store::{ObjectMeta, path::Path};
 use streamjob_api::Timestamp;
 
 use super::{
@@ -16,7 +17,7 @@ use super::{
     error::Result,
     layout::{self, Object},
     log::Listing,
-    state::together,
+    requests::together,
 };
 
 /// How many commits lie between two listings of the whole prefix.
@@ -87,12 +88,12 @@ impl Collector {
         let old = listing.entries.into_iter().filter(|number| !kept.contains(number) && *number != head.writer.claim);
         garbage.extend(old.map(layout::entry).chain(listing.pauses.into_iter().map(|(_, path)| path)));
         garbage.into_iter().for_each(|path| self.discard(path));
-        if head.number >= self.next_sweep {
-            self.sweep(head).await?;
-        }
+        let swept = if head.number >= self.next_sweep { Some(self.sweep(head).await?) } else { None };
         self.log.delete(self.garbage.iter().cloned().collect()).await?;
         self.garbage.clear();
-        Ok(())
+        // Last, since it needs a permission that the rest does not.
+        let Some(objects) = swept else { return Ok(()) };
+        self.log.abort_uploads(&objects, |file| is_inherited(file, head)).await
     }
 
     async fn read_inherited(&mut self, kept: &BTreeSet<u64>) -> Result<()> {
@@ -110,26 +111,34 @@ impl Collector {
         Ok(())
     }
 
-    /// Finds what earlier attempts left behind, and what is gone but should not be.
-    async fn sweep(&mut self, head: &Entry) -> Result<()> {
+    /// Finds what earlier attempts left behind, and what is gone but should not be. Returns its listing.
+    async fn sweep(&mut self, head: &Entry) -> Result<Vec<ObjectMeta>> {
         let mut unseen = head.checkpoint.as_ref().map(Checkpoint::files).unwrap_or_default();
-        for object in self.log.objects(None).await? {
+        let objects = self.log.objects(None).await?;
+        for object in &objects {
             let path = object.location.as_ref();
             if unseen.get(path).is_some_and(|file| file.bytes == object.size) {
                 unseen.remove(path);
             }
             let old = match Object::at(&object.location) {
-                Some(Object::State(claim)) => claim < head.writer.claim,
-                Some(Object::Imported(claim)) => claim <= head.writer.claim,
                 Some(Object::Marker(number)) => number < head.number,
-                _ => false,
+                _ => is_inherited(&object.location, head),
             };
             if old && !self.named.contains_key(path) {
-                self.discard(object.location);
+                self.discard(object.location.clone());
             }
         }
         self.lost = unseen.into_keys().map(String::from).collect();
         self.next_sweep = head.number + SWEEP_EVERY;
-        Ok(())
+        Ok(objects)
+    }
+}
+
+/// Whether `file` is a state file that neither the writer of `head` nor a later attempt can still be writing.
+fn is_inherited(file: &Path, head: &Entry) -> bool {
+    match Object::at(file) {
+        Some(Object::State(claim)) => claim < head.writer.claim,
+        Some(Object::Imported(claim)) => claim <= head.writer.claim,
+        _ => false,
     }
 }

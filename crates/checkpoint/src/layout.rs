@@ -2,9 +2,12 @@
 
 use object_store::path::Path;
 use streamjob_api::Timestamp;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 pub(super) const LOG: &str = "log";
+const UPLOADS: &str = "uploads";
+/// The folders that hold state files.
+pub(super) const FILE_FOLDERS: [&str; 2] = ["state", "imported"];
 
 /// What an object is, going by its name. Objects with other names are left alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +67,16 @@ pub(super) fn state(claim: u64, worker: u32, serial: u64, name: &str) -> Path {
 
 pub(super) fn imported(claim: u64, token: u64, serial: usize, name: &str) -> Path {
     format!("imported/{claim:010}-{token:016x}-{serial}-{}", plain(name)).into()
+}
+
+/// Records the upload `id` of the file at `target`, until that is completed or aborted.
+pub(super) fn upload(target: &Path, id: &str) -> Path {
+    format!("{UPLOADS}/{target}.{:016x}", xxh3_64(id.as_bytes())).into()
+}
+
+/// The file that is being uploaded, if `record` is the record of an upload.
+pub(super) fn upload_target(record: &Path) -> Option<Path> {
+    Some(record.as_ref().strip_prefix(UPLOADS)?.strip_prefix('/')?.rsplit_once('.')?.0.into())
 }
 
 /// A readable form of `name` for use in a path. It need not be unique.

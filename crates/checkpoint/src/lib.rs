@@ -10,6 +10,7 @@
 mod claim;
 mod collect;
 mod commit;
+mod copy;
 mod entry;
 mod error;
 mod fence;
@@ -17,6 +18,8 @@ mod inspect;
 mod layout;
 mod log;
 mod part;
+mod reader;
+mod requests;
 mod restore;
 mod retention;
 mod savepoint;
@@ -27,6 +30,7 @@ pub mod store;
 #[cfg(test)]
 mod tests;
 pub mod tls;
+mod upload;
 
 pub use claim::{Claimant, Request, Start, new_lineage};
 pub use commit::Committer;
@@ -35,6 +39,7 @@ pub use error::Error;
 pub use inspect::{Inspected, Inspection, inspect};
 pub use log::Log;
 pub use part::{Part, StateFile};
+pub use reader::StateReader;
 pub use savepoint::savepoint_storage;
 pub use secret::{SecretError, SecretFolder};
 pub use state::Author;

@@ -1,6 +1,6 @@
 //! Reads and writes the objects of one log.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,14 +11,25 @@ use super::{
     entry::{Checkpoint, Entry, Unreadable},
     error::{Damage, Error, Intact, Result, fatal},
     layout::{self, Object},
-    store,
+    store::{self, uploads::Uploads},
 };
 
 /// A job's prefix, or a savepoint, which is a log of one entry.
 #[derive(Clone, Debug)]
 pub struct Log {
     pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) uploads: Uploads,
     url: String,
+    progress: Option<Progress>,
+}
+
+#[derive(Clone)]
+struct Progress(Arc<dyn Fn() + Send + Sync>);
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Progress")
+    }
 }
 
 /// What the folder of entries holds, in order.
@@ -38,12 +49,22 @@ impl Listing {
 impl Log {
     /// `url` is what messages call the store.
     pub fn new(store: Arc<dyn ObjectStore>, url: impl Into<String>) -> Self {
-        Self { store, url: url.into() }
+        Self { store, uploads: Uploads::Unknown, url: url.into(), progress: None }
     }
 
     /// The log at exactly `storage.url`.
     pub fn open(storage: &Storage, site: &Site) -> std::result::Result<Self, Failure> {
-        Ok(Self::new(store::open(storage, site)?, &storage.url))
+        let (store, uploads) = store::open_with_uploads(storage, site)?;
+        Ok(Self { uploads, ..Self::new(store, &storage.url) })
+    }
+
+    /// Has `progress` called for every few MiB that are verified or copied.
+    pub fn with_progress(self, progress: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Progress(Arc::new(progress))), ..self }
+    }
+
+    pub(super) fn report_progress(&self) {
+        self.progress.iter().for_each(|Progress(report)| report());
     }
 
     pub fn url(&self) -> &str {

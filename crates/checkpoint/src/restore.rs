@@ -13,7 +13,6 @@ use super::{
     error::{Damage, Error, Intact, Result, fatal},
     layout,
     scan::Scan,
-    state::Verified,
 };
 
 impl Claimant {
@@ -29,7 +28,7 @@ impl Claimant {
                     let name = restore.savepoint.as_deref().unwrap_or_default();
                     impossible(format!("the Savepoint {name} does not exist or is not ready"))
                 })?;
-                plan.checkpoint = Some(Checkpoint { id: plan.number, ..saved(savepoint).await? });
+                plan.checkpoint = Some(Checkpoint { id: plan.number, ..self.saved(savepoint).await? });
                 plan.import = Some(savepoint.clone());
             }
         }
@@ -48,7 +47,7 @@ impl Claimant {
             Some(id) => scan.damage.clone().filter(|_| id >= scan.highest).map_or(Ok(None), Err),
         };
         match found {
-            Ok(Some(checkpoint)) => Ok(self.log.verify(&checkpoint, &mut Verified::new()).await?.map(|()| checkpoint)),
+            Ok(Some(checkpoint)) => Ok(self.verify(&self.log, &checkpoint).await?.map(|()| checkpoint)),
             Ok(None) => {
                 let wanted = id.map_or("no checkpoint to resume from".into(), |id| format!("no checkpoint {id}"));
                 let ids: Vec<_> = scan.kept().iter().rev().take(30).map(|kept| kept.id.to_string()).collect();
@@ -74,15 +73,23 @@ impl Claimant {
         plan.history.kept.push(checkpoint.summary());
         Ok(Some(checkpoint.clone()))
     }
-}
 
-/// The checkpoint in `savepoint`, verified.
-async fn saved(savepoint: &Log) -> Result<Checkpoint> {
-    let scan = savepoint.scan().await?;
-    let checkpoint = savepoint.current(&scan).await?.map_err(|damage| damaged(savepoint, &damage))?;
-    let checkpoint = checkpoint.ok_or_else(|| impossible(format!("there is no savepoint at {}", savepoint.url())))?;
-    savepoint.verify(&checkpoint, &mut Verified::new()).await?.map_err(|damage| damaged(savepoint, &damage))?;
-    Ok(checkpoint)
+    /// The checkpoint in `savepoint`, verified.
+    async fn saved(&self, savepoint: &Log) -> Result<Checkpoint> {
+        let scan = savepoint.scan().await?;
+        let checkpoint = savepoint.current(&scan).await?.map_err(|damage| damaged(savepoint, &damage))?;
+        let checkpoint =
+            checkpoint.ok_or_else(|| impossible(format!("there is no savepoint at {}", savepoint.url())))?;
+        self.verify(savepoint, &checkpoint).await?.map_err(|damage| damaged(savepoint, &damage))?;
+        Ok(checkpoint)
+    }
+
+    /// A claimant has one restore, so `log` is always the same.
+    async fn verify(&self, log: &Log, checkpoint: &Checkpoint) -> Result<Intact<()>> {
+        let mut verified = self.verified.lock().await;
+        verified.retain(|_, found| found.is_ok());
+        log.verify(checkpoint, &mut verified).await
+    }
 }
 
 fn damaged(savepoint: &Log, damage: &Damage) -> Error {

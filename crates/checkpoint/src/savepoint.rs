@@ -30,6 +30,12 @@ impl Log {
         let pause = layout::pause(PAUSE.after(now), name);
         self.touch(&pause).await?;
         let saved = self.copy_newest(target).await;
+        // Nothing collects in a savepoint, so clear away what a copier that was killed has left.
+        if saved.is_ok()
+            && let Ok(objects) = target.objects(None).await
+        {
+            target.abort_uploads(&objects, |_| true).await.ok();
+        }
         // The pause ends by itself if this fails.
         self.delete(vec![pause]).await.ok();
         saved

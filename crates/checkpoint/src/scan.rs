@@ -1,8 +1,6 @@
 //! Finds out what state a log is in, and what to tell a person if it is a bad one.
 
-use std::collections::BTreeSet;
-
-use object_store::path::Path;
+use futures::future::{OptionFuture, join};
 use streamjob_api::{CheckpointSummary, Reason};
 
 use super::{
@@ -10,7 +8,7 @@ use super::{
     entry::Entry,
     error::{Damage, Error, Intact, Result, fatal},
     layout::{self, Object},
-    state::Verified,
+    state::{Sizes, Verified},
 };
 
 /// How often a reader starts over because the log moved under it, before it calls that an outage.
@@ -25,7 +23,8 @@ pub(super) struct Scan {
     pub head: Option<Entry>,
     /// Why `head` is not the end of the log.
     pub damage: Option<Damage>,
-    objects: BTreeSet<Path>,
+    /// Listed before `head` was read.
+    pub objects: Sizes,
 }
 
 impl Scan {
@@ -34,28 +33,50 @@ impl Scan {
     }
 
     pub fn has_restored(&self, token: &str) -> bool {
-        self.objects.contains(&layout::restore_marker(token))
+        self.objects.contains_key(&layout::restore_marker(token))
             || self.head.as_ref().is_some_and(|head| head.history.restores.iter().any(|spent| spent == token))
     }
 }
 
 impl Log {
     pub(super) async fn scan(&self) -> Result<Scan> {
+        self.scan_from(self.sizes().await?).await
+    }
+
+    /// The listing with which a scan begins.
+    pub(super) async fn sizes(&self) -> Result<Sizes> {
+        Ok(self.objects(None).await?.into_iter().map(|object| (object.location, object.size)).collect())
+    }
+
+    pub(super) async fn scan_from(&self, objects: Sizes) -> Result<Scan> {
+        let mut first = Some(objects);
         for _ in 0..MOST_SCANS {
             // List markers and state files before the entries. They are written after their entry, so in
             // this order an entry that is being appended is never taken for a lost one.
-            let objects: BTreeSet<_> = self.objects(None).await?.into_iter().map(|object| object.location).collect();
-            let marked = objects.iter().filter_map(|path| match Object::at(path)? {
-                Object::Marker(number) | Object::State(number) => Some(number),
-                _ => None,
-            });
-            let highest_marked = marked.max().unwrap_or(0);
-            let listing = self.list().await?;
+            let objects = match first.take() {
+                Some(objects) => objects,
+                None => self.sizes().await?,
+            };
+            let (mut highest_marked, mut likely_head) = (0, None);
+            for object in objects.keys().filter_map(Object::at) {
+                match object {
+                    Object::Marker(number) | Object::State(number) => highest_marked = highest_marked.max(number),
+                    Object::Entry(number) => likely_head = likely_head.max(Some(number)),
+                    _ => {}
+                }
+            }
+            // Unless somebody is appending, the first listing has shown the head, so read it meanwhile.
+            let (listing, early) = join(self.list(), OptionFuture::from(likely_head.map(|it| self.entry(it)))).await;
+            let (listing, mut early) = (listing?, early.and_then(|entry| entry.ok()?.ok()));
             let highest = listing.highest();
             let damage = (highest_marked > highest).then(|| Damage::new(layout::entry(highest_marked), "is missing"));
             let mut scan = Scan { highest, highest_marked, head: None, damage, objects };
             for &number in listing.entries.iter().rev() {
-                match self.entry(number).await? {
+                let entry = match early.take_if(|entry| entry.number == number) {
+                    Some(entry) => Ok(entry),
+                    None => self.entry(number).await?,
+                };
+                match entry {
                     Ok(entry) => {
                         scan.head = Some(entry);
                         break;
@@ -91,6 +112,14 @@ impl Log {
         })
     }
 
+    /// Like [`Log::current`], but every file is there with its size. A workload may read them much later.
+    pub(super) async fn resumable(&self, scan: &Scan) -> Result<Intact<Option<Checkpoint>>> {
+        match self.current(scan).await? {
+            Ok(Some(checkpoint)) => Ok(self.check_sizes(&checkpoint, &scan.objects).await?.map(|()| Some(checkpoint))),
+            other => Ok(other),
+        }
+    }
+
     pub(super) async fn damaged(&self, damage: &Damage) -> Error {
         self.needs_restore(Reason::CheckpointDamaged, format!("{}/{damage}. Put the object back.", self.url())).await
     }
@@ -111,9 +140,10 @@ impl Log {
     }
 
     async fn newest_intact(&self) -> Result<Option<u64>> {
-        let mut verified = Verified::new();
-        for kept in self.scan().await?.kept().iter().rev() {
+        let (scan, mut verified) = (self.scan().await?, Verified::new());
+        for kept in scan.kept().iter().rev() {
             if let Ok(checkpoint) = self.checkpoint(kept.id).await?
+                && self.check_sizes(&checkpoint, &scan.objects).await?.is_ok()
                 && self.verify(&checkpoint, &mut verified).await?.is_ok()
             {
                 return Ok(Some(kept.id));

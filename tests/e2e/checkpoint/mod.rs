@@ -1,8 +1,10 @@
 //! The log in a real bucket, and workers as real processes.
 
+mod cache;
 mod damage;
 mod outage;
 mod restore;
+mod uploads;
 mod workers;
 
 use serde_json::{Value, json};

@@ -4,6 +4,7 @@ mod connector;
 mod keys;
 mod s3;
 mod secret;
+pub(crate) mod uploads;
 
 use std::sync::Arc;
 
@@ -15,11 +16,17 @@ use streamjob_api::{
 };
 use url::Url;
 
+use self::uploads::Uploads;
+
 /// The store at `storage.url`, in which paths start at that URL.
 ///
 /// Opening does no I/O, and fails only for a URL that can never work. Each operation is one try
 /// that gives up within seconds; an unusable Secret is an error of the operation, like an outage.
 pub fn open(storage: &Storage, site: &Site) -> Result<Arc<dyn ObjectStore>, Failure> {
+    open_with_uploads(storage, site).map(|(store, _)| store)
+}
+
+pub(crate) fn open_with_uploads(storage: &Storage, site: &Site) -> Result<(Arc<dyn ObjectStore>, Uploads), Failure> {
     let url = &storage.url;
     let invalid = |problem: &str| Failure::new(Reason::InvalidSpec, format!("{url}: {problem}. Correct the URL."));
     if let Some(rest) = url.strip_prefix("s3://") {
@@ -28,12 +35,13 @@ pub fn open(storage: &Storage, site: &Site) -> Result<Arc<dyn ObjectStore>, Fail
             return Err(invalid("a bucket's name has only letters, digits, dots and hyphens"));
         }
         let prefix = Path::parse(prefix).map_err(|_| invalid("a prefix cannot hold `//`, `.` or `..`"))?;
-        return Ok(Arc::new(PrefixStore::new(s3::Bucket::new(bucket, storage, site), prefix)));
+        let store = Arc::new(PrefixStore::new(s3::Bucket::new(bucket, storage, site), prefix));
+        return Ok((store.clone(), Uploads::bucket(store)));
     }
     let folder = Url::parse(url).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
-    let folder = folder.and_then(|folder| Path::from_absolute_path(folder).ok());
-    let folder = folder.ok_or_else(|| invalid("this is neither s3://bucket/prefix nor file:///folder"))?;
-    Ok(Arc::new(PrefixStore::new(LocalFileSystem::new().with_fsync(true), folder)))
+    let folder = folder.and_then(|folder| Some((Path::from_absolute_path(&folder).ok()?, folder)));
+    let (prefix, folder) = folder.ok_or_else(|| invalid("this is neither s3://bucket/prefix nor file:///folder"))?;
+    Ok((Arc::new(PrefixStore::new(LocalFileSystem::new().with_fsync(true), prefix)), Uploads::Folder(folder)))
 }
 
 /// The part of `storage` that holds the job's log.

@@ -10,9 +10,10 @@ use std::{
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use object_store::{
-    ClientConfigKey, CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, RetryConfig,
+    ClientConfigKey, CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartId, MultipartUpload, ObjectMeta,
+    ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, RetryConfig,
     aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
+    multipart::{MultipartStore, PartId},
     path::Path,
 };
 use streamjob_api::{Storage, protocol::Site};
@@ -21,6 +22,7 @@ use super::{
     connector::Connector,
     keys::{EscapeKeys, unescaped},
     secret::Secret,
+    uploads::PART,
 };
 use crate::SecretFolder;
 
@@ -145,17 +147,41 @@ fn plain(error: Error) -> Error {
     }
 }
 
+/// Gives a request that sends `bytes` the time that this may take.
+async fn write<T>(bytes: usize, request: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit = SILENCE + Duration::from_secs(bytes as u64 / SLOWEST_UPLOAD);
+    tokio::time::timeout(limit, request).await.map_err(|_| unavailable("operation timed out"))?.map_err(plain)
+}
+
+#[async_trait]
+impl MultipartStore for Bucket {
+    async fn create_multipart(&self, path: &Path) -> Result<MultipartId> {
+        write(0, self.clients()?.writer.create_multipart(path)).await
+    }
+
+    async fn put_part(&self, path: &Path, id: &MultipartId, index: usize, data: PutPayload) -> Result<PartId> {
+        // Up to four parts of a file share the line.
+        write(4 * data.content_length(), self.clients()?.writer.put_part(path, id, index, data)).await
+    }
+
+    async fn complete_multipart(&self, path: &Path, id: &MultipartId, parts: Vec<PartId>) -> Result<PutResult> {
+        // The server may take as long to join the parts as it would to receive one.
+        write(PART as usize, self.clients()?.writer.complete_multipart(path, id, parts)).await
+    }
+
+    async fn abort_multipart(&self, path: &Path, id: &MultipartId) -> Result<()> {
+        write(0, self.clients()?.writer.abort_multipart(path, id)).await
+    }
+}
+
 #[async_trait]
 impl ObjectStore for Bucket {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let limit = SILENCE + Duration::from_secs(payload.content_length() as u64 / SLOWEST_UPLOAD);
-        let put = tokio::time::timeout(limit, self.clients()?.writer.put_opts(location, payload, options)).await;
-        put.map_err(|_| unavailable("operation timed out"))?.map_err(plain)
+        write(payload.content_length(), self.clients()?.writer.put_opts(location, payload, options)).await
     }
 
     async fn put_multipart_opts(&self, at: &Path, options: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
-        let upload = tokio::time::timeout(SILENCE, self.clients()?.writer.put_multipart_opts(at, options)).await;
-        upload.map_err(|_| unavailable("operation timed out"))?.map_err(plain)
+        write(0, self.clients()?.writer.put_multipart_opts(at, options)).await
     }
 
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {

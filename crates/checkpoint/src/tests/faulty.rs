@@ -1,6 +1,7 @@
 //! A store in memory whose requests fail, lose their replies or wait, as a test says.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     sync::{
         Arc, Mutex,
@@ -11,8 +12,11 @@ use std::{
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use object_store::{
-    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result, memory::InMemory, path::Path,
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartId, MultipartUpload, ObjectMeta, ObjectStore,
+    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    memory::InMemory,
+    multipart::{MultipartStore, PartId},
+    path::Path,
 };
 use tokio::sync::Barrier;
 
@@ -32,6 +36,8 @@ type Rule = Box<dyn FnMut(&str) -> Option<Fault> + Send>;
 pub struct Faulty {
     pub inner: Arc<InMemory>,
     pub overwrites: Arc<AtomicBool>,
+    /// The unfinished uploads.
+    pub uploads: Arc<Mutex<BTreeSet<MultipartId>>>,
     rule: Arc<Mutex<Option<Rule>>>,
 }
 
@@ -117,6 +123,29 @@ impl ObjectStore for Faulty {
 
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         self.inner.copy_opts(from, to, options).await
+    }
+}
+
+#[async_trait]
+impl MultipartStore for Faulty {
+    async fn create_multipart(&self, path: &Path) -> Result<MultipartId> {
+        let id = self.pass(format!("begin {path}"), self.inner.create_multipart(path)).await?;
+        self.uploads.lock().unwrap().insert(id.clone());
+        Ok(id)
+    }
+
+    async fn put_part(&self, path: &Path, id: &MultipartId, index: usize, data: PutPayload) -> Result<PartId> {
+        self.pass(format!("part {path}"), self.inner.put_part(path, id, index, data)).await
+    }
+
+    async fn complete_multipart(&self, path: &Path, id: &MultipartId, parts: Vec<PartId>) -> Result<PutResult> {
+        let done = self.pass(format!("complete {path}"), self.inner.complete_multipart(path, id, parts)).await;
+        done.inspect(|_| _ = self.uploads.lock().unwrap().remove(id))
+    }
+
+    async fn abort_multipart(&self, path: &Path, id: &MultipartId) -> Result<()> {
+        let done = self.pass(format!("abort {path}"), self.inner.abort_multipart(path, id)).await;
+        done.inspect(|()| _ = self.uploads.lock().unwrap().remove(id))
     }
 }
 

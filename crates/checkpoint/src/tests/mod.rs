@@ -5,8 +5,10 @@ mod damage;
 mod faulty;
 mod fence;
 mod format;
+mod reading;
 mod restore;
 mod store;
+mod uploads;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use streamjob_api::{Checkpointing, Duration, Failure, Reason, Restore, RestoreFrom, Timestamp};
 
 use super::{Author, Checkpoint, Claimant, Committer, Error, Log, Part, Request, Start, StateFile};
+use crate::store::uploads::Uploads;
 
 /// A bucket with one job's log in it.
 struct Bucket {
@@ -57,8 +60,18 @@ fn failure<T>(outcome: Result<T, Error>, reason: Reason) -> String {
 
 impl Bucket {
     fn new() -> Self {
-        let store = Arc::new(Faulty::default());
-        Self { log: Log::new(store.clone(), "s3://bucket/job"), store }
+        Self::of(Arc::default())
+    }
+
+    fn of(store: Arc<Faulty>) -> Self {
+        let mut log = Log::new(store.clone(), "s3://bucket/job");
+        log.uploads = Uploads::bucket(store.clone());
+        Self { log, store }
+    }
+
+    /// As another process sees it.
+    fn restarted(&self) -> Self {
+        Self::of(self.store.clone())
     }
 
     /// With attempt 1 of `job` having committed "a", "b" and "c" as checkpoints 2, 3 and 4.

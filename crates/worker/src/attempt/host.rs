@@ -17,7 +17,7 @@ use bytes::Bytes;
 use prometheus_client::collector::Collector;
 use streamjob_api::{Failure, Hold, NoticeKind};
 use streamjob_checkpoint as checkpoint;
-use streamjob_checkpoint::{Author, Log, StateFile};
+use streamjob_checkpoint::{Author, Log, StateFile, StateReader};
 
 use super::Attempt;
 use crate::{
@@ -34,6 +34,7 @@ const SLOW: Duration = Duration::from_millis(250);
 pub(crate) struct WorkerHost {
     attempt: Attempt,
     log: Option<Log>,
+    reader: Option<StateReader>,
     /// None before the claim and during a check, when nothing may be written.
     claim: Option<u64>,
     /// How often this process had been paused when the claim was last verified.
@@ -48,11 +49,16 @@ fn serial() -> u64 {
 
 impl WorkerHost {
     pub fn new(attempt: &Attempt, log: Option<Log>, claim: Option<u64>) -> Arc<Self> {
-        Arc::new(Self { attempt: attempt.clone(), log, claim, confirmed: AtomicU64::new(0) })
+        let reader = log.clone().map(|log| StateReader::new(log, &attempt.order.job.uid, claim));
+        Arc::new(Self { attempt: attempt.clone(), log, reader, claim, confirmed: AtomicU64::new(0) })
     }
 
     fn log(&self) -> Result<&Log, Failure> {
         self.log.as_ref().ok_or_else(|| crashed("state files need checkpointing"))
+    }
+
+    fn reader(&self) -> Result<&StateReader, Failure> {
+        self.reader.as_ref().ok_or_else(|| crashed("state files need checkpointing"))
     }
 
     /// Tries an operation on the log until it works, or fails in a way that no retry can help.
@@ -121,13 +127,13 @@ impl Host for WorkerHost {
     }
 
     async fn read_state(&self, file: &StateFile) -> Result<Bytes, Failure> {
-        let log = self.log()?;
-        self.retry(|| log.read_state(file)).await.inspect(|_| self.progress())
+        let reader = self.reader()?;
+        self.retry(|| reader.read(file)).await.inspect(|_| self.progress())
     }
 
     async fn read_state_range(&self, file: &StateFile, range: Range<u64>) -> Result<Bytes, Failure> {
-        let log = self.log()?;
-        self.retry(|| log.read_state_range(file, range.clone())).await.inspect(|_| self.progress())
+        let reader = self.reader()?;
+        self.retry(|| reader.read_range(file, range.clone())).await.inspect(|_| self.progress())
     }
 
     async fn discard_state(&self, file: &StateFile) {
@@ -137,9 +143,7 @@ impl Host for WorkerHost {
     }
 
     fn progress(&self) {
-        let state = &self.attempt.state;
-        state.watchdog.renew(state.identity.worker);
-        state.amend_heartbeat(|heartbeat| heartbeat.progress += 1);
+        self.attempt.progress();
     }
 
     async fn connect(&self, channel: &str) -> Result<Vec<Option<TcpStream>>, Halt> {

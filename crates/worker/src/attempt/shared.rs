@@ -13,3 +13,11 @@ pub(crate) struct Attempt {
     pub peers: Arc<Peers>,
     pub order: Arc<StartOrder>,
 }
+
+impl Attempt {
+    /// Says that this worker's step has got further, and so is no stall.
+    pub fn progress(&self) {
+        self.state.watchdog.renew(self.state.identity.worker);
+        self.state.amend_heartbeat(|heartbeat| heartbeat.progress += 1);
+    }
+}

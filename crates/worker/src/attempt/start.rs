@@ -18,18 +18,23 @@ use crate::{
 impl Attempt {
     /// The job's log, if it checkpoints.
     pub fn log(&self) -> Result<Option<Log>, Failure> {
-        let StartOrder { spec, job, site, .. } = &*self.order;
+        let StartOrder { spec, job, .. } = &*self.order;
         if spec.checkpointing.is_some() && spec.storage().is_none() {
             return Err(Failure::new(Reason::InvalidSpec, "spec.checkpointing.storage: say where checkpoints go"));
         }
-        spec.storage().map(|storage| Log::open(&store::of_job(storage, job), site)).transpose()
+        spec.storage().map(|storage| self.open(&store::of_job(storage, job))).transpose()
+    }
+
+    fn open(&self, storage: &Storage) -> Result<Log, Failure> {
+        let attempt = self.clone();
+        Ok(Log::open(storage, &self.order.site)?.with_progress(move || attempt.progress()))
     }
 
     pub fn claimant(&self, log: &Log) -> Result<Claimant, Failure> {
         let order = &*self.order;
         // A savepoint is read with the job's own endpoint and keys, wherever it lies.
         let savepoint = order.savepoint_url.clone().zip(order.spec.storage());
-        let savepoint = savepoint.map(|(url, storage)| Log::open(&Storage { url, ..storage.clone() }, &order.site));
+        let savepoint = savepoint.map(|(url, storage)| self.open(&Storage { url, ..storage.clone() }));
         let request = Request {
             uid: order.job.uid.clone(),
             attempt: order.attempt,

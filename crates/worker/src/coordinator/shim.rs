@@ -164,16 +164,16 @@ async fn commit(
     Ok(())
 }
 
-/// A failure to delete does not hold the job up. A lost file does not end the attempt either: its
-/// state is still in memory, and is saved again when it next changes.
+/// A failure to delete does not hold the job up. A lost file does not end the attempt either, unless the
+/// workload has to read it: it may be cached, and be replaced before then.
 async fn collect(state: &WorkerState, committer: &mut Committer) {
     if let Err(error) = committer.collect(Timestamp::now()).await {
-        warn!("cannot delete old checkpoints: {error}");
+        warn!("cannot clear away old checkpoints or uploads: {error}");
     }
     let warning = committer.lost_file().map(|path| {
         let message = format!(
-            "the state file {path} is missing or cut short, so a restart would fail. Put it back, and keep \
-             lifecycle rules off the job's prefix."
+            "the state file {path} is missing or cut short, so the job fails when it restarts or next reads \
+             that file. Put it back, and keep lifecycle rules off the job's prefix."
         );
         Hold::new(Reason::CheckpointDamaged.to_string(), message)
     });
