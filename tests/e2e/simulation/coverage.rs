@@ -31,6 +31,8 @@ observations! {
     // What came of it.
     Restarted, GaveUp, Suspended, Redeployed, EditRefused, RolledBack, Reset, TakeoverWaited, Fenced,
     WokeAfterCollection, PublishedByLaterAttempt, PublishedAgain,
+    // Compaction.
+    Compacted, CommittedBesideUnnamedOutput, CompactionOutlivedItsInputs, UnnamedFileDiscarded,
 }
 
 /// How many seeds saw each thing.

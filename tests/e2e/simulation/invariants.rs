@@ -22,6 +22,10 @@ pub enum Invariant {
     OneCommitter,
     /// An attempt resumes from the newest commit, whose files are all there.
     NothingLost,
+    /// No file of a retained checkpoint is deleted.
+    RetainedFilesStay,
+    /// No input or output of a running compaction is deleted, unless its attempt is fenced.
+    CompactionFilesStay,
     /// Every record is published once, in order.
     ExactlyOnce,
     /// A failure is counted at most once, and a count is never taken back.
@@ -144,6 +148,12 @@ impl World {
             self.require(Invariant::Converges, flaw.is_none(), format_args!("rolled back to a spec that never worked"));
             return self.saw(Seen::RolledBack);
         }
+        // A failed job that is asked to restart first runs the spec that it had, and then tries the edit again.
+        let keeps_spec = Revision::applied(old).is_some_and(|old| old.spec == applied.spec);
+        if old.phase == Phase::Failed && !same && keeps_spec && applied.spec != self.manifest.wanted() {
+            let asked = self.history.unspent_changes > 0;
+            return self.require(Invariant::OneRedeploy, asked, format_args!("nobody asked for a restart"));
+        }
         // Replacing workers that never had an order interrupts nothing.
         let idle = !(self.pods.iter())
             .any(|pod| (pod.owner, pod.shown.slot.attempt) == (job, old.attempt) && pod.order.is_some());
@@ -204,7 +214,7 @@ impl World {
             self.require(Invariant::OneReset, !kept, format_args!("the restore starts from {from:?}"));
             let mut positions = Positions::default();
             let parts = start.checkpoint.iter().flat_map(|checkpoint| &checkpoint.parts);
-            parts.flat_map(|part| meta(part).0).for_each(|(shard, position)| positions[shard] = position);
+            parts.flat_map(|part| meta(part).positions).for_each(|(shard, position)| positions[shard] = position);
             self.sink.published.insert(start.lineage.clone(), positions);
         }
     }

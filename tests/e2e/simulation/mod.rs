@@ -6,10 +6,12 @@
 //! `STREAMJOB_SEEDS=100000` tries more.
 
 mod api;
+mod compaction;
 mod convergence;
 mod coverage;
 mod faults;
 mod invariants;
+mod needed;
 mod operator;
 mod pod;
 mod process;
@@ -95,6 +97,16 @@ fn without_create_only_writes_two_attempts_commit() {
 #[test]
 fn without_the_listing_after_a_create_a_collected_number_is_committed_again() {
     assert_caught(RemovedGuard::HidesHigherEntries, Invariant::OneCommitter);
+}
+
+#[test]
+fn a_part_that_stops_naming_what_a_compaction_reads_gets_it_collected() {
+    assert_caught(RemovedGuard::ForgetsInputs, Invariant::CompactionFilesStay);
+}
+
+#[test]
+fn discarding_a_file_that_was_named_damages_a_retained_checkpoint() {
+    assert_caught(RemovedGuard::DiscardsNamedFiles, Invariant::RetainedFilesStay);
 }
 
 #[test]

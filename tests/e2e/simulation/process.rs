@@ -9,6 +9,7 @@ use streamjob::{
 
 use super::{
     coverage::Seen,
+    invariants::Invariant,
     pod::PodId,
     store::Store,
     user::Flaw,
@@ -36,6 +37,9 @@ impl Process {
     pub async fn fail<T>(&self, failure: Failure) -> T {
         self.act(|world| {
             world.seen.extend((failure.reason == Reason::Fenced).then_some(Seen::Fenced));
+            // The bucket loses nothing, so a file is gone only for an attempt that is fenced.
+            let is_damage = failure.reason == Reason::CheckpointDamaged;
+            world.require(Invariant::NothingLost, !is_damage, format_args!("{failure}"));
             world.end(self.id, Ending::Failed(failure));
         })
         .await;

@@ -26,6 +26,12 @@ pub struct Bucket {
     tried: BTreeMap<PodId, u64>,
 }
 
+impl Bucket {
+    pub fn has(&self, path: &str) -> bool {
+        self.objects.contains_key(&path.into())
+    }
+}
+
 fn entry_number(path: &Path) -> Option<u64> {
     path.as_ref().strip_prefix("log/")?.parse().ok()
 }
@@ -49,6 +55,7 @@ impl World {
             if number > self.bucket.highest {
                 self.bucket.highest = number;
                 self.check_entry(id, bytes);
+                self.note_retained(bytes);
             } else if self.pods[id].life == Life::Alive {
                 self.saw(Seen::WokeAfterCollection);
             }
@@ -173,6 +180,7 @@ impl ObjectStore for Store {
         let delete = move |path: Path| {
             let store = store.clone();
             let delete = move |world: &mut World| {
+                world.check_delete(path.as_ref());
                 world.bucket.objects.remove(&path);
                 Ok(path.clone())
             };
@@ -187,7 +195,7 @@ impl ObjectStore for Store {
     }
 
     async fn put_multipart_opts(&self, _: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
-        unreachable!("the log makes no multipart uploads")
+        unreachable!("no file is large enough to go up in parts")
     }
 
     async fn list_with_delimiter(&self, _: Option<&Path>) -> Result<ListResult> {

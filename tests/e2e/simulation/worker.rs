@@ -1,11 +1,12 @@
 //! An attempt's workers. They run the real state machines of `streamjob_worker::coordinator` on the
 //! real log, and this file carries out the actions on the fake clock.
 //!
-//! One task plays all workers of an attempt, and takes each step in the name of one process.
+//! One task plays all workers of an attempt, and takes each step in the name of one process. Each
+//! compaction has a task of its own.
 
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::{executor::LocalSpawner, future::join_all};
 use streamjob::{
     api::{
         Reason,
@@ -27,7 +28,7 @@ use super::{
 };
 
 /// `id` is the pod of worker 0, or of a check.
-pub async fn run(sim: Sim, id: PodId) {
+pub async fn run(sim: Sim, id: PodId, spawner: LocalSpawner) {
     let (order, peers) = sim.with(|world| (world.pods[id].order.clone().unwrap(), world.pods[id].peers()));
     sim.until(Some(World::millis(order.not_before)), |_| false).await;
     let me = Process::new(&sim, id);
@@ -36,7 +37,7 @@ pub async fn run(sim: Sim, id: PodId) {
         Ending::Checked
     } else {
         sim.until(None, |world| peers.iter().all(|peer| world.pods[*peer].order.is_some())).await;
-        coordinate(&me, &order, &peers).await
+        coordinate(&me, &order, &peers, &spawner).await
     };
     sim.with(|world| world.end(id, ending));
 }
@@ -60,7 +61,7 @@ async fn check(me: &Process, claimant: &Claimant) {
     me.fail_on(Flaw::Incompatible, Reason::IncompatibleState).await;
 }
 
-async fn coordinate(me: &Process, order: &StartOrder, peers: &[PodId]) -> Ending {
+async fn coordinate(me: &Process, order: &StartOrder, peers: &[PodId], spawner: &LocalSpawner) -> Ending {
     let (id, mut claimant, mut claimed) = (me.id, claimant(me, order), None);
     let mut workers: Vec<_> = peers.iter().map(|peer| (Process::new(&me.sim, *peer), Follower::default())).collect();
     let mut coordinator = Coordinator::new(&order.spec, capabilities(&order.spec));
@@ -84,8 +85,9 @@ async fn coordinate(me: &Process, order: &StartOrder, peers: &[PodId]) -> Ending
                 Event::Reported
             }
             Action::Broadcast(command) => {
-                let answers = (workers.iter_mut().enumerate())
-                    .map(|(index, (process, follower))| obey(process, follower, command.clone(), index, peers.len()));
+                let answers = (workers.iter_mut().enumerate()).map(|(index, (process, follower))| {
+                    obey(process, follower, command.clone(), index, peers.len(), spawner)
+                });
                 Event::Answered(join_all(answers).await.into_iter().flatten().collect())
             }
             Action::AwaitTrigger { due } => {
@@ -122,9 +124,10 @@ async fn obey(
     command: Command,
     index: usize,
     workers: usize,
+    spawner: &LocalSpawner,
 ) -> Option<Part> {
     match follower.handle(command).unwrap() {
-        Task::Launch(start) => follower.launched(Workload::launch(process, &start, index, workers).await),
+        Task::Launch(start) => follower.launched(Workload::launch(process, &start, index, workers, spawner).await),
         Task::Snapshot(workload, barrier) => return Some(workload.snapshot(barrier).await),
         Task::Publish(workload, _) => workload.publish().await,
     }

@@ -1,32 +1,46 @@
 //! A model workload: it reads numbers into shards, and stages them for the sink.
 
-use serde::Deserialize;
+use std::{cell::RefCell, rc::Rc};
+
+use futures::{executor::LocalSpawner, task::LocalSpawnExt};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use streamjob::{
     api::{
         Reason, RestoredFrom,
         protocol::{Report, Stage},
     },
-    checkpoint::{Author, Part, Start, StateFile},
+    checkpoint::{Part, Start},
 };
 use streamjob_worker::workload::Barrier;
 
 use super::{
+    compaction::{Files, ShardFiles, compact},
     process::Process,
     sink::{Batch, SHARDS},
     user::Flaw,
+    world::RemovedGuard,
 };
 
 struct Shard {
     number: usize,
     position: u64,
-    /// Named again by each checkpoint for as long as the position stands still.
-    file: Option<StateFile>,
+    files: Rc<RefCell<ShardFiles>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Meta {
+    /// The position of each of the part's shards, which only the invariants read.
+    pub positions: Vec<(usize, u64)>,
+    staged: Vec<Batch>,
+    /// The paths of the files that are named only because a compaction reads them.
+    only_read: Vec<String>,
 }
 
 pub struct Workload {
     process: Process,
-    worker: u32,
+    files: Rc<Files>,
+    spawner: LocalSpawner,
     claim: u64,
     lineage: String,
     shards: Vec<Shard>,
@@ -37,22 +51,35 @@ pub struct Workload {
 
 impl Workload {
     /// Restores the shards of worker `index`, and publishes its share of what the checkpoint staged.
-    pub async fn launch(process: &Process, start: &Start, index: usize, workers: usize) -> Self {
+    pub async fn launch(
+        process: &Process,
+        start: &Start,
+        index: usize,
+        workers: usize,
+        spawner: &LocalSpawner,
+    ) -> Self {
         process.fail_on(Flaw::Incompatible, Reason::IncompatibleState).await;
         let parts = start.checkpoint.as_ref().map_or(&[][..], |checkpoint| &checkpoint.parts);
+        let files = Rc::new(Files::new(process, start.claim, index as u32));
+        let only_read: Vec<_> = parts.iter().flat_map(|part| meta(part).only_read).collect();
         let mut shards = Vec::new();
         for number in (index..SHARDS).step_by(workers) {
-            let file = parts.iter().flat_map(|part| &part.files).find(|file| file.name == number.to_string());
+            let named = parts.iter().flat_map(|part| &part.files).filter(|file| file.name == number.to_string());
+            let live: Vec<_> = named.filter(|file| !only_read.contains(&file.path)).cloned().collect();
             let mut position = 0;
-            if let Some(file) = file {
-                let bytes = process.retry(async || process.log.read_state(file).await).await;
-                position = u64::from_le_bytes(bytes[..].try_into().unwrap());
+            for file in &live {
+                position += files.read(file).await;
             }
-            shards.push(Shard { number, position, file: file.cloned() });
+            shards.push(Shard {
+                number,
+                position,
+                files: Rc::new(ShardFiles { live, ..ShardFiles::default() }.into()),
+            });
         }
-        let staged = parts.iter().skip(index).step_by(workers).flat_map(|part| meta(part).1).collect();
-        let (worker, claim, lineage) = (index as u32, start.claim, start.lineage.clone());
-        let mut workload = Self { process: process.clone(), worker, claim, lineage, shards, staged, stopped: false };
+        let staged = parts.iter().skip(index).step_by(workers).flat_map(|part| meta(part).staged).collect();
+        let (claim, lineage, spawner) = (start.claim, start.lineage.clone(), spawner.clone());
+        let mut workload =
+            Self { process: process.clone(), files, spawner, claim, lineage, shards, staged, stopped: false };
         workload.publish().await;
         let restored_from = start.checkpoint.as_ref().map(|from| RestoredFrom { id: from.id, time: from.time });
         let running = |report: &mut Report| (report.restored_from, report.stage) = (restored_from, Stage::Running);
@@ -69,17 +96,40 @@ impl Workload {
             let more = process.act(|world| world.random.u64(..4).saturating_sub(1)).await;
             let (from, to) = (shard.position, end.unwrap_or(shard.position + more));
             if to > from {
-                let author = Author { claim, worker: self.worker, serial: barrier.id };
-                let name = shard.number.to_string();
-                let write = async || process.log.write_state(author, &name, to.to_le_bytes().to_vec().into()).await;
-                (shard.position, shard.file) = (to, Some(process.retry(write).await));
+                // Now and then the new file takes the place of all others, as when their keys have expired.
+                if process.act(|world| world.chance(0.3)).await {
+                    let file = self.files.write(shard.number, to).await;
+                    let never_named = shard.files.borrow_mut().replace_with(file);
+                    self.files.discard(never_named).await;
+                } else {
+                    let file = self.files.write(shard.number, to - from).await;
+                    shard.files.borrow_mut().live.push(file);
+                }
+                shard.position = to;
                 let (lineage, checkpoint) = (self.lineage.clone(), barrier.id);
                 self.staged.push(Batch { lineage, claim, checkpoint, shard: shard.number, records: (from, to) });
             }
         }
-        let positions: Vec<_> = self.shards.iter().map(|shard| (shard.number, shard.position)).collect();
-        let files = self.shards.iter().filter_map(|shard| shard.file.clone()).collect();
-        Part { files, meta: json!((positions, &self.staged)), finished: reads && end.is_some(), ..Part::default() }
+        Part { finished: reads && end.is_some(), ..self.name_files() }
+    }
+
+    /// Makes the part, and starts a compaction in each shard that has too many files.
+    fn name_files(&self) -> Part {
+        let forgets = self.process.sim.with(|world| world.removed == Some(RemovedGuard::ForgetsInputs));
+        let (mut files, mut only_read) = (Vec::new(), Vec::new());
+        for shard in &self.shards {
+            let ShardFiles { live, inputs, unnamed } = &mut *shard.files.borrow_mut();
+            let replaced = inputs.iter().filter(|file| !live.contains(file) && !forgets);
+            only_read.extend(replaced.clone().map(|file| file.path.clone()));
+            files.extend(live.iter().chain(replaced).cloned());
+            unnamed.clear();
+            if inputs.is_empty() && live.len() > 2 {
+                inputs.clone_from(live);
+                self.spawner.spawn_local(compact(self.files.clone(), shard.number, shard.files.clone())).unwrap();
+            }
+        }
+        let positions = self.shards.iter().map(|shard| (shard.number, shard.position)).collect();
+        Part { files, meta: json!(Meta { positions, staged: self.staged.clone(), only_read }), ..Part::default() }
     }
 
     pub async fn publish(&mut self) {
@@ -91,7 +141,6 @@ impl Workload {
     }
 }
 
-/// The position of each of a part's shards, which only the invariants read, and what the part staged.
-pub fn meta(part: &Part) -> (Vec<(usize, u64)>, Vec<Batch>) {
+pub fn meta(part: &Part) -> Meta {
     Deserialize::deserialize(&part.meta).unwrap()
 }

@@ -22,6 +22,7 @@ use super::{
     coverage::Seen,
     faults::{self, Faults},
     invariants::{History, Invariant},
+    needed::Needed,
     operator,
     pod::{Pod, PodId},
     sink::Sink,
@@ -45,6 +46,10 @@ pub enum RemovedGuard {
     NoFence,
     /// The API ignores the `resourceVersion` of a status write.
     NoGuard,
+    /// A part names only the live files, and not what a compaction still reads.
+    ForgetsInputs,
+    /// A compaction deletes its inputs itself.
+    DiscardsNamedFiles,
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,6 +74,7 @@ pub struct World {
     pub bucket: Bucket,
     pub sink: Sink,
     pub history: History,
+    pub needed: Needed,
     /// Grows with everything that an operator's watches and polls would tell it.
     pub notifications: u64,
     /// Coordinators whose attempts are to be given a task.
@@ -184,9 +190,9 @@ pub fn run(seed: u64, removed: Option<RemovedGuard>, verbose: bool) -> Outcome {
             world.now = time;
             timer(&mut world);
         }
-        launches
-            .into_iter()
-            .for_each(|coordinator| spawner.spawn_local(worker::run(sim.clone(), coordinator)).unwrap());
+        launches.into_iter().for_each(|coordinator| {
+            spawner.spawn_local(worker::run(sim.clone(), coordinator, spawner.clone())).unwrap()
+        });
     }
     sim.with(|world| {
         convergence::check_end(world);
