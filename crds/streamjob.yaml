@@ -903,6 +903,31 @@ spec:
                     maxItems: 32
                     minItems: 1
                     type: array
+                  state:
+                    description: The memory and disk that each worker may use for state.
+                    nullable: true
+                    properties:
+                      disk:
+                        description: "The size of the disk cache, which in a pod is an emptyDir. Default: 10Gi, or half of the pod's ephemeral-storage limit if that is less."
+                        maxLength: 24
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: not a size; write a number and a unit, such as 512Mi, 2Gi or 1G
+                          rule: self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$')
+                        - message: must be at least 1Mi
+                          rule: "!self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$') || !quantity(self).isLessThan(quantity('1Mi'))"
+                      memory:
+                        description: "Memory for recent writes and cached state, such as 512Mi. Default: half of the container's memory limit after 128Mi are taken off, or 2Gi without a limit."
+                        maxLength: 24
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: not a size; write a number and a unit, such as 512Mi, 2Gi or 1G
+                          rule: self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$')
+                        - message: must be at least 1Mi
+                          rule: "!self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$') || !quantity(self).isLessThan(quantity('1Mi'))"
+                    type: object
                   steps:
                     default: []
                     description: Transformations, in order. Each reads sources and earlier steps by name.
@@ -977,6 +1002,30 @@ spec:
                           x-kubernetes-validations:
                           - message: function.image is needed in a cluster
                             rule: has(self.image)
+                        keepState:
+                          description: >-
+                            Changed aggregates that go on from the saved values of those that they replace.
+                            The function and the type must be the same. An entry does nothing once the edit
+                            is made, so it can stay.
+                          items:
+                            description: >-
+                              An aggregate of a GROUP BY that takes the place of another. `streamjob check
+                              --against` prints what to write.
+                            properties:
+                              from:
+                                description: >-
+                                  The saved aggregate, such as `sum(a / b)`. If both have the same name, its
+                                  definition and type.
+                                type: string
+                              to:
+                                description: The aggregate of this step, such as `sum(a / nullif(b, 0))`.
+                                type: string
+                            required:
+                            - from
+                            - to
+                            type: object
+                          nullable: true
+                          type: array
                         name:
                           description: >-
                             The name by which later steps and sinks read it, and under which its state is
@@ -986,6 +1035,29 @@ spec:
                           x-kubernetes-validations:
                           - message: must start with a letter, and hold only letters, digits, _ and -
                             rule: self.matches('^[A-Za-z][A-Za-z0-9_-]*$')
+                        resetState:
+                          description: >-
+                            Changed aggregates that start empty, while the saved values of those that they
+                            replace are dropped. An entry does nothing once the edit is made, so it can stay.
+                          items:
+                            description: >-
+                              An aggregate of a GROUP BY that takes the place of another. `streamjob check
+                              --against` prints what to write.
+                            properties:
+                              from:
+                                description: >-
+                                  The saved aggregate, such as `sum(a / b)`. If both have the same name, its
+                                  definition and type.
+                                type: string
+                              to:
+                                description: The aggregate of this step, such as `sum(a / nullif(b, 0))`.
+                                type: string
+                            required:
+                            - from
+                            - to
+                            type: object
+                          nullable: true
+                          type: array
                         sql:
                           description: One SELECT statement.
                           maxLength: 65536
