@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import time
 from collections.abc import Callable
@@ -31,9 +32,9 @@ def manifest(name: str, source: Json, sql: str, sink: Json, **spec: object) -> J
     }
 
 
-def local_command(job: Json, folder: Path) -> list[str]:
+def local_command(job: Json, folder: Path, binary: Path = BINARY) -> list[str]:
     (folder / "job.yaml").write_text(json.dumps(job))
-    return [str(BINARY), "run", str(folder / "job.yaml"), f"--state-dir={folder}/state"]
+    return [str(binary), "run", str(folder / "job.yaml"), f"--state-dir={folder}/state"]
 
 
 def until(what: str, look: Callable[[], T | None], pause: float = 0.02, patience: float = 600) -> T:
@@ -47,6 +48,11 @@ def until(what: str, look: Callable[[], T | None], pause: float = 0.02, patience
 def require(holds: bool, problem: str) -> None:
     if not holds:
         sys.exit(problem)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 def mebibytes(pid: int, field: str = "VmRSS") -> float:

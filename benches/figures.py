@@ -15,10 +15,16 @@ def spread(samples: list[float], unit: str) -> str:
 
 @dataclass
 class Figures:
-    """Prints each figure as it comes. In all of them, less is better."""
+    """Prints each figure as it comes. In all that have a target, less is better."""
 
     runs: int
+    scale: float
+    seconds: int
+    sides: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     ratios: list[tuple[str, float, float]] = field(default_factory=list)
+
+    def scaled(self, size: int) -> int:
+        return round(size * self.scale)
 
     def tell(self, what: str, samples: list[float], unit: str, under: float | None = None) -> None:
         verdict = "" if under is None else f"; target under {under}: {'met' if median(samples) < under else 'MISSED'}"
@@ -30,6 +36,13 @@ class Figures:
         self.ratios.append((f"{what}, against {rival}", ratio, target))
         verdict = f"ratio {ratio:.2f}, target {target:g}: {'met' if ratio >= target else 'MISSED'}"
         print(f"{what}: {spread(ours, unit)}; {rival} {spread(theirs, unit)}; {verdict}", flush=True)
+
+    def compare_later(self, what: str, side: str, samples: list[float], unit: str, target: float) -> None:
+        """For sides that run in parts of their own. Compares once streamjob and Flink have both been measured."""
+        sides = self.sides.setdefault(what, {})
+        sides[side] = samples
+        if len(sides) == 2:
+            self.compare(what, sides["streamjob"], "Flink", sides["Flink"], unit, target)
 
     def plot(self, file: Path) -> None:
         from matplotlib import pyplot  # type: ignore[import-not-found]
