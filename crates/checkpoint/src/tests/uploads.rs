@@ -23,7 +23,8 @@ impl Running {
 impl Bucket {
     /// The uploads that the store holds, and those that are recorded.
     async fn unfinished(&self) -> (usize, usize) {
-        (self.store.uploads.lock().unwrap().len(), self.names("uploads/").await.len())
+        let recorded = self.names("uploads/").await.len();
+        (self.store.uploads.lock().unwrap().len(), recorded)
     }
 
     /// Has `write` fail in a part, without being able to clean up.
