@@ -6,8 +6,10 @@ use futures::StreamExt;
 use object_store::ObjectStore;
 use streamjob_api::{Storage, protocol::Site};
 use streamjob_checkpoint as checkpoint;
-use streamjob_checkpoint::{Inspected, Inspection, store};
+use streamjob_checkpoint::{Inspected, Inspection, Log, store};
 
+#[cfg(feature = "pipeline")]
+use super::inspect_state as state;
 use super::{
     error::Error,
     output::{Output, moment, print, size, table},
@@ -28,6 +30,12 @@ pub struct Arguments {
     /// Print what each worker put into this checkpoint
     #[arg(long, value_name = "ID")]
     checkpoint: Option<u64>,
+    /// Print this step's keys and values as JSON Lines, from --checkpoint or else the newest
+    #[arg(long, value_name = "NAME", conflicts_with = "output")]
+    step: Option<String>,
+    /// Print only this key: an object as --step prints it, or the value of the key's only column
+    #[arg(long, requires = "step", allow_hyphen_values = true)]
+    key: Option<String>,
     /// The address of an S3-compatible server [default: $AWS_ENDPOINT_URL]
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
@@ -45,34 +53,81 @@ pub async fn inspect(arguments: Arguments) -> Result<(), Error> {
     let (storage, site) = arguments.place()?;
     let url = arguments.url.trim_end_matches('/');
     let store = store::open(&storage, &site).map_err(|failure| Error::Input(failure.message))?;
-    let found = checkpoint::inspect(store.clone()).await.map_err(|error| {
-        let cause = error.to_string().replace("the store: ", "");
+    let log = Log::new(store.clone(), url);
+    let unreadable = |error: checkpoint::Error| {
+        let cause = error.to_string().replace("the store: ", "").replace(&format!("{url}: "), "");
         let is_access = matches!(error, checkpoint::Error::Outage(_)) && url.starts_with("s3://");
         let advice = if is_access { ". Check the URL, --endpoint, --region and the keys" } else { "" };
         Error::Other(format!("cannot read {url}: {}{advice}", cause.trim_end_matches('.')))
-    })?;
+    };
+    let no_checkpoint =
+        |id| Error::Other(format!("{url} has no checkpoint {id}; leave --checkpoint out to list the retained ones"));
+    if let Some(step) = &arguments.step {
+        return match (log.retained(arguments.checkpoint).await.map_err(unreadable)?, arguments.checkpoint) {
+            (Some(checkpoint), _) => {
+                state::print_entries(&log, &checkpoint.parts, step, arguments.key.as_deref()).await
+            }
+            (None, Some(id)) => Err(no_checkpoint(id)),
+            (None, None) => {
+                Err(Error::Other(format!("{url} has no checkpoint; leave --step out to see what it holds")))
+            }
+        };
+    }
+    let found = checkpoint::inspect(store.clone()).await.map_err(unreadable)?;
     if found.uid.is_none() && found.damage.is_none() {
         return Err(no_log(url, &*store).await);
     }
     let damage = match arguments.checkpoint {
         None => {
-            print(&arguments.output.choose(&found, &overview(&found)))?;
+            let resumed = found.checkpoints.iter().find(|checkpoint| Some(checkpoint.id) == found.resumes_from);
+            arguments.print(serde_json::json!(found), overview(&found), &log, resumed).await?;
             found.damage.as_ref().or(found.checkpoints.iter().find_map(|checkpoint| checkpoint.damage.as_ref()))
         }
         Some(id) => {
-            let chosen = found.checkpoints.iter().find(|checkpoint| checkpoint.id == id).ok_or_else(|| {
-                Error::Other(format!("{url} has no checkpoint {id}; leave --checkpoint out to list the retained ones"))
-            })?;
+            let chosen =
+                found.checkpoints.iter().find(|checkpoint| checkpoint.id == id).ok_or_else(|| no_checkpoint(id))?;
             let mut value = serde_json::json!(chosen);
             value["parts"] = serde_json::json!(chosen.parts);
-            print(&arguments.output.choose(&value, &contents(chosen)))?;
+            arguments.print(value, contents(chosen), &log, Some(chosen)).await?;
             chosen.damage.as_ref()
         }
     };
     damage.map_or(Ok(()), |damage| Err(Error::Other(format!("{url}/{damage}. {}", advice(&found)))))
 }
 
+#[cfg(not(feature = "pipeline"))]
+mod state {
+    use streamjob_checkpoint::{Log, Part};
+
+    use super::Error;
+
+    pub async fn sizes(_: &Log, _: &[Part]) -> Result<Option<(serde_json::Value, String)>, Error> {
+        Ok(None)
+    }
+
+    pub async fn print_entries(_: &Log, _: &[Part], _: &str, _: Option<&str>) -> Result<(), Error> {
+        Err(Error::Input("--step needs a build with the `pipeline` feature".into()))
+    }
+}
+
 impl Arguments {
+    /// Prints `value` or `text`, and after it the size of each step in `checkpoint`.
+    async fn print(
+        &self,
+        mut value: serde_json::Value,
+        mut text: String,
+        log: &Log,
+        checkpoint: Option<&Inspected>,
+    ) -> Result<(), Error> {
+        if let Some(Inspected { id, parts, .. }) = checkpoint.filter(|checkpoint| checkpoint.damage.is_none())
+            && let Some((steps, table)) = state::sizes(log, parts).await?
+        {
+            value["steps"] = steps;
+            text += &format!("\nState in checkpoint {id}:\n{table}");
+        }
+        print(&self.output.choose(&value, &text))
+    }
+
     fn place(&self) -> Result<(Storage, Site), Error> {
         let mut site = Site::default();
         let mut storage = Storage { url: self.url.clone(), ..Storage::default() };

@@ -3,6 +3,8 @@
 mod check;
 mod error;
 mod inspect;
+#[cfg(feature = "pipeline")]
+mod inspect_state;
 mod kubectl;
 mod logging;
 mod manifest;
@@ -39,7 +41,7 @@ enum Command {
     Run(run::Arguments),
     /// Validate a manifest and its SQL, and print the restart strategy in force
     Check(check::Arguments),
-    /// List and verify the checkpoints in a bucket or a folder
+    /// List and verify the checkpoints in a bucket or a folder, or print a step's state
     Inspect(inspect::Arguments),
     #[command(flatten)]
     Kubectl(kubectl::Verb),

@@ -6,7 +6,7 @@ use object_store::ObjectStore;
 use serde::Serialize;
 use streamjob_api::{CheckpointSummary, Duration, Records, Timestamp};
 
-use super::{Log, Part, error::Result, state::Verified};
+use super::{Checkpoint, Log, Part, error::Result, state::Verified};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +44,22 @@ pub struct Inspected {
     pub damage: Option<String>,
     #[serde(skip)]
     pub parts: Vec<Part>,
+}
+
+impl Log {
+    /// The retained checkpoint `id`, or else the one to resume from. Its files are not verified.
+    pub async fn retained(&self, id: Option<u64>) -> Result<Option<Checkpoint>> {
+        let scan = self.scan().await?;
+        let found = match id {
+            Some(id) if scan.kept().iter().any(|kept| kept.id == id) => self.checkpoint(id).await?.map(Some),
+            Some(_) => Ok(None),
+            None => self.current(&scan).await?,
+        };
+        match found {
+            Ok(checkpoint) => Ok(checkpoint),
+            Err(damage) => Err(self.damaged(&damage).await),
+        }
+    }
 }
 
 /// Reads all that is retained in `store`, which starts at a job's prefix or a savepoint.

@@ -4,7 +4,11 @@ use async_trait::async_trait;
 use streamjob_api::{Failure, Invalid, Pipeline};
 use streamjob_connectors::{self as connectors, Registry};
 use streamjob_sql::{Plan, StateLayout};
-use streamjob_worker::workload::{Context, Halt, Launcher, Workload};
+use streamjob_state::Limits;
+use streamjob_worker::{
+    StateLimits,
+    workload::{Context, Halt, Launcher, Workload},
+};
 
 use crate::{
     checkpoint::RestoredCheckpoint,
@@ -28,7 +32,10 @@ impl Pipelines {
 impl Launcher for Pipelines {
     async fn start(&self, context: Context) -> Result<Box<dyn Workload>, Halt> {
         let (pipeline, plan) = plan(&context)?;
-        let environment = Environment { connectors: &Registry, transport: None, epoch_bytes: EPOCH_BYTES };
+        let StateLimits { memory, disk, folder } = StateLimits::of(&context.order);
+        let state_limits = Limits { memory, disk, folder };
+        let environment =
+            Environment { connectors: &Registry, transport: None, epoch_bytes: EPOCH_BYTES, state_limits };
         Ok(Box::new(RunningPipeline::start(pipeline, plan, context.clone(), environment).await?))
     }
 

@@ -19,4 +19,5 @@ mod waker;
 mod watermark;
 mod workload;
 
+pub use checkpoint::{SavedStates, StateSize};
 pub use launcher::{Pipelines, check, compare};

@@ -18,6 +18,7 @@ pub struct Metrics {
     lag: ByLabel<Gauge>,
     watermarks: ByLabel<Gauge<f64, AtomicU64>>,
     state: ByLabel<Gauge>,
+    pub state_disk: Gauge,
     pub retries: Counter,
     pub late: Counter,
 }
@@ -47,14 +48,14 @@ impl Metrics {
         labelled(&self.watermarks, "source", source).set(micros as f64 / 1e6);
     }
 
-    pub fn set_state_bytes(&self, step: &str, bytes: usize) {
-        labelled(&self.state, "step", step).set(bytes as i64);
+    pub fn set_state_bytes(&self, step: &str, bytes: u64) {
+        labelled(&self.state, "step", step).set(bytes.cast_signed());
     }
 }
 
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let all: [(&str, &str, &dyn EncodeMetric); 8] = [
+        let all: [(&str, &str, &dyn EncodeMetric); 9] = [
             ("streamjob_step_records", "Rows that a source or a step put out.", &self.steps),
             ("streamjob_sink_records", "Rows that a sink was given.", &self.sinks),
             ("streamjob_skipped_records", "Records skipped under onError.", &self.skips),
@@ -63,6 +64,7 @@ impl Collector for Metrics {
             ("streamjob_source_lag_records", "Records that wait in this worker's partitions.", &self.lag),
             ("streamjob_watermark_seconds", "A source's watermark, in seconds since 1970.", &self.watermarks),
             ("streamjob_state_bytes", "The size of a step's keys and values on this worker.", &self.state),
+            ("streamjob_state_disk_bytes", "The size of the state files on this worker's disk.", &self.state_disk),
         ];
         all.into_iter().try_for_each(|(name, help, metric)| {
             metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)

@@ -5,15 +5,15 @@ use std::{collections::BTreeMap, sync::Arc, time::Instant};
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use streamjob_api::Pipeline;
-use streamjob_checkpoint::{Part, StateFile};
+use streamjob_checkpoint::Part;
 use streamjob_connectors::{CommitListener, Connectors, Positions};
 use streamjob_sql::Plan;
-use streamjob_state::Table;
+use streamjob_state::{Limits, Remote, SavedTable, Storage};
 use streamjob_worker::workload::{Barrier, Context, Halt, Workload};
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::{
-    checkpoint::{RestoredCheckpoint, SavedOutput},
+    checkpoint::{DescriptionFile, RestoredCheckpoint, SavedOutput, StateFiles},
     dataflow::{self, Command, Setup, Snapshot, Transport},
     errors::{Counters, Counts, Policy, SkipBudget},
     failure::FailureSignal,
@@ -29,6 +29,7 @@ pub struct Environment<'a> {
     /// `None` asks the worker for sockets.
     pub transport: Option<Transport>,
     pub epoch_bytes: usize,
+    pub state_limits: Limits,
 }
 
 pub struct RunningPipeline {
@@ -40,8 +41,8 @@ pub struct RunningPipeline {
     drained: Arc<Notify>,
     /// By the source's name in a checkpoint.
     listeners: Vec<(String, CommitListener)>,
-    /// The state files of the last snapshot.
-    files: Vec<StateFile>,
+    files: Arc<StateFiles>,
+    description: Option<DescriptionFile>,
     unpublished: Unpublished,
 }
 
@@ -58,10 +59,11 @@ impl RunningPipeline {
         pipeline: &Pipeline,
         plan: Plan,
         context: Context,
-        Environment { connectors, transport, epoch_bytes }: Environment<'_>,
+        Environment { connectors, transport, epoch_bytes, state_limits }: Environment<'_>,
     ) -> Result<Self, Halt> {
         let (failure_signal, waker) = (FailureSignal::new(context.host.clone()), DataflowWaker::default());
         let checkpoint = RestoredCheckpoint::open(&plan, &context).await?;
+        checkpoint.changes.iter().filter(|_| context.worker == 0).for_each(|change| tracing::info!("{change}"));
         let restored_outputs = checkpoint.staged_outputs()?;
         let (of_job, inherited) = checkpoint.counts();
         let transport = match transport {
@@ -79,21 +81,26 @@ impl RunningPipeline {
             let mut sinks = Sinks::open(&plan, connectors, counters, &context, &failure_signal).await?;
             sinks.publish_restored(restored_outputs, &context).await.map(|()| sinks)
         };
-        let tables: Vec<_> = plan.states().map(|(_, spec)| checkpoint.table(spec)).collect();
+        let files = StateFiles::new(context.host.clone());
+        let remote = context.order.spec.checkpointing.is_some().then(|| files.clone() as Arc<dyn Remote>);
+        // With the lineage, names differ from those of another job's savepoint too.
+        let prefix = format!("keys-{}-{}-{}", context.lineage, context.claim, context.worker);
+        let storage = Storage::new(remote, state_limits, prefix);
+        // One after another, since migrating a table takes memory.
+        let tables = async {
+            let mut tables = BTreeMap::new();
+            for spec in plan.states().map(|(_, spec)| spec).collect::<Vec<_>>() {
+                tables.extend(checkpoint.tables(spec, &storage, &files).await?);
+            }
+            Ok(tables)
+        };
         let inputs = plan.sources.iter().map(|source| {
             Input::open(source, checkpoint.source(&source.spec), connectors, &context, &failure_signal, &waker)
         });
         let inputs: Vec<_> = inputs.collect();
-        let (sinks, tables, inputs, functions) = tokio::try_join!(
-            sinks,
-            try_join_all(tables),
-            try_join_all(inputs),
-            start_functions(pipeline, &plan, &context),
-        )?;
+        let (sinks, tables, inputs, functions) =
+            tokio::try_join!(sinks, tables, try_join_all(inputs), start_functions(pipeline, &plan, &context),)?;
 
-        let (tables, files): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
-        let tables =
-            plan.states().zip(tables).map(|((_, spec), table)| (spec.name.clone(), Box::new(table) as Box<dyn Table>));
         let (inputs, listeners): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let names = inputs.iter().map(|input| input.name.to_ascii_lowercase());
         let listeners = names.zip(listeners).filter_map(|(name, listener)| Some((name, listener?))).collect();
@@ -103,7 +110,8 @@ impl RunningPipeline {
         }
         let (commands, receiver) = mpsc::unbounded_channel();
         dataflow::spawn(Setup {
-            tables: tables.collect(),
+            tables,
+            storage,
             plan,
             context: context.clone(),
             transport,
@@ -117,8 +125,19 @@ impl RunningPipeline {
             drained: drained.clone(),
             commands: receiver,
         })?;
-        let (files, unpublished) = (files.concat(), Unpublished::default());
-        Ok(Self { context, failure_signal, commands, waker, sinks, drained, listeners, files, unpublished })
+        let (description, unpublished) = Default::default();
+        Ok(Self {
+            context,
+            failure_signal,
+            commands,
+            waker,
+            sinks,
+            drained,
+            listeners,
+            files,
+            description,
+            unpublished,
+        })
     }
 
     fn tell(&self, command: Command) {
@@ -132,20 +151,18 @@ impl Workload for RunningPipeline {
     async fn snapshot(&mut self, barrier: Barrier) -> Result<Part, Halt> {
         let ((reply, snapshot), began) = (oneshot::channel(), Instant::now());
         self.tell(Command::Snapshot(barrier, reply));
-        let Snapshot { mut saved, files, counts, lag, has_ended, sinks } =
+        let Snapshot { mut saved, mut tables, counts, lag, has_ended, sinks } =
             self.failure_signal.unless_raised(async { snapshot.await.ok() }).await?;
 
-        let state_bytes: usize = files.iter().map(|(_, bytes)| bytes.len()).sum();
-        tracing::debug!(
-            checkpoint = barrier.id,
-            pause_seconds = began.elapsed().as_secs_f64(),
-            state_bytes,
-            "snapshot"
-        );
-        let host = &self.context.host;
-        let written = files.into_iter().map(|(name, bytes)| async move { host.write_state(&name, bytes.into()).await });
-        self.files.extend(try_join_all(written).await?);
-        self.files.retain(|file| saved.states.values().any(|state| state.files.contains(&file.name)));
+        tracing::debug!(checkpoint = barrier.id, pause_seconds = began.elapsed().as_secs_f64(), "snapshot");
+        for (state, name, table) in &mut tables {
+            let table = table.upload().await?;
+            saved.states.get_mut(state).map(|state| state.tables.insert(name.clone(), table));
+        }
+        let files = self
+            .files
+            .name(saved.states.values().flat_map(|state| state.tables.values()).flat_map(SavedTable::files))?;
+        drop(tables);
         let sinks = self.failure_signal.unless_raised(async { try_join_all(sinks).await.ok() }).await?;
         let (staged, sink_counts): (Vec<_>, Vec<_>) = sinks.into_iter().map(|sink| (sink.staged, sink.counts)).unzip();
         let outputs = self.sinks.name_outputs(staged);
@@ -158,10 +175,10 @@ impl Workload for RunningPipeline {
             saved.lineage = self.context.lineage.clone();
             saved.outputs = outputs.iter().map(SavedOutput::from).collect();
             saved.recent_skips = recent;
-            let (meta, file) = saved.store(barrier, &self.context).await?;
+            part.meta = saved.store(&mut self.description, barrier, &self.context).await?;
             let staged = outputs.iter().flat_map(|output| &output.staged.files);
-            part.files = self.files.iter().chain(staged).cloned().chain(file).collect();
-            part.meta = meta;
+            let description = self.description.iter().map(|description| &description.file);
+            part.files = files.into_iter().chain(staged.chain(description).cloned()).collect();
         }
         if finished || barrier.last {
             self.failure_signal.let_peers_leave();

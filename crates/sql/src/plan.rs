@@ -116,6 +116,8 @@ pub struct FunctionCall {
     /// The indices of the `keyBy` columns in the input. Empty for a function without state.
     pub key: Vec<usize>,
     pub key_types: Vec<DataType>,
+    /// Whether its input has an event time, and so a watermark that can fire timers.
+    pub has_event_time: bool,
     pub output: SchemaRef,
     pub state: StateSpec,
 }
@@ -207,6 +209,13 @@ pub struct StateSpec {
     pub ttl: Option<Duration>,
     /// The names of further tables, which are kept or dropped with this state. Only a function has any.
     pub timer_tables: Vec<String>,
+}
+
+impl StateSpec {
+    /// The names of its tables. The first is its own.
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.name).chain(&self.timer_tables)
+    }
 }
 
 /// How a state's aggregates and keys are computed from the columns of each source, by the source's name.

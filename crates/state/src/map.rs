@@ -6,16 +6,19 @@ use hashbrown::HashTable;
 
 use crate::shards::hash;
 
-/// Flags, the key's length, the value's length and the time of the last write.
-const HEADER: usize = 1 + 4 + 4 + 8;
-/// Changed since the last [`ArenaMap::clear_changes`].
+/// Flags, the key's length, the value's length, the time of the last write, and the length of the key's partition.
+const HEADER: usize = 1 + 4 + 4 + 8 + 4;
+/// Changed since the last [`ArenaMap::take_changes`].
 const DIRTY: u8 = 1;
-/// Removed, and still indexed so that the next checkpoint can say so.
+/// Removed, and still indexed so that it hides the key's value in older files.
 const REMOVED: u8 = 2;
 /// No longer indexed.
 const GARBAGE: u8 = 4;
-/// No checkpoint has its key, so none need be told when it is removed.
+/// No file has its key, so none need be told when it is removed.
 const UNSAVED: u8 = 8;
+/// Used since it was added, and used again. Eviction spares the latter.
+const USED: u8 = 16;
+const REUSED: u8 = 32;
 
 #[derive(Default)]
 pub struct ArenaMap {
@@ -24,11 +27,15 @@ pub struct ArenaMap {
     arena: Vec<u8>,
     dirty: Vec<usize>,
     garbage: usize,
+    /// The size of the entries in `dirty`.
+    changed: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
     pub key: &'a [u8],
+    /// See [`crate::Key::partition_length`].
+    pub partition_length: usize,
     /// `None` once it is removed.
     pub value: Option<&'a [u8]>,
     /// Milliseconds since 1970, or 0 for state that does not expire.
@@ -70,9 +77,25 @@ impl ArenaMap {
         self.index.len()
     }
 
-    /// About the size of the entries in a state file.
+    /// The size of the entries.
     pub fn bytes(&self) -> usize {
         self.arena.len() - self.garbage
+    }
+
+    /// What it has allocated, and the size of the entries that changed.
+    #[inline]
+    pub(crate) fn sizes(&self) -> (usize, usize) {
+        // An index slot has a byte of its own beside it, and an eighth of the slots stay empty.
+        (self.arena.capacity() + self.index.capacity() * 11 + self.dirty.capacity() * 8, self.changed)
+    }
+
+    /// Makes room for an entry with a key and a value of this length. It grows by a quarter, since all of a table's
+    /// maps grow in step, and doubling would leave half of its memory unused.
+    #[inline]
+    pub(crate) fn reserve(&mut self, length: usize) {
+        if self.arena.capacity() - self.arena.len() < HEADER + length {
+            self.arena.reserve_exact((HEADER + length).max(self.arena.len() / 4));
+        }
     }
 
     #[inline]
@@ -80,6 +103,7 @@ impl ArenaMap {
         let (value, end) = bounds(&self.arena, at);
         Entry {
             key: &self.arena[at + HEADER..value],
+            partition_length: u32::from_le_bytes(field(&self.arena, at + 17)) as usize,
             value: (self.arena[at] & REMOVED == 0).then(|| &self.arena[value..end]),
             written_at: u64::from_le_bytes(field(&self.arena, at + 9)),
         }
@@ -103,19 +127,50 @@ impl ArenaMap {
     /// Writes `entry` where its key was just looked for.
     #[inline(always)]
     pub fn put(&mut self, slot: Slot, key_hash: u64, entry: Entry) {
-        let unsaved = slot.0.map_or(UNSAVED, |at| self.arena[at] & UNSAVED);
+        self.write(slot, key_hash, entry, false);
+    }
+
+    /// Like [`Self::put`]. `may_be_saved` says that a file may have a key which the map lacks.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, slot: Slot, key_hash: u64, entry: Entry, may_be_saved: bool) {
+        let mut flags = if may_be_saved { 0 } else { UNSAVED };
         if let Some(at) = slot.0 {
+            self.touch(slot);
+            flags = self.arena[at] & (UNSAVED | USED | REUSED);
             let (start, end) = bounds(&self.arena, at);
-            if entry.value.map_or(unsaved == 0, |value| value.len() == end - start) {
+            if entry.value.map_or(flags & UNSAVED == 0, |value| value.len() == end - start) {
                 self.mark_dirty(at, entry.value.is_none());
-                self.arena[at + 9..at + HEADER].copy_from_slice(&entry.written_at.to_le_bytes());
+                self.arena[at + 9..at + 17].copy_from_slice(&entry.written_at.to_le_bytes());
                 entry.value.inspect(|value| self.arena[start..end].copy_from_slice(value));
                 return;
             }
             self.discard(at);
         }
-        if entry.value.is_some() {
-            self.append(key_hash, entry, DIRTY | unsaved);
+        if entry.value.is_some() || flags & UNSAVED == 0 {
+            self.append(key_hash, entry, DIRTY | flags);
+        }
+        self.compact();
+    }
+
+    /// Notes that an entry was used.
+    #[inline(always)]
+    pub(crate) fn touch(&mut self, slot: Slot) {
+        slot.0.inspect(|&at| self.arena[at] |= USED | (self.arena[at] & USED) << 1);
+    }
+
+    /// Adds an entry that the map lacks, as a file has it.
+    pub(crate) fn add_saved(&mut self, key_hash: u64, entry: Entry) {
+        self.reserve(entry.key.len() + entry.value.map_or(0, <[u8]>::len));
+        self.append(key_hash, entry, 0);
+    }
+
+    /// Takes over the entries of `newer`, in place of its own for their keys.
+    pub(crate) fn absorb(&mut self, newer: &Self) {
+        for at in newer.starts() {
+            let (entry, key_hash) = (newer.entry(at), hash(key_at(&newer.arena, at)));
+            self.find(entry.key, key_hash).0.0.inspect(|&own| self.discard(own));
+            self.reserve(bounds(&newer.arena, at).1 - at);
+            self.append(key_hash, entry, newer.arena[at]);
         }
         self.compact();
     }
@@ -124,21 +179,25 @@ impl ArenaMap {
     fn mark_dirty(&mut self, at: usize, removed: bool) {
         if self.arena[at] & DIRTY == 0 {
             self.dirty.push(at);
+            self.changed += bounds(&self.arena, at).1 - at;
         }
-        self.arena[at] = self.arena[at] & UNSAVED | if removed { DIRTY | REMOVED } else { DIRTY };
+        self.arena[at] = self.arena[at] & !REMOVED | if removed { DIRTY | REMOVED } else { DIRTY };
     }
 
     fn append(&mut self, key_hash: u64, entry: Entry, flags: u8) {
         let (at, value) = (self.arena.len(), entry.value.unwrap_or_default());
-        self.arena.push(flags);
-        self.arena.extend_from_slice(&(entry.key.len() as u32).to_le_bytes());
-        self.arena.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        self.arena.extend_from_slice(&entry.written_at.to_le_bytes());
+        let mut header = [if entry.value.is_some() { flags } else { flags | REMOVED }; HEADER];
+        header[1..5].copy_from_slice(&(entry.key.len() as u32).to_le_bytes());
+        header[5..9].copy_from_slice(&(value.len() as u32).to_le_bytes());
+        header[9..17].copy_from_slice(&entry.written_at.to_le_bytes());
+        header[17..].copy_from_slice(&(entry.partition_length as u32).to_le_bytes());
+        self.arena.extend_from_slice(&header);
         self.arena.extend_from_slice(entry.key);
         self.arena.extend_from_slice(value);
         self.index.insert_unique(key_hash, at, |&at| hash(key_at(&self.arena, at)));
         if flags & DIRTY != 0 {
             self.dirty.push(at);
+            self.changed += self.arena.len() - at;
         }
     }
 
@@ -146,18 +205,31 @@ impl ArenaMap {
         if let Ok(indexed) = self.index.find_entry(hash(key_at(&self.arena, at)), |&other| other == at) {
             indexed.remove();
         }
+        let length = bounds(&self.arena, at).1 - at;
+        self.changed -= if self.arena[at] & DIRTY == 0 { 0 } else { length };
         self.arena[at] = GARBAGE;
-        self.garbage += bounds(&self.arena, at).1 - at;
+        self.garbage += length;
     }
 
     /// Copies the map once more than half of it is garbage.
     fn compact(&mut self) {
         if self.garbage > self.arena.len() / 2 {
-            let old = std::mem::take(self);
-            for at in old.starts() {
-                self.append(hash(key_at(&old.arena, at)), old.entry(at), old.arena[at]);
-            }
+            self.rebuild(Some);
         }
+    }
+
+    /// Copies the entries for whose flags `keep` gives new ones.
+    fn rebuild(&mut self, keep: impl Fn(u8) -> Option<u8>) {
+        let old = std::mem::take(self);
+        let kept: Vec<_> = old.starts().filter_map(|at| Some((at, keep(old.arena[at])?))).collect();
+        self.index = HashTable::with_capacity(kept.len());
+        self.arena.reserve_exact(kept.iter().map(|&(at, _)| bounds(&old.arena, at).1 - at).sum());
+        kept.into_iter().for_each(|(at, flags)| self.append(hash(key_at(&old.arena, at)), old.entry(at), flags));
+    }
+
+    /// Drops the entries that files have, but for those that were used again. The next call drops them too, unless they are used meanwhile.
+    pub(crate) fn evict(&mut self) {
+        self.rebuild(|flags| (flags & (DIRTY | REUSED) != 0).then_some(flags & !REUSED));
     }
 
     fn starts(&self) -> impl Iterator<Item = usize> {
@@ -168,32 +240,46 @@ impl ArenaMap {
 
     /// The entries that have a value.
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.starts().map(|at| self.entry(at)).filter(|entry| entry.value.is_some())
+        self.entries_and_removals().filter(|entry| entry.value.is_some())
     }
 
-    /// The entries that were written or removed since the last [`Self::clear_changes`].
-    pub fn changes(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.dirty.iter().filter(|&&at| self.arena[at] & GARBAGE == 0).map(|&at| self.entry(at))
+    pub(crate) fn entries_and_removals(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.starts().map(|at| self.entry(at))
     }
 
     /// Removes what was last written before `deadline`.
-    pub fn expire(&mut self, deadline: u64) {
-        let expired: Vec<_> = self.starts().filter(|&at| self.entry(at).written_at < deadline).collect();
+    pub(crate) fn expire(&mut self, deadline: u64) {
+        let has_expired = |entry: Entry| entry.value.is_some() && entry.written_at < deadline;
+        let expired: Vec<_> = self.starts().filter(|&at| has_expired(self.entry(at))).collect();
         for at in expired {
             if self.arena[at] & UNSAVED == 0 { self.mark_dirty(at, true) } else { self.discard(at) }
         }
         self.compact();
     }
 
-    /// Forgets what changed, now that a checkpoint has it.
-    pub fn clear_changes(&mut self) {
-        for at in std::mem::take(&mut self.dirty) {
-            if self.arena[at] & REMOVED == 0 {
-                self.arena[at] &= !(DIRTY | UNSAVED);
-            } else {
-                self.discard(at);
+    /// At least the number of entries that changed.
+    pub(crate) fn changes(&self) -> usize {
+        self.dirty.len()
+    }
+
+    /// Gives `each` the entries that were written or removed since the last call, for a file.
+    pub(crate) fn take_changes(&mut self, keep_removals: bool, mut each: impl FnMut(Entry)) {
+        for starts in std::mem::take(&mut self.dirty).chunks(64) {
+            // Touching them all first lets their cache misses overlap.
+            starts
+                .iter()
+                .for_each(|&at| _ = std::hint::black_box([at, at + HEADER + 40].map(|at| self.arena.get(at).copied())));
+            for &at in starts {
+                if self.arena[at] & GARBAGE == 0 {
+                    each(self.entry(at));
+                    if self.arena[at] & REMOVED != 0 && !keep_removals {
+                        self.discard(at);
+                    }
+                    self.arena[at] &= !(DIRTY | UNSAVED);
+                }
             }
         }
+        self.changed = 0;
         self.compact();
     }
 }

@@ -4,6 +4,7 @@
 mod cluster;
 mod crashes;
 mod errors;
+mod timers;
 
 use serde_json::{Value, json};
 

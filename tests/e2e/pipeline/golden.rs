@@ -1,8 +1,8 @@
-//! Checkpoints that the first release wrote.
+//! Checkpoints that each version of the format left, which must open in every later release.
 
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{column, latest, sorted};
 use crate::{
@@ -74,5 +74,57 @@ fn state_that_was_saved_as_doubles_goes_on_as_decimals() {
         let prices = latest(project.published("prices"), "gross");
         let prices: Vec<_> = prices.as_array().unwrap().iter().map(|row| json!([row["gross"], row["a"]])).collect();
         assert_eq!(json!(prices), json!([[0.11, 6], [142.989, 15], [21.989, 9], [3.663, 18], [76.989, 3], [null, 12]]));
+    }
+}
+
+/// What `streamjob inspect` prints of the project's log with these `options`, line by line and sorted.
+fn inspected(project: &Project, options: &[&str]) -> Value {
+    let output = project.command(&[&["inspect", project.log_dir().to_str().unwrap()], options].concat());
+    assert!(output.status.success(), "{output:?}");
+    sorted(serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect())
+}
+
+#[test]
+fn inspect_prints_the_same_state_before_and_after_version_1_is_migrated() {
+    let Some(_) = support::program("python3", "install Python 3") else { return };
+    let project = resumable("pipeline-checkpoint-v1");
+    project.write("counter.py", COUNTER);
+    project.write("job.yaml", project.read("job.yaml").replace("watch: false", "watch: true"));
+    for version in [1, 2] {
+        let listing = &inspected(&project, &["-o", "json"])[0];
+        assert_eq!(column(listing["steps"].as_array().unwrap(), "step"), json!(["counter", "minutes", "totals"]));
+        assert!(listing["steps"][0]["bytes"].as_u64() > Some(0));
+        let part =
+            &inspected(&project, &["-o", "json", "--checkpoint", &listing["resumesFrom"].to_string()])[0]["parts"][0];
+        assert_eq!(part["meta"]["pipelineVersion"], version);
+
+        let counter = |key| json!({"key": {"k": key}, "value": 1});
+        assert_eq!(inspected(&project, &["--step", "counter"]), json!(["a", "b", "c", "d"].map(counter)));
+        assert_eq!(inspected(&project, &["--step", "Counter", "--key", r#"{"k": "b"}"#]), json!([counter("b")]));
+        assert_eq!(inspected(&project, &["--step", "counter", "--key", "nobody"]), json!([]));
+        let totals = json!({
+            "avg(price) sum": 2.5, "avg(price) count": 1, "count(*)": 1, "max(k || id)": "b2",
+            "min(seen)": "2025-01-01T00:01:10Z", "sum(id)": 2, "sum(weight)": 1.5,
+        });
+        assert_eq!(
+            inspected(&project, &["--step", "totals", "--key", "b"]),
+            json!([{"key": {"k": "b"}, "value": totals}])
+        );
+        let even = json!({"window": "2025-01-01T00:01:00Z", "key": {"(id % 2) = 0": true}, "value": {"count(*)": 2}});
+        assert_eq!(inspected(&project, &["--step", "minutes", "--key", "true"]), json!([even]));
+
+        let mut run = project.start(&[]);
+        run.until("a checkpoint", |status| status["lastCheckpoint"]["id"].as_u64() > listing["resumesFrom"].as_u64());
+        run.stop();
+    }
+    let log = project.log_dir();
+    for (options, problem) in
+        [(["--step", "other"], "counter, minutes, totals"), (["--step=totals", r#"--key={"j": 1}"#], r#"{"k": …}"#)]
+    {
+        let output = project.command(&[&["inspect", log.to_str().unwrap()][..], &options].concat());
+        assert!(
+            output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains(problem),
+            "{output:?}"
+        );
     }
 }

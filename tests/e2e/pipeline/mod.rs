@@ -7,6 +7,7 @@ mod edits;
 mod fencing;
 mod flights;
 mod golden;
+mod large_state;
 mod notices;
 mod pressure;
 mod printing;

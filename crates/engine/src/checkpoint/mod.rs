@@ -1,8 +1,14 @@
 //! What a pipeline puts in a checkpoint, and how it resumes from one.
 
+mod entries;
+mod files;
+mod inspect;
 mod restore;
 mod saved;
+mod tables;
 mod upgrade;
 
+pub use files::StateFiles;
+pub use inspect::{SavedStates, StateSize};
 pub use restore::RestoredCheckpoint;
-pub use saved::{Saved, SavedOutput, SavedSource, SavedState};
+pub use saved::{DescriptionFile, Saved, SavedOutput, SavedSource, SavedState};

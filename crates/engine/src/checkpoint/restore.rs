@@ -1,64 +1,49 @@
 //! Takes what belongs to this worker out of a checkpoint that any number of workers wrote.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, sync::Arc};
 
-use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use streamjob_api::{Failure, Reason, Source};
-use streamjob_checkpoint::{Part, StateFile};
+use futures::future::try_join_all;
+use streamjob_api::{Failure, Source};
+use streamjob_checkpoint::Part;
 use streamjob_connectors::Staged;
-use streamjob_sql::{Plan, StateLayout, StateSpec};
-use streamjob_state::{self as state, Chain, MemoryTable, Store};
+use streamjob_sql::{self as sql, Plan, StateLayout, StateSpec};
+use streamjob_state::{self as state, SavedTable, Storage, Table, ValueSource};
 use streamjob_worker::workload::Context;
 
 use super::{
-    saved::{Meta, Saved, SavedOutput, SavedSource, VERSION},
+    files::StateFiles,
+    saved::{Saved, SavedOutput, SavedSource, file},
+    tables::SavedParts,
     upgrade::Upgrade,
 };
 use crate::{clock::now, errors::Counts, sink::StagedOutput};
-
-/// How many state files are fetched ahead of the one being read.
-const READ_AHEAD: usize = 4;
 
 /// The restored checkpoint, which has no parts if the attempt starts empty.
 pub struct RestoredCheckpoint<'a> {
     context: &'a Context,
     parts: Vec<(&'a Part, Saved)>,
-    /// The saved states that the plan can use, by name, and what must first be done to them.
-    kept: BTreeMap<String, Option<Arc<Upgrade>>>,
+    /// The saved states that the plan can use, by name.
+    kept: BTreeMap<String, Kept>,
+    /// What an edit does to them, in sentences.
+    pub changes: Vec<String>,
 }
 
-fn damaged(what: impl std::fmt::Display) -> Failure {
-    let way_out = "Restore an earlier one with `spec.restore: {token: <new>, from: Checkpoint, checkpoint: <id>}`.";
-    Failure::new(Reason::CheckpointDamaged, format!("the checkpoint cannot be read: {what}. {way_out}"))
+/// What must be done to a saved state before the plan can use it.
+struct Kept {
+    upgrade: Option<Upgrade>,
+    columns: Option<Vec<ValueSource>>,
 }
 
-fn file<'a>(part: &'a Part, name: &str) -> Result<&'a StateFile, Failure> {
-    part.files.iter().find(|file| file.name == name).ok_or_else(|| damaged(format_args!("it lacks the file {name}")))
-}
-
-async fn describe<'a>(part: &'a Part, context: &Context) -> Result<(&'a Part, Saved), Failure> {
-    let other = |what: &str| {
-        Failure::new(
-            Reason::IncompatibleState,
-            format!(
-                "the checkpoint was written by {what}, or start over with `spec.restore: {{token: <new>, from: Empty}}`."
-            ),
-        )
-    };
-    let meta: Meta =
-        serde_json::from_value(part.meta.clone()).map_err(|_| other("a program, not a pipeline. Undo the edit"))?;
-    if meta.pipeline_version > VERSION {
-        return Err(other("a later release of streamjob. Run that release"));
+fn value_source(source: sql::ValueSource) -> ValueSource {
+    match source {
+        sql::ValueSource::Saved(number) => ValueSource::Saved(number),
+        sql::ValueSource::Null => ValueSource::Null,
+        sql::ValueSource::Zero => ValueSource::Zero,
     }
-    let saved = match meta.file {
-        Some(name) => serde_json::from_slice(&context.host.read_state(file(part, &name)?).await?),
-        None => serde_json::from_value(meta.saved.unwrap_or_default()),
-    };
-    Ok((part, saved.map_err(damaged)?))
 }
 
 /// Finds the states that the first release saved for this same SQL, and gives them today's fingerprints.
-fn upgrades(saved: &mut Saved, plan: &Plan, context: &Context) -> Result<BTreeMap<String, Arc<Upgrade>>, Failure> {
+fn upgrades(saved: &mut Saved, plan: &Plan, context: &Context) -> Result<BTreeMap<String, Upgrade>, Failure> {
     let mut upgrades = BTreeMap::new();
     let is_old = saved.states.values().any(|state| state.definitions.is_empty());
     let Some(pipeline) = context.order.spec.pipeline.as_ref().filter(|_| is_old) else { return Ok(upgrades) };
@@ -67,7 +52,7 @@ fn upgrades(saved: &mut Saved, plan: &Plan, context: &Context) -> Result<BTreeMa
         if let Some(state) = saved.states.get_mut(&old.name).filter(|state| state.fingerprint == old.fingerprint) {
             state.fingerprint.clone_from(&new.fingerprint);
             let upgrade = Upgrade::between(&first.nodes[old_node].op, &plan.nodes[new_node].op);
-            upgrades.extend(upgrade.map(|upgrade| (new.name.clone(), Arc::new(upgrade))));
+            upgrades.extend(upgrade.map(|upgrade| (new.name.clone(), upgrade)));
         }
     }
     Ok(upgrades)
@@ -77,8 +62,12 @@ impl<'a> RestoredCheckpoint<'a> {
     /// Reads the parts' descriptions, and refuses state that `plan` has no place for.
     pub async fn open(plan: &Plan, context: &'a Context) -> Result<Self, Failure> {
         let parts = context.restored.iter().flat_map(|restored| &restored.parts);
-        let mut parts = try_join_all(parts.map(|part| describe(part, context))).await?;
-        let Some((_, saved)) = parts.first_mut() else { return Ok(Self { context, parts, kept: BTreeMap::new() }) };
+        let read = |file| context.host.read_state(file);
+        let described = parts.map(|part| async move { Ok::<_, Failure>((part, Saved::read(part, read).await?)) });
+        let mut parts = try_join_all(described).await?;
+        let Some((_, saved)) = parts.first_mut() else {
+            return Ok(Self { context, parts, kept: BTreeMap::new(), changes: Vec::new() });
+        };
         let mut upgrades = upgrades(saved, plan, context)?;
         let (old, new) = (saved.layout(), StateLayout::from(plan));
         if !context.restored.as_ref().is_some_and(|restored| restored.allow_data_loss) {
@@ -88,7 +77,11 @@ impl<'a> RestoredCheckpoint<'a> {
             context.host.give_up(lost);
         }
         let kept = plan.states().map(|(_, state)| &state.name).filter(|name| old.is_usable_by(name, &new));
-        Ok(Self { context, parts, kept: kept.map(|name| (name.clone(), upgrades.remove(name))).collect() })
+        let kept = kept.map(|name| {
+            let columns = old.carry_over(name, &new).map(|columns| columns.into_iter().map(value_source).collect());
+            (name.clone(), Kept { upgrade: upgrades.remove(name), columns })
+        });
+        Ok(Self { context, parts, kept: kept.collect(), changes: old.changes(&new) })
     }
 
     fn workers(&self) -> usize {
@@ -119,64 +112,41 @@ impl<'a> RestoredCheckpoint<'a> {
         all
     }
 
-    /// This worker's shards of a state, and the files that later checkpoints may go on naming.
-    pub async fn table(&self, spec: &StateSpec) -> Result<(MemoryTable, Vec<StateFile>), Failure> {
+    /// This worker's shards of a state's tables, by name. Only version 1 needs any file read for this.
+    pub async fn tables(
+        &self,
+        spec: &StateSpec,
+        storage: &Arc<Storage>,
+        files: &StateFiles,
+    ) -> Result<Vec<(String, Table)>, Failure> {
         let owned = state::owned(self.context.worker as usize, self.workers());
-        let mut store = Store::new(owned.clone(), spec.ttl);
-        let upgrade = match self.kept.get(&spec.name) {
-            Some(None) => return self.load(spec, owned).await,
-            Some(Some(upgrade)) => upgrade.clone(),
-            None => return Ok((store.into(), Vec::new())),
+        let kept = self.kept.get(&spec.name);
+        let saved = SavedParts::of(&spec.name, if kept.is_some() { &self.parts } else { &[] });
+        let adopt = |name: &str| {
+            let (table, needed) = saved.table(name, &owned)?;
+            needed.into_iter().for_each(|file| files.adopt(file));
+            Ok::<_, Failure>(table)
         };
-        let (old, _) = self.load(spec, if upgrade.changes_keys() { 0..state::SHARDS } else { owned }).await?;
-        let upgrading = tokio::task::spawn_blocking(move || upgrade.apply(&old.store, &mut store).map(|()| store));
-        let store = upgrading.await.map_err(damaged)?.map_err(|_| {
-            let problem = format!(
-                "the step `{}` has saved a value that does not fit `{}`. CAST that expression's DECIMAL to DOUBLE, \
-                 or start over with `spec.restore: {{token: <new>, from: Empty}}`.",
-                spec.name, spec.fingerprint
-            );
-            Failure::new(Reason::IncompatibleState, problem)
-        })?;
-        Ok((store.into(), Vec::new()))
-    }
-
-    async fn load(&self, spec: &StateSpec, owned: Range<usize>) -> Result<(MemoryTable, Vec<StateFile>), Failure> {
-        let mut store = Store::new(owned.clone(), spec.ttl);
-        let by_part = self.parts.iter().enumerate().filter_map(|(worker, (part, saved))| {
-            Some((state::owned(worker, self.parts.len()), *part, saved.states.get(&spec.name)?))
-        });
-        let mut files = Vec::new();
-        for (shards, part, saved) in by_part {
-            store.open_from = store.open_from.max(saved.open_from.unwrap_or(i64::MIN));
-            if shards.start < owned.end && owned.start < shards.end {
-                files.extend(saved.files.iter().map(|name| file(part, name).cloned()));
+        let open = |mut table: SavedTable| {
+            kept.and_then(|kept| kept.columns.as_ref()).inspect(|columns| table.rearrange(columns));
+            Table::open(storage, owned.clone(), spec.ttl, table, now())
+        };
+        let read = |file| self.context.host.read_state(file);
+        let table = match kept.and_then(|kept| kept.upgrade.as_ref()) {
+            _ if !saved.is_version_1() => open(adopt(&spec.name)?),
+            None => open(saved.import(owned.clone(), storage, read).await?.saved()),
+            Some(upgrade) => {
+                let shards = if upgrade.changes_keys() { 0..state::SHARDS } else { owned.clone() };
+                let old = saved.import(shards, storage, read).await?;
+                let mut table = open(old.saved().without_entries());
+                upgrade.apply(old.scan(), &mut table, &owned, spec).await.map(|()| table)?
             }
+        };
+        let mut tables = vec![(spec.name.clone(), table)];
+        for name in &spec.timer_tables {
+            tables.push((name.clone(), Table::open(storage, owned.clone(), None, adopt(name)?, now())));
         }
-        let files = files.into_iter().collect::<Result<Vec<_>, _>>()?;
-
-        let (mut chain, host, began) = (Chain::default(), &self.context.host, Instant::now());
-        let mut fetched = stream::iter(files.clone())
-            .map(|file| async move { host.read_state(&file).await.map(|bytes| (file.name, bytes)) })
-            .buffered(READ_AHEAD);
-        while let Some((name, bytes)) = fetched.try_next().await? {
-            // Loading a large file would keep the runtime from sending heartbeats.
-            let loading = tokio::task::spawn_blocking(move || {
-                let loaded = chain.restore(&name, &bytes, &mut store, now());
-                loaded.map(|()| (chain, store)).map_err(|error| damaged(format_args!("{name}: {error}")))
-            });
-            (chain, store) = loading.await.map_err(damaged)??;
-        }
-
-        if !files.is_empty() {
-            let (bytes, seconds) = (files.iter().map(|file| file.bytes).sum::<u64>(), began.elapsed().as_secs_f64());
-            tracing::info!(step = spec.name, files = files.len(), bytes, seconds, "restored state");
-        }
-
-        // After a rescale the files hold others' shards too, and those of another lineage may be
-        // a savepoint's. Then the next checkpoint writes a base for every shard.
-        let goes_on = self.parts.len() == self.workers() && self.parts[0].1.lineage == self.context.lineage;
-        Ok(if goes_on { (MemoryTable { store, chain }, files) } else { (store.into(), Vec::new()) })
+        Ok(tables)
     }
 
     /// The staged output that this worker must publish.

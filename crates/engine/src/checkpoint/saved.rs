@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use streamjob_api::Failure;
-use streamjob_checkpoint::StateFile;
+use streamjob_api::{Failure, Reason};
+use streamjob_checkpoint::{Part, StateFile};
 use streamjob_connectors::Positions;
 use streamjob_sql::{Definitions, StateLayout, StateSpec};
+use streamjob_state::SavedTable;
 use streamjob_worker::{
     crashed,
     workload::{Barrier, Context},
@@ -14,19 +16,19 @@ use streamjob_worker::{
 
 use crate::{errors::RecentSkips, sink::StagedOutput};
 
-pub const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// A longer description goes in a file, so that the log's entries stay small.
 const INLINE_BYTES: usize = 4 << 10;
 
 /// A part's `meta`: the description itself, or the name of the file that holds it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Meta {
-    pub pipeline_version: u32,
+struct Meta {
+    pipeline_version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub saved: Option<serde_json::Value>,
+    saved: Option<serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
+    file: Option<String>,
 }
 
 /// Sources and states are under their names in lower case.
@@ -66,16 +68,22 @@ pub struct SavedState {
     /// The first release saved none.
     #[serde(default, skip_serializing_if = "Definitions::is_empty")]
     pub definitions: Definitions,
-    /// Oldest first.
+    /// By name. The first has the state's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, SavedTable>,
+    /// In version 1, which had no `tables`: the key files, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
-    /// Windows that start before this have been emitted, though `files` may still hold them.
+    /// In version 1: windows that start before this have been emitted, though `files` may still hold them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open_from: Option<i64>,
 }
 
 impl SavedState {
-    pub fn new(spec: &StateSpec, files: Vec<String>, open_from: Option<i64>) -> Self {
-        Self { fingerprint: spec.fingerprint.clone(), definitions: spec.definitions.clone(), files, open_from }
+    /// It has no tables yet.
+    pub fn new(StateSpec { fingerprint, definitions, .. }: &StateSpec) -> Self {
+        let (fingerprint, definitions) = (fingerprint.clone(), definitions.clone());
+        Self { fingerprint, definitions, tables: BTreeMap::new(), files: Vec::new(), open_from: None }
     }
 }
 
@@ -104,20 +112,63 @@ impl Saved {
         )
     }
 
-    /// The part's `meta`, and the file that it needs, if any.
+    /// The description in `part`. `read` gets the file that holds it, if one does.
+    pub async fn read<'a, F: Future<Output = Result<Bytes, Failure>>>(
+        part: &'a Part,
+        read: impl FnOnce(&'a StateFile) -> F,
+    ) -> Result<Self, Failure> {
+        let other = |what: &str| {
+            let way_out = "or start over with `spec.restore: {token: <new>, from: Empty}`";
+            Failure::new(Reason::IncompatibleState, format!("the checkpoint was written by {what}, {way_out}."))
+        };
+        let meta = Meta::deserialize(&part.meta).map_err(|_| other("a program, not a pipeline. Undo the edit"))?;
+        if meta.pipeline_version > VERSION {
+            return Err(other("a later release of streamjob. Run that release"));
+        }
+        let saved = match meta.file {
+            Some(name) => serde_json::from_slice(&read(file(part, &name)?).await?),
+            None => serde_json::from_value(meta.saved.unwrap_or_default()),
+        };
+        saved.map_err(damaged)
+    }
+
+    /// The part's `meta`. `last` is the file that it needs, if any, and stays from one checkpoint to the next.
     pub async fn store(
         &self,
+        last: &mut Option<DescriptionFile>,
         barrier: Barrier,
         context: &Context,
-    ) -> Result<(serde_json::Value, Option<StateFile>), Failure> {
-        let bytes = serde_json::to_vec(self).map_err(crashed)?;
-        let name = format!("pipeline-{}-{}.json", context.worker, barrier.id);
-        let file =
-            if bytes.len() > INLINE_BYTES { Some(context.host.write_state(&name, bytes.into()).await?) } else { None };
+    ) -> Result<serde_json::Value, Failure> {
+        let bytes = Bytes::from(serde_json::to_vec(self).map_err(crashed)?);
+        if bytes.len() <= INLINE_BYTES {
+            *last = None;
+        } else if last.as_ref().is_none_or(|last| last.bytes != bytes) {
+            let name = format!("pipeline-{}-{}.json", context.worker, barrier.id);
+            *last = Some(DescriptionFile { file: context.host.write_state(&name, bytes.clone()).await?, bytes });
+        }
+        let file = last.as_ref().map(|last| last.file.name.clone());
         let saved = file.is_none().then(|| serde_json::json!(self));
-        let meta = Meta { pipeline_version: VERSION, saved, file: file.as_ref().map(|file| file.name.clone()) };
-        Ok((serde_json::json!(meta), file))
+        Ok(serde_json::json!(Meta { pipeline_version: VERSION, saved, file }))
     }
+}
+
+/// A description that is too long for the log. An idle job names the same one again.
+pub struct DescriptionFile {
+    pub file: StateFile,
+    bytes: Bytes,
+}
+
+fn damaged(what: impl std::fmt::Display) -> Failure {
+    let way_out = "Restore an earlier one with `spec.restore: {token: <new>, from: Checkpoint, checkpoint: <id>}`.";
+    Failure::new(Reason::CheckpointDamaged, format!("the checkpoint cannot be read: {what}. {way_out}"))
+}
+
+pub fn lacks(name: &str) -> Failure {
+    damaged(format_args!("it lacks the file {name}"))
+}
+
+pub fn file<'a>(part: &'a Part, name: &str) -> Result<&'a StateFile, Failure> {
+    part.files.iter().find(|file| file.name == name).ok_or_else(|| lacks(name))
 }
 
 #[cfg(test)]

@@ -3,10 +3,13 @@
 //! There `sum(price * 1.1)` was a DOUBLE, and now it is a DECIMAL. Planning the same SQL in both ways
 //! tells the type and the order of every saved value, and what each must become.
 
+use std::ops::Range;
+
 use arrow::datatypes::DataType;
-use streamjob_sql::{Aggregate, AggregateFunction, Op, casts_through_text};
+use streamjob_api::{Failure, Reason};
+use streamjob_sql::{Aggregate, AggregateFunction, Op, StateSpec, casts_through_text};
 use streamjob_state::{
-    Key, Store,
+    self as state, Key, Scan, Table,
     codec::{Cursor, DecodeError},
     value::{self, Column, Value},
 };
@@ -61,7 +64,7 @@ impl Upgrade {
             Op::Function(_, call) => call.key_types.iter().cloned().enumerate().collect(),
             _ => Vec::new(),
         };
-        let (key, value) = (moves(keys(old), keys(new)), moves(slots(aggregates(old)), slots(aggregates(new))));
+        let (key, value) = (moves(keys(old), keys(new)), moves(slots(old.aggregates()), slots(new.aggregates())));
         (!moves_nothing(&key) || !moves_nothing(&value)).then(|| Self { key, value, op: new.clone() })
     }
 
@@ -70,27 +73,41 @@ impl Upgrade {
         !moves_nothing(&self.key)
     }
 
-    /// Fills `new` with those keys of `old` that it owns. Keys that were apart only by rounding are merged.
-    pub fn apply(&self, old: &Store, new: &mut Store) -> Result<(), DecodeError> {
-        let mut scratch = Vec::new();
-        new.open_from = old.open_from;
-        for (window, entry) in old.entries() {
-            let (key, Some(value)) = (convert(entry.key, &self.key)?, entry.value) else { continue };
-            if new.owns(&key) {
-                let value = if self.value.is_empty() { value.to_vec() } else { convert(value, &self.value)? };
-                new.update(Key::at(window, &key).into(), entry.written_at, &mut scratch, |other, out| {
-                    accumulator::merge(aggregates(&self.op), other, &value, out)
-                })?;
+    /// Fills `new` with those keys of `old` that come to lie in `owned`. Keys that were apart only by rounding are merged.
+    pub async fn apply(
+        &self,
+        mut old: Scan,
+        new: &mut Table,
+        owned: &Range<usize>,
+        spec: &StateSpec,
+    ) -> Result<(), Failure> {
+        let does_not_fit = |_| {
+            let problem = format!(
+                "the step `{}` has saved a value that does not fit `{}`. CAST that expression's DECIMAL to DOUBLE, \
+                 or start over with `spec.restore: {{token: <new>, from: Empty}}`.",
+                spec.name, spec.fingerprint
+            );
+            Failure::new(Reason::IncompatibleState, problem)
+        };
+        let aggregates = self.op.aggregates();
+        while let Some(records) = old.next().await? {
+            for record in records.iter() {
+                let key = convert(record.key.bytes, &self.key).map_err(does_not_fit)?;
+                if owned.contains(&state::shard(state::hash(&key))) {
+                    let value = if self.value.is_empty() {
+                        Ok(record.value.to_vec())
+                    } else {
+                        convert(record.value, &self.value)
+                    };
+                    let operand = (Key::at(record.key.time, &key), &value.map_err(does_not_fit)?[..]);
+                    let merge = &mut |_: Key, old: Option<&[u8]>, value: &[u8], out: &mut _| {
+                        accumulator::merge(aggregates, old, value, out)
+                    };
+                    new.merge_many(&[operand], record.written_at, merge).await?;
+                }
             }
         }
         Ok(())
-    }
-}
-
-fn aggregates(op: &Op) -> &[Aggregate] {
-    match op {
-        Op::GroupBy(_, group_by) => &group_by.aggregates,
-        _ => &[],
     }
 }
 

@@ -13,7 +13,7 @@ use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_connectors::{BadRecord, Chunk};
 use streamjob_sql::Plan;
-use streamjob_state::{Table, TableSnapshot};
+use streamjob_state::{self as state, Storage, Table};
 use streamjob_worker::{
     crashed,
     workload::{Barrier, Context},
@@ -21,7 +21,7 @@ use streamjob_worker::{
 use timely::{dataflow::InputHandleVec, worker::Worker};
 use tokio::{
     runtime::Handle,
-    sync::{Notify, mpsc, oneshot},
+    sync::{Mutex, Notify, mpsc, oneshot},
 };
 
 use super::{
@@ -61,7 +61,8 @@ pub struct Setup {
     pub transport: Transport,
     pub epoch_bytes: usize,
     pub inputs: Vec<Input>,
-    pub tables: BTreeMap<String, Box<dyn Table>>,
+    pub tables: BTreeMap<String, Table>,
+    pub storage: Arc<Storage>,
     pub functions: Functions,
     pub sinks: Vec<SinkQueue>,
     pub errors: ErrorHandler,
@@ -79,10 +80,10 @@ pub enum Command {
 
 /// This worker's dataflow at a barrier.
 pub struct Snapshot {
-    /// Its sources and tables.
+    /// Its sources, and its states without their tables.
     pub saved: Saved,
-    /// The state files that `saved` names for the first time.
-    pub files: Vec<(String, Vec<u8>)>,
+    /// Each table after its state's name and its own. They are being uploaded.
+    pub tables: Vec<(String, String, state::Snapshot)>,
     pub counts: Counts,
     pub lag: Option<u64>,
     /// Every source has ended on every worker, and every window is out.
@@ -116,6 +117,7 @@ struct Driver {
     worker: Worker,
     graph: Graph,
     inputs: Vec<Input>,
+    storage: Arc<Storage>,
     failure_signal: Arc<FailureSignal>,
     drained: Option<Arc<Notify>>,
     commands: mpsc::UnboundedReceiver<Command>,
@@ -147,7 +149,7 @@ impl Driver {
             watermarks: Rc::new(RefCell::new(WatermarkTracker::new(worker.peers(), inputs.len()))),
             wants_epoch: Rc::default(),
             errors: setup.errors,
-            tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(RefCell::new(table)))).collect(),
+            tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(Mutex::new(table)))).collect(),
             sinks: setup.sinks,
         };
         worker.dataflow(|scope| graph.build(scope, &plan, functions))?;
@@ -157,6 +159,7 @@ impl Driver {
             worker,
             graph,
             inputs,
+            storage: setup.storage,
             failure_signal,
             drained: Some(setup.drained),
             commands: setup.commands,
@@ -190,12 +193,12 @@ impl Driver {
             let done = self.graph.probe.with_frontier(|frontier| frontier.first().copied().unwrap_or_default());
             self.graph.watermarks.borrow_mut().forget(done);
             if let Some((barrier, reply)) = self.requested.take_if(|_| done == self.time) {
-                self.maintain();
-                reply.send(self.snapshot(barrier)).ok();
+                self.maintain()?;
+                reply.send(self.snapshot(barrier)?).ok();
                 self.graph.scheduler.pass_barrier();
                 self.stopped = barrier.last;
             } else if self.last_maintenance.elapsed() >= MAINTENANCE_INTERVAL {
-                self.maintain();
+                self.maintain()?;
             }
             let wait = match self.requested {
                 Some(_) => {
@@ -210,22 +213,30 @@ impl Driver {
             if let Some(drained) = self.drained.take_if(|_| self.graph.watermarks.borrow().has_ended()) {
                 drained.notify_one();
             }
-            self.worker.step_or_park(wait.or(Some(MAINTENANCE_INTERVAL)));
+            self.worker.step_or_park(Some(wait.unwrap_or(Duration::MAX).min(MAINTENANCE_INTERVAL)));
         }
         Ok(())
     }
 
     /// Does what must not wait for a snapshot, since during a storage outage there is none.
-    fn maintain(&mut self) {
+    fn maintain(&mut self) -> Result<(), Failure> {
         let Graph { errors, watermarks, tables, .. } = &self.graph;
-        for (name, table) in tables {
-            let mut table = table.borrow_mut();
-            table.expire(now());
-            errors.policy().metrics.set_state_bytes(name, table.bytes());
+        let metrics = &errors.policy().metrics;
+        for (_, spec) in self.plan.states() {
+            let mut bytes = Some(0);
+            for name in spec.tables() {
+                // A table that an operator is waiting for has its turn later, at the next snapshot at the latest.
+                let mut table = tables[name].try_lock().ok();
+                table.iter_mut().try_for_each(|table| table.maintain(now()))?;
+                bytes = bytes.zip(table).map(|(bytes, table)| bytes + table.bytes());
+            }
+            bytes.inspect(|bytes| metrics.set_state_bytes(&spec.name, *bytes));
         }
+        metrics.state_disk.set(self.storage.disk_bytes().cast_signed());
         self.monitor.check_lateness(errors.counters.arrivals(), &self.context);
         self.monitor.check_watermarks(&self.plan, &self.inputs, &watermarks.borrow(), &self.context);
         self.last_maintenance = Instant::now();
+        Ok(())
     }
 
     /// Feeds what is at hand, ends the epoch if it is due, and returns how long the thread may park.
@@ -239,7 +250,10 @@ impl Driver {
             }
         }
         let has_news = || !self.inputs.iter().map(Input::status).eq(self.reported.iter().copied());
-        if self.fed.is_none() && (self.graph.wants_epoch.take() || has_news()) {
+        let wanted_in = self.graph.wants_epoch.get().map(|at| at.saturating_duration_since(Instant::now()));
+        if self.fed.is_none() && (wanted_in == Some(Duration::ZERO) || has_news()) {
+            // Every operator is told of that epoch, and asks again if it still needs one.
+            self.graph.wants_epoch.take();
             self.fed = Some((Instant::now(), 0));
         }
         // A peer that has passed the barrier waits for no epoch before it, and our own barrier is on its way.
@@ -252,7 +266,7 @@ impl Driver {
         if was_fed {
             Some(Duration::ZERO)
         } else {
-            self.fed.map(|(since, _)| EPOCH_AGE.saturating_sub(since.elapsed()))
+            self.fed.map(|(since, _)| EPOCH_AGE.saturating_sub(since.elapsed())).or(wanted_in)
         }
     }
 
@@ -292,10 +306,10 @@ impl Driver {
         self.time = next;
     }
 
-    fn snapshot(&self, barrier: Barrier) -> Snapshot {
+    fn snapshot(&self, barrier: Barrier) -> Result<Snapshot, Failure> {
         let Graph { errors, watermarks, tables, sinks, .. } = &self.graph;
         let (metrics, watermarks) = (&errors.policy().metrics, watermarks.borrow());
-        let (mut saved, mut new_files) = (Saved::default(), Vec::new());
+        let (mut saved, mut snapshots) = (Saved::default(), Vec::new());
         for (source, input) in self.inputs.iter().enumerate() {
             saved.sources.insert(input.name.to_ascii_lowercase(), input.save());
             input.lag().inspect(|lag| metrics.set_lag(&input.name, *lag));
@@ -303,26 +317,20 @@ impl Driver {
                 Some(watermarks.source(source).watermark()).filter(|time| ![i64::MIN, i64::MAX].contains(time));
             watermark.inspect(|watermark| metrics.set_watermark(&input.name, *watermark));
         }
-        for (node, spec) in self.plan.states() {
-            let mut table = tables[&spec.name].borrow_mut();
-            if self.context.order.spec.checkpointing.is_some() {
-                let name = format!("keys-{node}-{}-{}-{}", self.context.worker, self.context.claim, barrier.id);
-                let TableSnapshot { files, new_file } = table.snapshot(&name);
-                new_files.extend(new_file.map(|bytes| (name, bytes)));
-                let open_from = Some(table.fired_before()).filter(|time| *time > i64::MIN);
-                saved.states.insert(spec.name.clone(), SavedState::new(spec, files, open_from));
-            } else {
-                table.skip_snapshot();
+        for (_, spec) in self.plan.states().filter(|_| self.context.order.spec.checkpointing.is_some()) {
+            saved.states.insert(spec.name.clone(), SavedState::new(spec));
+            for name in spec.tables() {
+                // Every operator has passed the barrier, so none holds a table.
+                snapshots.push((spec.name.clone(), name.clone(), tables[name].try_lock().map_err(crashed)?.snapshot()));
             }
-            metrics.set_state_bytes(&spec.name, table.bytes());
         }
-        Snapshot {
+        Ok(Snapshot {
             saved,
-            files: new_files,
+            tables: snapshots,
             counts: errors.counters.counts(),
             lag: self.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
             has_ended: watermarks.has_ended(),
             sinks: sinks.iter().map(|sink| sink.stage(barrier)).collect(),
-        }
+        })
     }
 }

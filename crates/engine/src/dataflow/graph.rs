@@ -4,6 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
+    time::Instant,
 };
 
 use streamjob_api::Failure;
@@ -44,8 +45,8 @@ pub struct Graph {
     pub probe: ProbeHandle<Time>,
     pub scheduler: Rc<Scheduler>,
     pub watermarks: Rc<RefCell<WatermarkTracker>>,
-    /// An operator holds rows back, and needs another epoch to end even if no more come.
-    pub wants_epoch: Rc<Cell<bool>>,
+    /// When an operator needs another epoch to end even if no more rows come: it holds some back, or has a timer.
+    pub wants_epoch: Rc<Cell<Option<Instant>>>,
     pub errors: ErrorHandler,
     pub tables: BTreeMap<String, SharedTable>,
     /// In the plan's order, with the one for dead letters last.
@@ -96,9 +97,9 @@ impl Graph {
             *ahead = (progress.time + 1).max(*ahead);
         });
         let watermarks = self.watermarks.clone();
-        let recorded = self.scheduler.in_order(arrived, async move |(epochs, _)| {
+        let recorded = self.scheduler.in_order(arrived, Rc::default(), async move |(epochs, _)| {
             epochs.into_iter().for_each(|(time, reports)| watermarks.borrow_mut().record(time, reports));
-            Ok(Vec::new())
+            Ok(())
         });
         recorded.probe_with(&self.probe)
     }
@@ -161,18 +162,21 @@ impl Graph {
         mut instance: Instance,
         before: impl Fn(Time) -> EventTime + 'static,
     ) -> StreamVec<'s, Time, Batch> {
-        let wants_epoch = self.wants_epoch.clone();
-        self.scheduler.in_order(tagged, async move |(epochs, until)| {
+        let (wants_epoch, scheduler) = (self.wants_epoch.clone(), self.scheduler.clone());
+        let output = instance.stream_output(Box::new(move || {
+            let scheduler = scheduler.clone();
+            Box::pin(async move { scheduler.until_output_is_taken().await })
+        }));
+        self.scheduler.in_order(tagged, output, async move |(epochs, until)| {
             for (time, batches) in epochs {
                 let watermark = before(time).watermark;
                 for (input, batch) in batches {
                     instance.process(input, batch, watermark).await?;
                 }
             }
-            if instance.advance(before(until), is_barrier(until)).await? {
-                wants_epoch.set(true);
-            }
-            Ok(instance.take_output())
+            let wanted = instance.advance(before(until), is_barrier(until)).await?;
+            wants_epoch.set(wants_epoch.get().into_iter().chain(wanted).min());
+            Ok(())
         })
     }
 }

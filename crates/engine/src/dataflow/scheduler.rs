@@ -14,6 +14,7 @@ use timely::{
     dataflow::{Scope, StreamVec, channels::pact::Pipeline, operators::Operator},
     scheduling::{Activator, SyncActivator},
 };
+use tokio::sync::Notify;
 
 use super::time::{Time, next_barrier};
 use crate::failure::FailureSignal;
@@ -26,6 +27,7 @@ pub struct Scheduler {
     /// Each of these is shared with the calls of one kind that are under way, and so counts them.
     on_arrival_calls: Rc<()>,
     in_order_calls: Rc<()>,
+    on_arrival_call_ended: Notify,
 }
 
 impl Scheduler {
@@ -36,6 +38,7 @@ impl Scheduler {
             aligned: RefCell::default(),
             on_arrival_calls: Rc::default(),
             in_order_calls: Rc::default(),
+            on_arrival_call_ended: Notify::new(),
         })
     }
 
@@ -48,6 +51,22 @@ impl Scheduler {
     /// Whether an operator that takes rows as they arrive is waiting, most likely for a sink.
     pub fn is_backpressured(&self) -> bool {
         Rc::strong_count(&self.on_arrival_calls) > 1
+    }
+
+    /// Lets the other operators run, and then waits for as long as there is backpressure.
+    pub async fn until_output_is_taken(&self) {
+        let mut has_yielded = false;
+        let yielding = std::future::poll_fn(|context| {
+            if std::mem::replace(&mut has_yielded, true) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        });
+        yielding.await;
+        while self.is_backpressured() {
+            self.on_arrival_call_ended.notified().await;
+        }
     }
 
     /// Whether any operator is waiting for something outside the dataflow.
@@ -73,6 +92,7 @@ impl Scheduler {
                     items.extend(arrived.drain(..));
                 });
                 while let Some(mut results) = task.poll(&scheduler, &scheduler.on_arrival_calls, || items.pop_front()) {
+                    scheduler.on_arrival_call_ended.notify_waiters();
                     if let Some(capability) = capabilities.pop_front() {
                         output.session(&capability).give_container(&mut results);
                     }
@@ -82,11 +102,13 @@ impl Scheduler {
     }
 
     /// Whenever more epochs are complete, gives `logic` their items in order, and the first time
-    /// that is not complete. A fast peer's later epochs arrive early, and wait here.
+    /// that is not complete. A fast peer's later epochs arrive early, and wait here. What `logic` puts in
+    /// `results` goes on whenever it waits or returns.
     pub fn in_order<'s, D: 'static, O: 'static>(
         self: &Rc<Self>,
         stream: StreamVec<'s, Time, D>,
-        logic: impl AsyncFnMut((BTreeMap<Time, Vec<D>>, Time)) -> Result<Vec<O>, Failure> + 'static,
+        results: Rc<RefCell<Vec<O>>>,
+        logic: impl AsyncFnMut((BTreeMap<Time, Vec<D>>, Time)) -> Result<(), Failure> + 'static,
     ) -> StreamVec<'s, Time, O> {
         let (scheduler, scope) = (self.clone(), stream.scope());
         stream.unary_frontier(Pipeline, "in order", |mut done, operator| {
@@ -98,14 +120,16 @@ impl Scheduler {
                     waiting.entry(time.least().copied().unwrap_or_default()).or_default().append(items)
                 });
                 let until = frontier.frontier().iter().copied().fold(scheduler.barrier.get(), Time::min);
-                while let Some(mut results) = task.poll(&scheduler, &scheduler.in_order_calls, || {
-                    (until > taken_until).then(|| {
-                        let later = waiting.split_off(&until);
-                        taken_until = until;
-                        (std::mem::replace(&mut waiting, later), until)
-                    })
-                }) {
-                    output.session(&done).give_container(&mut results);
+                loop {
+                    let ended = task.poll(&scheduler, &scheduler.in_order_calls, || {
+                        (until > taken_until).then(|| {
+                            let later = waiting.split_off(&until);
+                            taken_until = until;
+                            (std::mem::replace(&mut waiting, later), until)
+                        })
+                    });
+                    output.session(&done).give_container(&mut results.take());
+                    let Some(()) = ended else { break };
                     done.downgrade(&taken_until);
                 }
             }

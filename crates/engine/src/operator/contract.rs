@@ -1,14 +1,13 @@
 //! What an operator implements, and what it is given.
 
-use std::{
-    cell::{RefCell, RefMut},
-    rc::Rc,
-};
+use std::{cell::RefCell, rc::Rc, time::Instant};
 
 use async_trait::async_trait;
+use futures::future::LocalBoxFuture;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
-use streamjob_state::{DueTimers, Table};
+use streamjob_state::{Records, Table};
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::errors::ErrorHandler;
 
@@ -38,7 +37,10 @@ pub enum Delivery {
 /// Turns one watermark into another.
 pub type WatermarkMap = Rc<dyn Fn(i64) -> i64>;
 
-pub type SharedTable = Rc<RefCell<Box<dyn Table>>>;
+pub type SharedTable = Rc<Mutex<Table>>;
+
+/// Waits until the operators downstream have taken what was emitted.
+pub type Backpressure = Box<dyn Fn() -> LocalBoxFuture<'static, ()>>;
 
 /// One worker's instance of an operation. Calls never overlap. They run on the dataflow's thread, so
 /// they must await what is slow, never block on it: other operators run meanwhile. An error ends the attempt.
@@ -66,8 +68,8 @@ pub trait Operator {
 
     async fn process(&mut self, input: usize, batch: Batch, context: &mut Context) -> Result<(), Failure>;
 
-    /// Takes the timers that its output watermark has passed. They are no longer in the table.
-    async fn on_timers(&mut self, _due: DueTimers, _context: &mut Context) -> Result<(), Failure> {
+    /// Takes some of the timers that its output watermark has passed, the earliest first. They are no longer in the table.
+    async fn on_timers(&mut self, _due: Records, _context: &mut Context) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -83,26 +85,36 @@ pub struct Context {
     pub errors: ErrorHandler,
     /// In microseconds, and `i64::MIN` unless the delivery is by event time. It never goes back.
     pub watermark: i64,
+    /// The latest event time that has moved a watermark, as of the last progress.
+    pub latest_event_time: i64,
     /// A snapshot follows this call of [`Operator::on_progress`]. Every row so far must then be
     /// emitted or in a table.
     pub at_barrier: bool,
     pub(super) tables: Vec<SharedTable>,
-    pub(super) output: Vec<Batch>,
-    pub(super) wants_progress: bool,
+    pub(super) output: Rc<RefCell<Vec<Batch>>>,
+    pub(super) backpressure: Option<Backpressure>,
+    pub(super) wants_progress: Option<Instant>,
 }
 
 impl Context {
     pub fn emit(&mut self, batch: Batch) {
-        self.output.extend((!batch.is_empty()).then_some(batch));
+        self.output.borrow_mut().extend((!batch.is_empty()).then_some(batch));
     }
 
-    /// Do not hold the result across an `await`: keys expire meanwhile.
-    pub fn table(&self, number: usize) -> RefMut<'_, Box<dyn Table>> {
-        self.tables[number].borrow_mut()
+    /// Sends on what was emitted, and waits while sinks are behind. Call it between the pieces of a large result.
+    pub async fn flush(&mut self) {
+        if let Some(backpressure) = self.backpressure.as_ref().filter(|_| !self.output.borrow().is_empty()) {
+            backpressure().await;
+        }
     }
 
-    /// Has [`Operator::on_progress`] called again soon, even if no more rows come.
-    pub fn request_progress(&mut self) {
-        self.wants_progress = true;
+    /// Hold the result only for the table's own calls: meanwhile it neither expires keys nor compacts.
+    pub async fn table(&self, number: usize) -> MutexGuard<'_, Table> {
+        self.tables[number].lock().await
+    }
+
+    /// Has [`Operator::on_progress`] called again soon after `at`, even if no more rows come. It holds until that call.
+    pub fn request_progress(&mut self, at: Instant) {
+        self.wants_progress = Some(at);
     }
 }

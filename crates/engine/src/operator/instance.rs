@@ -1,12 +1,12 @@
 //! An operator with its context: the order of its calls, without a dataflow.
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Instant};
 
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_worker::crashed;
 
-use super::contract::{Context, Operator, SharedTable};
+use super::contract::{Backpressure, Context, Operator, SharedTable};
 use crate::errors::ErrorHandler;
 
 /// How far an operator's input has come.
@@ -39,10 +39,12 @@ impl Instance {
             step: step.to_owned(),
             errors: errors.clone(),
             watermark: i64::MIN,
+            latest_event_time: i64::MIN,
             at_barrier: false,
             tables: operator.tables().into_iter().map(find).collect::<Result<_, _>>()?,
-            output: Vec::new(),
-            wants_progress: false,
+            output: Rc::default(),
+            backpressure: None,
+            wants_progress: None,
         };
         Ok(Self { operator, context })
     }
@@ -54,19 +56,29 @@ impl Instance {
     }
 
     /// Fires the timers that are due, and tells the operator that more epochs are complete. Returns
-    /// whether it wants to be told again soon.
-    pub async fn advance(&mut self, time: EventTime, at_barrier: bool) -> Result<bool, Failure> {
-        (self.context.watermark, self.context.at_barrier) = (time.watermark, at_barrier);
-        if let Some(table) = self.operator.timer_table() {
-            let due =
-                self.context.table(table).take_timers(self.operator.output_watermark()(time.watermark), time.latest);
-            self.operator.on_timers(due, &mut self.context).await?;
+    /// when it wants to be told again.
+    pub async fn advance(&mut self, time: EventTime, at_barrier: bool) -> Result<Option<Instant>, Failure> {
+        let Self { operator, context } = self;
+        (context.watermark, context.latest_event_time, context.at_barrier) = (time.watermark, time.latest, at_barrier);
+        if let Some(table) = operator.timer_table() {
+            let watermark = operator.output_watermark()(time.watermark);
+            loop {
+                let Some(due) = context.table(table).await.take_timers(watermark, time.latest).await? else { break };
+                context.flush().await;
+                operator.on_timers(due, context).await?;
+            }
         }
-        self.operator.on_progress(&mut self.context).await?;
-        Ok(std::mem::take(&mut self.context.wants_progress))
+        operator.on_progress(context).await?;
+        Ok(context.wants_progress.take())
     }
 
     pub fn take_output(&mut self) -> Vec<Batch> {
-        std::mem::take(&mut self.context.output)
+        self.context.output.take()
+    }
+
+    /// In place of [`Self::take_output`]: the caller empties the result whenever a call waits or returns.
+    pub fn stream_output(&mut self, backpressure: Backpressure) -> Rc<RefCell<Vec<Batch>>> {
+        self.context.backpressure = Some(backpressure);
+        self.context.output.clone()
     }
 }

@@ -11,6 +11,7 @@ use streamjob_api::{
 };
 use streamjob_checkpoint::Part;
 use streamjob_sql::Plan;
+use streamjob_state::Limits;
 use streamjob_worker::workload::{Barrier, Context, Restored, Workload};
 use timely::communication::{Hooks, allocator::ProcessBuilder};
 
@@ -26,6 +27,7 @@ pub struct Job {
     pub memory: Memory,
     pub workers: Vec<RunningPipeline>,
     pub epoch_bytes: usize,
+    pub state_limits: Limits,
     pipeline: Pipeline,
     host: Arc<MemoryHost>,
     attempts: u64,
@@ -53,7 +55,8 @@ impl Job {
             sinks,
         };
         let (workers, host) = Default::default();
-        Self { memory, workers, epoch_bytes: EPOCH_BYTES, pipeline, host, attempts: 0, committed: None }
+        let state_limits = Limits { memory: 1 << 30, disk: 0, folder: std::env::temp_dir() };
+        Self { memory, workers, epoch_bytes: EPOCH_BYTES, state_limits, pipeline, host, attempts: 0, committed: None }
     }
 
     /// Ends the attempt that runs, as a crash would, and starts one from the newest commit.
@@ -82,7 +85,12 @@ impl Job {
             let (order, restored, host) = (order.clone(), self.committed.clone(), self.host.clone());
             let context = Context { order, worker, lineage: "a".into(), claim: self.attempts, restored, host };
             let transport = Some(Transport::Threads(thread));
-            let environment = Environment { connectors: &self.memory, transport, epoch_bytes: self.epoch_bytes };
+            let environment = Environment {
+                connectors: &self.memory,
+                transport,
+                epoch_bytes: self.epoch_bytes,
+                state_limits: self.state_limits.clone(),
+            };
             RunningPipeline::start(&self.pipeline, Plan::new(&self.pipeline).unwrap(), context, environment)
         });
         self.workers = try_join_all(started).await.unwrap();
@@ -118,6 +126,8 @@ impl Job {
         loop {
             self.memory.most_rows_in_chunk = rows.div_ceil([1, 5, 40][random.usize(..3)]);
             self.epoch_bytes = [0, 20_000, EPOCH_BYTES][random.usize(..3)];
+            // With the least memory, nearly every key lies in a file.
+            self.state_limits.memory = [rows as u64 * 20, rows as u64 * 200, 1 << 30][random.usize(..3)];
             self.start(random.usize(1..=4)).await;
             loop {
                 let parts = self.snapshot().await;

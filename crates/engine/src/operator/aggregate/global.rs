@@ -30,21 +30,29 @@ impl GlobalAggregate {
         Self { plan, received: Vec::new() }
     }
 
-    /// Merges `partials`, which have no key twice, into the table. Returns the rows that changed.
-    fn update<'a>(
+    /// Merges `partials`, which have no key twice, into the table, and emits the rows that changed.
+    async fn update<'a>(
         &self,
         partials: impl Iterator<Item = (&'a [u8], &'a [u8])>,
-        context: &Context,
-    ) -> Result<Results, Failure> {
-        let (mut operands, mut changed) = (partials.map(|(key, partial)| (Key::new(key), partial)), Results::default());
-        let merged = context.table(0).merge_many(&mut operands, now(), &mut |key, old, partial, new| {
-            accumulator::merge(&self.plan.aggregates, old, partial, new)?;
-            if old != Some(new) {
-                changed.push(NO_TIME, key.bytes, new);
-            }
-            Ok(())
-        });
-        merged.map(|()| changed).map_err(crashed)
+        context: &mut Context,
+    ) -> Result<(), Failure> {
+        let mut operands = partials.map(|(key, partial)| (Key::new(key), partial)).peekable();
+        while operands.peek().is_some() {
+            context.flush().await;
+            let (mut table, mut changed) = (context.table(0).await, Results::default());
+            let batch: Vec<_> = operands.by_ref().take(table.batch_keys()).collect();
+            let merge = &mut |key: Key, old: Option<&[u8]>, partial: &[u8], new: &mut Vec<u8>| {
+                accumulator::merge(&self.plan.aggregates, old, partial, new)?;
+                if old != Some(new) {
+                    changed.push(NO_TIME, key.bytes, new);
+                }
+                Ok(())
+            };
+            table.merge_many(&batch, now(), merge).await?;
+            drop(table);
+            changed.emit(&self.plan, context).await?;
+        }
+        Ok(())
     }
 }
 
@@ -68,15 +76,14 @@ impl Operator for GlobalAggregate {
     }
 
     async fn on_progress(&mut self, context: &mut Context) -> Result<(), Failure> {
-        let changed = match std::mem::take(&mut self.received).as_slice() {
-            [] => return Ok(()),
-            [only] => self.update(partials::read(only), context)?,
+        match std::mem::take(&mut self.received).as_slice() {
+            [] => Ok(()),
+            [only] => self.update(partials::read(only), context).await,
             several => {
                 let mut merged = Partials::new(&self.plan, several.iter().map(Batch::len).max().unwrap_or_default());
                 merged.merge(several.iter().flat_map(partials::read)).map_err(crashed)?;
-                self.update(merged.iter(), context)?
+                self.update(merged.iter(), context).await
             }
-        };
-        changed.emit(&self.plan, context).await
+        }
     }
 }

@@ -62,9 +62,9 @@ impl LocalAggregate {
 
     /// The start of the first window that takes rows. An earlier attempt may have closed more
     /// windows than this attempt's watermark has yet.
-    fn first_open_window(&self, context: &Context) -> i64 {
+    async fn first_open_window(&self, context: &Context) -> i64 {
         let Some(group_window) = &self.plan.window else { return i64::MIN };
-        group_window.window.first_start(context.watermark).max(context.table(0).fired_before())
+        group_window.window.first_start(context.watermark).max(context.table(0).await.fired_before())
     }
 }
 
@@ -83,7 +83,7 @@ impl Operator for LocalAggregate {
     }
 
     async fn process(&mut self, _: usize, batch: Batch, context: &mut Context) -> Result<(), Failure> {
-        let (open_from, plan, now) = (self.first_open_window(context), &self.plan, Instant::now());
+        let (open_from, plan, now) = (self.first_open_window(context).await, &self.plan, Instant::now());
         let empty = || Held { partials: Partials::new(plan, self.last_keys), rows: 0, since: now, last_row: now };
         let held = self.held.get_or_insert_with(empty);
         held.rows += batch.inserts().map_err(crashed)?.num_rows();
@@ -101,14 +101,14 @@ impl Operator for LocalAggregate {
     }
 
     async fn on_progress(&mut self, context: &mut Context) -> Result<(), Failure> {
-        let open_from = self.first_open_window(context);
+        let open_from = self.first_open_window(context).await;
         // A snapshot, and a window that closes, must have every row that came before them.
         let must_emit = std::mem::replace(&mut self.open_from, open_from) != open_from || context.at_barrier;
         if let Some(Held { partials, .. }) = self.held.take_if(|held| must_emit || !held.is_worth_holding()) {
             self.last_keys = partials.keys();
             context.emit(partials.into_batch()?);
         } else if self.held.is_some() {
-            context.request_progress();
+            context.request_progress(Instant::now());
         }
         Ok(())
     }

@@ -65,7 +65,11 @@ impl Partials {
                 let (slot, old) = self.map.find(key, hash);
                 merged.clear();
                 accumulator::merge(&self.plan.aggregates, old.and_then(|old| old.value), new, &mut merged)?;
-                self.map.put(slot, hash, Entry { key, value: Some(&merged), written_at: 0 });
+                self.map.put(
+                    slot,
+                    hash,
+                    Entry { key, partition_length: key.len(), value: Some(&merged), written_at: 0 },
+                );
             }
         }
     }

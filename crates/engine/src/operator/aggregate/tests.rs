@@ -1,6 +1,6 @@
 //! The two halves of a GROUP BY by themselves: batches in, batches out.
 
-use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 use arrow::{
     array::{ArrayRef, AsArray, TimestampMicrosecondArray},
@@ -9,7 +9,8 @@ use arrow::{
 use serde_json::json;
 use streamjob_batch::Batch;
 use streamjob_sql::{Op, Plan};
-use streamjob_state::{MemoryTable, SHARDS, Store};
+use streamjob_state::{Limits, SHARDS, Storage, Table};
+use tokio::sync::Mutex;
 
 use crate::{
     errors::{Counters, ErrorHandler, Policy},
@@ -35,7 +36,9 @@ impl TenSecondCount {
         let Op::GroupBy(_, group_by) = &plan.nodes[1].op else { panic!("{plan:?}") };
         let counters = Arc::new(Counters::new(Arc::new(Policy::new(Default::default(), None)), Default::default()));
         let errors = ErrorHandler { counters, dead_letters: None };
-        let table: SharedTable = Rc::new(RefCell::new(Box::new(MemoryTable::from(Store::new(0..SHARDS, None)))));
+        let storage =
+            Storage::new(None, Limits { memory: 1 << 30, disk: 0, folder: Default::default() }, String::new());
+        let table: SharedTable = Rc::new(Mutex::new(Table::open(&storage, 0..SHARDS, None, Default::default(), 0)));
         let tables = BTreeMap::from([("s".to_owned(), table)]);
         let halves =
             super::operators(group_by).into_iter().map(|half| Instance::new(half, "s", &errors, &tables).unwrap());
@@ -91,5 +94,5 @@ async fn partial_aggregates_that_would_be_held_are_emitted_at_a_barrier() {
     local.advance(time, false).await.unwrap();
     local.process(0, rows, 0).await.unwrap();
     let wants_progress = local.advance(time, true).await.unwrap();
-    assert_eq!((local.take_output().len(), wants_progress), (1, false));
+    assert_eq!((local.take_output().len(), wants_progress), (1, None));
 }

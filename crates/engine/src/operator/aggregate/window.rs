@@ -7,8 +7,7 @@ use async_trait::async_trait;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_sql::{GroupBy, Window};
-use streamjob_state::{DueTimers, Key};
-use streamjob_worker::crashed;
+use streamjob_state::{Key, Records};
 
 use super::{accumulator, partials, results::Results};
 use crate::operator::contract::{Context, Delivery, Distribution, Operator, WatermarkMap};
@@ -50,21 +49,24 @@ impl Operator for WindowAggregate {
 
     async fn process(&mut self, _: usize, batch: Batch, context: &mut Context) -> Result<(), Failure> {
         let (rows, slide) = (partials::read(&batch).zip(partials::read_windows(&batch)), self.window.slide);
-        let mut operands = rows.flat_map(|((key, partial), (first, last))| {
+        let operands = rows.flat_map(|((key, partial), (first, last))| {
             let starts = successors(Some(last), move |start| start.checked_sub(slide));
             starts.take_while(move |start| *start >= first).map(move |start| (Key::at(start, key), partial))
         });
-        let aggregates = &self.plan.aggregates;
-        let mut table = context.table(0);
-        table
-            .merge_many(&mut operands, 0, &mut |_, old, partial, new| accumulator::merge(aggregates, old, partial, new))
-            .map_err(crashed)
+        let (aggregates, mut operands, mut table) =
+            (&self.plan.aggregates, operands.peekable(), context.table(0).await);
+        while operands.peek().is_some() {
+            let batch: Vec<_> = operands.by_ref().take(table.batch_keys()).collect();
+            table
+                .merge_many(&batch, 0, &mut |_, old, partial, new| accumulator::merge(aggregates, old, partial, new))
+                .await?;
+        }
+        Ok(())
     }
 
-    async fn on_timers(&mut self, due: DueTimers, context: &mut Context) -> Result<(), Failure> {
+    async fn on_timers(&mut self, due: Records, context: &mut Context) -> Result<(), Failure> {
         let mut results = Results::default();
-        due.iter().for_each(|(start, key, accumulator)| results.push(start, key, accumulator));
-        drop(due);
+        due.iter().for_each(|timer| results.push(timer.key.time, timer.key.bytes, timer.value));
         results.emit(&self.plan, context).await
     }
 }

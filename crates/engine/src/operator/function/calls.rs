@@ -13,7 +13,8 @@ use streamjob_worker::crashed;
 use super::{
     endpoint::{CallError, Endpoint},
     poison::{POISON_ERROR, PoisonRecords, Standing},
-    record::Record,
+    record::{Clock, Record, Timer},
+    timers,
     wire::{self, Answer, Outcome},
 };
 use crate::{
@@ -45,6 +46,9 @@ pub struct Calls<'a> {
     context: &'a Context,
     /// By record.
     rows: Vec<Vec<Box<RawValue>>>,
+    /// If the records are timers: a timer that one of them sets before this time is due already.
+    due_before: i64,
+    due: Vec<Record<'static>>,
 }
 
 impl<'a> Calls<'a> {
@@ -53,13 +57,24 @@ impl<'a> Calls<'a> {
         endpoint: &'a mut Endpoint,
         poison: &'a mut PoisonRecords,
         records: &'a [Record<'a>],
+        due_before: i64,
         context: &'a Context,
     ) -> Self {
-        Self { plan, endpoint, poison, records, context, rows: vec![Vec::new(); records.len()] }
+        Self {
+            plan,
+            endpoint,
+            poison,
+            records,
+            context,
+            rows: vec![Vec::new(); records.len()],
+            due_before,
+            due: Vec::new(),
+        }
     }
 
     /// Returns the rows only once every record has a result, so a failure leaves none.
-    pub async fn run(mut self) -> Result<Batch, Failure> {
+    /// With them come the timers that must fire next.
+    pub async fn run(mut self) -> Result<(Batch, Vec<Record<'static>>), Failure> {
         let (mut queues, mut by_key) = (Vec::<Queue>::new(), HashMap::new());
         for (index, record) in self.records.iter().enumerate() {
             let queue =
@@ -74,12 +89,14 @@ impl<'a> Calls<'a> {
                 tokio::time::sleep(self.context.errors.policy().spec.retry_delay().std()).await;
             }
             let now = now();
-            for (queue, answer) in self.call(&queues, now).await?.into_iter().enumerate() {
+            let answers = self.call(&queues, now).await?;
+            self.set_timers(&queues, &answers).await?;
+            for (queue, answer) in answers.into_iter().enumerate() {
                 self.accept(&mut queues[queue], answer, now).await?;
             }
             queues.retain(|queue| !queue.waiting.is_empty());
         }
-        self.decode()
+        Ok((self.decode()?, self.due))
     }
 
     fn key(&self, queue: &Queue) -> Key<'a> {
@@ -90,7 +107,13 @@ impl<'a> Calls<'a> {
     async fn call(&mut self, queues: &[Queue], now: u64) -> Result<Vec<Answer>, Failure> {
         let states = match self.plan.key.as_slice() {
             [] => vec![None; queues.len()],
-            _ => self.context.table(0).get_many(&queues.iter().map(|queue| self.key(queue)).collect::<Vec<_>>(), now),
+            _ => {
+                self.context
+                    .table(0)
+                    .await
+                    .get_many(&queues.iter().map(|queue| self.key(queue)).collect::<Vec<_>>(), now)
+                    .await?
+            }
         };
         let groups = queues.iter().zip(states).map(|(queue, state)| wire::Group {
             state,
@@ -121,13 +144,49 @@ impl<'a> Calls<'a> {
         Failure::new(reason, format!("function `{step}` {problem}, on {}{others}", first.position))
     }
 
+    async fn set_timers(&mut self, queues: &[Queue], answers: &[Answer]) -> Result<(), Failure> {
+        let mut changes = Vec::new();
+        for (queue, answer) in queues.iter().zip(answers) {
+            let record = &self.records[queue.waiting[0]];
+            // A timer that is tried again would fire twice if it had also set its successor.
+            if record.timer.is_some() && matches!(answer.results[..], [Outcome::Transient(_)]) {
+                continue;
+            }
+            for clock in [Clock::EventTime, Clock::ProcessingTime] {
+                changes.extend(answer.timer(clock).map(|time| (record, clock, time)));
+            }
+        }
+        if changes.is_empty() {
+            return Ok(());
+        } else if self.plan.key.is_empty() {
+            return Err(self.malformed("it has timers, which need `keyBy` on the step"));
+        }
+        timers::fetch(&changes.iter().map(|(record, ..)| Key::new(&record.key)).collect::<Vec<_>>(), self.context)
+            .await?;
+        for (record, clock, time) in changes {
+            let fired = record.timer.filter(|fired| fired.clock == clock);
+            match fired.zip(time) {
+                _ if clock == Clock::EventTime && time.is_some() && !self.plan.has_event_time => {
+                    return Err(self.malformed("it has an event-time timer, which needs `eventTime` on the source"));
+                }
+                Some((fired, time)) if fired.time < time && time < self.due_before => {
+                    self.due.push(Timer { clock, time }.record(&record.key, &record.key_json)?);
+                }
+                // At the end of the input, a timer that always sets the next one must stop somewhere.
+                Some(_) if clock == Clock::EventTime && self.context.watermark == i64::MAX => {}
+                _ => timers::set(record, clock, time, self.context).await?,
+            }
+        }
+        Ok(())
+    }
+
     async fn accept(&mut self, queue: &mut Queue, answer: Answer, now: u64) -> Result<(), Failure> {
         let Context { step, errors, .. } = self.context;
         match (answer.state.as_deref().map(RawValue::get), self.plan.key.is_empty()) {
             (None, _) | (Some("null"), true) => {}
             (Some(_), true) => return Err(self.malformed("it has a state, which needs `keyBy` on the step")),
-            (Some("null"), false) => self.context.table(0).delete(self.key(queue), now),
-            (Some(state), false) => self.context.table(0).put(self.key(queue), state.as_bytes(), now),
+            (Some("null"), false) => self.context.table(0).await.delete(self.key(queue), now).await?,
+            (Some(state), false) => self.context.table(0).await.put(self.key(queue), state.as_bytes(), now).await?,
         }
         for outcome in answer.results {
             let index = queue.waiting[0];
@@ -156,7 +215,7 @@ impl<'a> Calls<'a> {
     }
 
     /// The rows in the order of their records, each with its record's position.
-    fn decode(self) -> Result<Batch, Failure> {
+    fn decode(&self) -> Result<Batch, Failure> {
         let schema = &self.plan.output;
         let mut rows = Rows::new(schema, &vec![true; schema.fields().len()], None)?;
         let (mut decoder, mut positions) = (JsonDecoder::new(&rows, &[]), Vec::new());

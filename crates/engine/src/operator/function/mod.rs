@@ -6,6 +6,7 @@ mod endpoint;
 mod operator;
 mod poison;
 mod record;
+mod timers;
 mod wire;
 
 pub use operator::Function;

@@ -1,6 +1,9 @@
-//! Splits a function's input into calls.
+//! Splits a function's input and its timers into calls.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use streamjob_api::{Companion, Failure};
@@ -12,15 +15,19 @@ use super::{
     calls::Calls,
     endpoint::Endpoint,
     poison::{POISON_ERROR, PoisonRecords, Standing},
-    record::Record,
+    record::{Clock, Record},
+    timers,
 };
 use crate::{
+    clock::now,
     errors::Stage,
     operator::contract::{Context, Delivery, Distribution, Operator},
 };
 
 const CALL_RECORDS: usize = 500;
 const CALL_BYTES: usize = 1 << 20;
+/// Timers go by the wall clock, which may be set while one is waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Function {
     plan: Arc<FunctionCall>,
@@ -52,13 +59,42 @@ impl Function {
         records.iter().take(CALL_RECORDS).take_while(fits).count().max(1)
     }
 
-    async fn call(&mut self, records: &[Record<'_>], context: &mut Context) -> Result<(), Failure> {
-        if self.poison.standing(&records[0]) == Standing::Poison && context.errors.policy().allows_skips() {
-            let record = records[0].bad(&context.step, POISON_ERROR);
-            return context.errors.skip(Stage::Processing, &context.step, &[record]).await;
+    /// Returns the timers that `records` set before `due_before`, if they are timers themselves.
+    async fn call_all(
+        &mut self,
+        mut records: &[Record<'_>],
+        due_before: i64,
+        context: &mut Context,
+    ) -> Result<Vec<Record<'static>>, Failure> {
+        let mut due = Vec::new();
+        while !records.is_empty() {
+            let call;
+            (call, records) = records.split_at(self.call_length(records));
+            if self.poison.standing(&call[0]) == Standing::Poison && context.errors.policy().allows_skips() {
+                context
+                    .errors
+                    .skip(Stage::Processing, &context.step, &[call[0].bad(&context.step, POISON_ERROR)])
+                    .await?;
+                continue;
+            }
+            context.flush().await;
+            let outcome =
+                Calls::new(&self.plan, &mut self.endpoint, &mut self.poison, call, due_before, context).run().await;
+            let (rows, timers) = outcome.map_err(|failure| Failure { note: self.poison.note(), ..failure })?;
+            context.emit(rows);
+            due.extend(timers);
         }
-        let rows = Calls::new(&self.plan, &mut self.endpoint, &mut self.poison, records, context).run().await?;
-        context.emit(rows);
+        Ok(due)
+    }
+
+    /// Fires the timers before `watermark`, and those that they set before it.
+    async fn fire(&mut self, clock: Clock, watermark: i64, context: &mut Context) -> Result<(), Failure> {
+        let due_before = if watermark == i64::MAX { context.latest_event_time.saturating_add(1) } else { watermark };
+        while let Some(mut due) = timers::take(clock, watermark, context).await? {
+            while !due.is_empty() {
+                due = self.call_all(&due, due_before, context).await?;
+            }
+        }
         Ok(())
     }
 }
@@ -70,11 +106,11 @@ impl Operator for Function {
     }
 
     fn delivery(&self) -> Delivery {
-        Delivery::ByEpoch
+        if self.plan.key.is_empty() { Delivery::ByEpoch } else { Delivery::ByEventTime }
     }
 
     fn tables(&self) -> Vec<String> {
-        Vec::from_iter((!self.plan.key.is_empty()).then(|| self.plan.state.name.clone()))
+        self.plan.state.tables().filter(|_| !self.plan.key.is_empty()).cloned().collect()
     }
 
     async fn process(&mut self, _: usize, batch: Batch, _: &mut Context) -> Result<(), Failure> {
@@ -87,11 +123,22 @@ impl Operator for Function {
         for batch in &batches {
             records.extend(Record::read_all(batch, &self.plan.key)?);
         }
-        let mut rest = records.as_slice();
-        while !rest.is_empty() {
-            let (records, later) = rest.split_at(self.call_length(rest));
-            self.call(records, context).await.map_err(|failure| Failure { note: self.poison.note(), ..failure })?;
-            rest = later;
+        self.call_all(&records, i64::MIN, context).await?;
+        if self.plan.key.is_empty() {
+            return Ok(());
+        }
+        self.fire(Clock::EventTime, context.watermark, context).await?;
+        // The last checkpoint of a job that stops or has ended must bring no new output.
+        if context.watermark < i64::MAX {
+            let micros = || now().cast_signed() * 1000;
+            if !context.at_barrier {
+                self.fire(Clock::ProcessingTime, micros(), context).await?;
+            }
+            let next = context.table(Clock::ProcessingTime.table()).await.next_timer();
+            if let Some(next) = next {
+                let wait = Duration::from_micros(next.saturating_sub(micros()).max(0).cast_unsigned());
+                context.request_progress(Instant::now() + wait.min(LONGEST_WAIT));
+            }
         }
         Ok(())
     }

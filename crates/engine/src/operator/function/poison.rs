@@ -62,7 +62,9 @@ impl PoisonRecords {
     }
 
     fn identity(&self, record: &Record) -> u64 {
-        digest(&record.json, self.place(record) ^ record.position.number.cast_unsigned())
+        // Many keys may have a timer at one time.
+        let bytes = if record.timer.is_some() { &record.key } else { &record.json };
+        digest(bytes, self.place(record) ^ record.position.number.cast_unsigned())
     }
 
     pub fn standing(&self, record: &Record) -> Standing {
@@ -121,7 +123,13 @@ mod tests {
     use super::{Standing::*, *};
 
     fn record(place: &str, number: i64) -> Record<'_> {
-        Record { key: Vec::new(), key_json: Vec::new(), json: b"{}".into(), position: Position { place, number } }
+        Record {
+            key: Vec::new(),
+            key_json: Vec::new(),
+            json: b"{}".into(),
+            position: Position { place, number },
+            timer: None,
+        }
     }
 
     fn after_crash(mut before: PoisonRecords, records: &[&Record]) -> PoisonRecords {

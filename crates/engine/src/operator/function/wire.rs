@@ -2,10 +2,11 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use streamjob_api::Timestamp;
 
-use super::record::Record;
+use super::record::{Clock, Record};
 
-/// Some records of one key, in order.
+/// Some records of one key, in order, or one of its timers.
 pub struct Group<'a> {
     pub state: Option<Vec<u8>>,
     pub records: Vec<&'a Record<'a>>,
@@ -14,9 +15,11 @@ pub struct Group<'a> {
 pub fn request(groups: &[Group]) -> Vec<u8> {
     let groups = groups.iter().map(|Group { state, records }| {
         let key = records.first().map(|record| &record.key_json[..]).filter(|key| !key.is_empty());
+        let is_timer = records.first().is_some_and(|record| record.timer.is_some());
+        let (opening, closing): (&[u8], &[u8]) = if is_timer { (br#"],"timer":"#, b"}") } else { (b"", b"]}") };
         let records = records.iter().map(|record| &record.json[..]).collect::<Vec<_>>().join(&b',');
         let (key, state) = (key.unwrap_or(b"null"), state.as_deref().unwrap_or(b"null"));
-        [br#"{"key":"#, key, br#","state":"#, state, br#","records":["#, &records, b"]}"].concat()
+        [br#"{"key":"#, key, br#","state":"#, state, br#","records":["#, opening, &records, closing].concat()
     });
     [br#"{"groups":["#, &groups.collect::<Vec<_>>().join(&b',')[..], b"]}"].concat()
 }
@@ -35,13 +38,38 @@ pub struct Answer {
     _key: serde::de::IgnoredAny,
     #[serde(default, rename = "records")]
     _records: serde::de::IgnoredAny,
+    #[serde(default, rename = "timer")]
+    _timer: serde::de::IgnoredAny,
+    #[serde(default)]
+    pub timers: Option<Timers>,
     /// `null` forgets the key. Absent, it has not changed.
     #[serde(default, deserialize_with = "present")]
     pub state: Option<Box<RawValue>>,
     pub results: Vec<Outcome>,
 }
 
-fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Box<RawValue>>, D::Error> {
+/// For each clock: `null` removes the key's timer. Absent, it has not changed.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Timers {
+    #[serde(default, deserialize_with = "present")]
+    event_time: Option<Option<Timestamp>>,
+    #[serde(default, deserialize_with = "present")]
+    processing_time: Option<Option<Timestamp>>,
+}
+
+impl Answer {
+    /// The timer that it sets, in microseconds, or removes.
+    pub fn timer(&self, clock: Clock) -> Option<Option<i64>> {
+        let time = self.timers.as_ref().and_then(|timers| match clock {
+            Clock::EventTime => timers.event_time,
+            Clock::ProcessingTime => timers.processing_time,
+        });
+        time.map(|time| time.map(Timestamp::as_microsecond))
+    }
+}
+
+fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
 
@@ -109,6 +137,7 @@ mod tests {
             (r#"{"groups":[{"results":[{"rows":[]},{"rows":[]},{"rows":[]}]}]}"#, "3 results for 2"),
             (r#"{"groups":[{"results":[{"error":"x","retry":true},{"rows":[]}]}]}"#, "would reorder"),
             (r#"{"groups":[{"results":[{"rows":[],"error":"x"},{}]}]}"#, "either `rows`"),
+            (r#"{"groups":[{"timers":{"eventTime":5},"results":[]}]}"#, "expected a timestamp"),
             (r#"{"groups":[{"stat":1,"results":[]}]}"#, "unknown field `stat`"),
         ] {
             let error = reply(body.as_bytes(), &[2]).err().unwrap();

@@ -43,7 +43,8 @@ pub fn function(
         definitions: lineage::definitions(&input.lineages, &[], &key),
         ttl: step.state_ttl,
     };
-    let call = FunctionCall { spec: spec.clone(), key, key_types, output: output.clone(), state };
+    let has_event_time = input.properties.event_time.is_some();
+    let call = FunctionCall { spec: spec.clone(), key, key_types, has_event_time, output: output.clone(), state };
     Ok(Stream {
         node: graph.push(&step.name, Op::Function(input.node, Arc::new(call)), input.all_columns()),
         schema: streamjob_batch::nullable(&output),

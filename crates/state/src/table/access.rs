@@ -1,0 +1,177 @@
+//! Reads and writes a table's keys, and takes its snapshots.
+
+use std::{convert::Infallible, ops::RangeInclusive};
+
+use streamjob_api::{Failure, Reason};
+
+use super::open::{BATCH_KEYS, FIRST_BATCH_KEYS, Table};
+use crate::{
+    budget::flush_bytes,
+    codec::DecodeError,
+    key::{Key, Position},
+    lookup::{self, Found},
+    merge::{Merged, Scan},
+    records::Records,
+    run::Run,
+    saved::SavedTable,
+    store::HashedKey,
+    tree::Snapshot,
+};
+
+/// How many keys are prefetched before the first of them is merged.
+const PREFETCHED: usize = 64;
+/// A table up to this size is saved whole, since a request costs more than its bytes.
+const SMALL_BYTES: usize = 64 << 10;
+
+/// Given a key, its old value and an operand, writes its new value. Writing nothing deletes the key.
+pub type Merge<'a> = dyn FnMut(Key, Option<&[u8]>, &[u8], &mut Vec<u8>) -> Result<(), DecodeError> + Send + 'a;
+
+impl Table {
+    /// How many keys the next call should ask for at most.
+    pub fn batch_keys(&self) -> usize {
+        self.batch_keys
+    }
+
+    /// The values of `keys`, in their order.
+    pub async fn get_many(&mut self, keys: &[Key<'_>], now: u64) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+        self.make_room(now).await?;
+        let keys: Vec<_> = keys.iter().copied().map(HashedKey::from).collect();
+        for (key, found) in self.find_in_files(&keys).await? {
+            let (value, written_at) = found.unwrap_or_default();
+            self.store.cache(key, &value, written_at);
+        }
+        Ok(keys.into_iter().map(|key| self.store.get(key, now)).collect())
+    }
+
+    pub async fn put(&mut self, key: Key<'_>, value: &[u8], now: u64) -> Result<(), Failure> {
+        self.make_room(now).await?;
+        if key.time >= self.tree.dropped_before {
+            let Ok(()) = self.store.update(key.into(), now, &mut Vec::new(), |_, new| {
+                new.extend_from_slice(value);
+                Ok::<_, Infallible>(())
+            });
+        }
+        Ok(())
+    }
+
+    pub async fn delete(&mut self, key: Key<'_>, now: u64) -> Result<(), Failure> {
+        self.put(key, &[], now).await
+    }
+
+    /// Merges each operand into its key's value, in order. A key may come more than once.
+    pub async fn merge_many(
+        &mut self,
+        operands: &[(Key<'_>, &[u8])],
+        now: u64,
+        merge: &mut Merge<'_>,
+    ) -> Result<(), Failure> {
+        let mut rest = operands;
+        while !rest.is_empty() {
+            self.make_room(now).await?;
+            let mut room = self.batch_bytes();
+            let fits = |(key, operand): &&(Key, &[u8])| {
+                room.checked_sub(key.bytes.len() + operand.len()).map(|left| room = left).is_some()
+            };
+            let batch;
+            (batch, rest) = rest.split_at(rest.iter().take_while(fits).count().max(1));
+            self.merge_batch(batch, now, merge).await?;
+        }
+        Ok(())
+    }
+
+    /// What is read or written between two checks of the memory, and so comes on top of the budget.
+    fn batch_bytes(&self) -> usize {
+        flush_bytes(self.allowance()) / 4
+    }
+
+    async fn merge_batch(
+        &mut self,
+        operands: &[(Key<'_>, &[u8])],
+        now: u64,
+        merge: &mut Merge<'_>,
+    ) -> Result<(), Failure> {
+        if !self.store.is_whole {
+            let keys: Vec<_> = operands.iter().map(|(key, _)| HashedKey::from(*key)).collect();
+            for (key, found) in self.find_in_files(&keys).await? {
+                found.inspect(|(value, written_at)| self.store.cache(key, value, *written_at));
+            }
+        }
+        let (mut next, mut scratch) = (Vec::with_capacity(PREFETCHED), Vec::new());
+        for operands in operands.chunks(PREFETCHED) {
+            next.extend(operands.iter().map(|&(key, operand)| (HashedKey::from(key), operand)));
+            next.iter().for_each(|(key, _)| self.store.prefetch(key));
+            for (hashed, operand) in next.drain(..) {
+                let merged =
+                    self.store.update(hashed, now, &mut scratch, |old, new| merge(hashed.key, old, operand, new));
+                merged.map_err(|error| {
+                    Failure::new(Reason::Crashed, format!("a value of the state cannot be read: {error}"))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the files hold for those of `keys` that memory lacks.
+    async fn find_in_files<'a>(&mut self, keys: &[HashedKey<'a>]) -> Result<Vec<(HashedKey<'a>, Found)>, Failure> {
+        let missing: Vec<_> = keys.iter().filter(|key| !self.store.is_whole && !self.store.has(key)).copied().collect();
+        self.batch_keys = BATCH_KEYS.min(self.batch_keys * 4);
+        if missing.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys: Vec<_> = missing.iter().map(|hashed| hashed.key).collect();
+        let found = lookup::find(self.tree.runs().cloned().collect(), &keys, &self.storage.runtime).await?;
+        // Large values make for smaller batches.
+        let bytes: usize = found.iter().flatten().map(|(value, _)| value.len()).sum();
+        let fitting = self.batch_bytes() / (bytes / found.len()).max(1);
+        self.batch_keys = self.batch_keys.min(fitting.max(FIRST_BATCH_KEYS));
+        Ok(missing.into_iter().zip(found).collect())
+    }
+
+    /// The keys of one partition and time that begin with `prefix`, in order, with their values.
+    pub async fn scan_prefix(&mut self, prefix: Key<'_>, now: u64) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Failure> {
+        let (position, mut recent) = (prefix.position(), Records::default());
+        self.store.starting_with(prefix).for_each(|record| recent.push(record));
+        let (mut scan, mut found) = (self.scan_with(position..=position, recent, now), Vec::new());
+        while let Some(records) = scan.next().await? {
+            let wanted = records.iter().filter(|record| record.key.bytes.starts_with(prefix.bytes));
+            found.extend(wanted.map(|record| (record.key.bytes.to_vec(), record.value.to_vec())));
+        }
+        Ok(found)
+    }
+
+    /// Every entry of a table that has not changed since it was opened.
+    pub fn scan_saved(&self, now: u64) -> Scan {
+        self.scan_with(Position::FIRST..=Position::LAST, Records::default(), now)
+    }
+
+    /// Scans the files in `range`, under the `recent` records that memory has there.
+    pub(super) fn scan_with(&self, range: RangeInclusive<Position>, mut recent: Records, now: u64) -> Scan {
+        let mut sources = if self.store.is_whole { Vec::new() } else { self.tree.scan(range) };
+        sources.push(Box::new(std::iter::once_with(move || {
+            recent.sort();
+            Ok(recent)
+        })));
+        Scan::new(Merged::new(sources), self.store.deadline(now), &self.storage.runtime)
+    }
+
+    /// About the size of the keys and values. Beyond memory, it includes replaced values until they are compacted away.
+    pub fn bytes(&self) -> u64 {
+        if self.store.is_whole {
+            self.store.bytes() as u64
+        } else {
+            self.tree.runs().map(Run::bytes).sum::<u64>() + self.store.changed() as u64
+        }
+    }
+
+    /// Copies what changed since the last snapshot, and starts to upload it. Only with checkpointing.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let (changed, whole) = (self.store.changed(), self.store.is_whole.then(|| self.store.bytes()));
+        if changed > 0 && whole.is_some_and(|bytes| bytes <= SMALL_BYTES.max(changed + changed / 2)) {
+            self.tree.flush(self.store.take_all(), true);
+        } else if changed > 0 {
+            self.tree.flush(self.store.take_changes(usize::MAX), false);
+        }
+        let fired_before = Some(self.fired_before).filter(|time| *time > i64::MIN);
+        self.tree.snapshot(SavedTable { runs: Vec::new(), fired_before, expires: self.store.ttl.is_some() })
+    }
+}

@@ -1,0 +1,136 @@
+//! Keeps a table within its share of memory, and its background work going.
+
+use streamjob_api::Failure;
+
+use super::open::{BATCH_KEYS, FIRST_BATCH_KEYS, Preload, Table};
+use crate::{
+    budget::{Usage, flush_bytes},
+    key::Position,
+    merge::Merged,
+    store::Store,
+    task::Task,
+};
+
+/// What memory spends on an entry beyond its size in a file.
+const ENTRY_OVERHEAD: u64 = 40;
+
+impl Table {
+    pub(crate) fn memory(&self) -> usize {
+        self.store.memory() + if let Some(Preload::Running { memory, .. }) = self.preload { memory } else { 0 }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn is_in_memory(&self) -> bool {
+        self.store.is_whole
+    }
+
+    #[cfg(test)]
+    pub(crate) fn is_compacting(&self) -> bool {
+        !self.tree.compactions.is_empty()
+    }
+
+    pub(super) fn allowance(&self) -> usize {
+        let usage = Usage { bytes: self.memory(), wants_more: !self.store.is_whole };
+        self.storage.budget.allowance(self.number, usage, self.storage.partitions.weight() as usize)
+    }
+
+    /// Frees expired keys, and tends to compaction and the caches. Call it about once a second, also when idle.
+    pub fn maintain(&mut self, now: u64) -> Result<(), Failure> {
+        self.tree.install()?;
+        if self.store.is_whole {
+            self.store.expire(now);
+        }
+        self.fetch_ahead()?;
+        let allowance = self.allowance();
+        if self.memory() > allowance && !self.tree.is_flushing() {
+            self.shrink(allowance);
+        }
+        self.compact(now);
+        Ok(())
+    }
+
+    /// Comes before each batch. It waits only if memory is full or compaction is far behind.
+    pub(super) async fn make_room(&mut self, now: u64) -> Result<(), Failure> {
+        self.tree.install()?;
+        // The first batch after a restore has the network to itself.
+        if self.preload.is_some() && self.batch_keys > FIRST_BATCH_KEYS {
+            self.fetch_ahead()?;
+        }
+        let allowance = self.allowance();
+        let (flush_bytes, is_tight) = (flush_bytes(allowance), self.memory() > allowance / 4 * 3);
+        if self.store.changed() > flush_bytes && (is_tight || (self.storage.has_remote() && !self.tree.is_flushing())) {
+            self.tree.finish_flushes().await?;
+            // Nothing can be evicted during a flush, so make room now for what comes meanwhile.
+            if !self.store.is_whole && self.preload.is_none() {
+                self.store.evict(allowance - flush_bytes);
+            }
+            self.tree.flush(self.store.take_changes(flush_bytes + flush_bytes / 2), false);
+            self.compact(now);
+            self.tree.keep_up().await?;
+        }
+        while self.memory() > allowance {
+            self.tree.finish_flushes().await?;
+            self.shrink(allowance);
+            self.compact(now);
+            self.tree.keep_up().await?;
+        }
+        Ok(())
+    }
+
+    /// Evicts, and if changes alone still take too much, starts to write some out. No flush may be under way.
+    fn shrink(&mut self, allowance: usize) {
+        self.preload = None;
+        self.store.evict(allowance / 4 * 3);
+        if self.store.memory() > allowance / 4 * 3 {
+            self.tree.flush(self.store.take_changes(flush_bytes(allowance)), false);
+        }
+    }
+
+    fn compact(&mut self, now: u64) {
+        // Waiting for a second lifetime keeps compaction from rewriting the table for every few keys that expire.
+        let deadline = self.store.deadline(now);
+        self.tree.compact(deadline, self.store.deadline(deadline));
+    }
+
+    fn fetch_ahead(&mut self) -> Result<(), Failure> {
+        self.storage.prefetch()?;
+        match &mut self.preload {
+            Some(Preload::Wanted) => {
+                let memory =
+                    self.tree.runs().map(|run| run.bytes() + run.entries() * ENTRY_OVERHEAD).sum::<u64>() as usize;
+                if self.memory() + memory > self.allowance() {
+                    self.preload = None;
+                } else if !self.storage.is_prefetching() {
+                    self.preload = Some(Preload::Running { store: self.read_whole(), memory });
+                }
+            }
+            Some(Preload::Running { store, .. }) => {
+                if let Some(mut whole) = store.take_result().transpose()? {
+                    whole.take_before(self.tree.dropped_before);
+                    std::mem::swap(&mut self.store, &mut whole);
+                    self.store.absorb(whole);
+                    (self.preload, self.batch_keys) = (None, BATCH_KEYS);
+                }
+            }
+            None => {}
+        }
+        if self.tree.is_empty() {
+            (self.store.is_whole, self.preload, self.batch_keys) = (true, None, BATCH_KEYS);
+        }
+        Ok(())
+    }
+
+    fn read_whole(&self) -> Task<Store> {
+        let mut merged = Merged::new(self.tree.scan(Position::FIRST..=Position::LAST));
+        let mut store = Store::new(self.store.owned.clone(), self.store.ttl, true);
+        Task::spawn(&self.storage.runtime, move |cancelled| {
+            while merged.step(|_, record| {
+                if !record.value.is_empty() {
+                    store.cache(record.key.into(), record.value, record.written_at);
+                }
+                cancelled.check()
+            })? {}
+            Ok(store)
+        })
+    }
+}
