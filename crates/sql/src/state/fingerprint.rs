@@ -102,7 +102,7 @@ pub fn of_function(input: &Schema, key: &[usize]) -> String {
     format!("function by ({})", list(fields.map(|field| typed(field.name(), field.data_type()))))
 }
 
-fn typed(name: &str, data_type: &DataType) -> String {
+pub(super) fn typed(name: &str, data_type: &DataType) -> String {
     format!("{name} {}", types::name(data_type))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    fingerprint::{SavedAggregate, leading_function, parse_aggregates},
+    fingerprint::{SavedAggregate, leading_function, parse_aggregates, typed},
     split,
 };
 use crate::plan::{Definitions, Op, Replacements, StateSpec};
@@ -89,10 +89,12 @@ impl Parts {
     }
 
     /// An aggregate's definitions and type, which tell it from another of the same name.
+    /// A count has a type here too. Without one it could equal a plain name in an entry that was applied long ago.
     pub fn full_name(&self, index: usize) -> String {
         let aggregate = &self.aggregates[index];
         let definitions: Vec<_> = self.branches.values().flatten().map(|branch| &*branch.aggregates[index]).collect();
-        aggregate.with_type(&if definitions.is_empty() { aggregate.name.clone() } else { definitions.join("; ") })
+        let text = if definitions.is_empty() { aggregate.name.clone() } else { definitions.join("; ") };
+        typed(&text, &aggregate.input_type)
     }
 }
 

@@ -135,6 +135,17 @@ fn an_entry_that_stays_in_the_manifest_lets_no_later_change_pass() {
 }
 
 #[test]
+fn an_entry_that_renamed_a_count_lets_no_later_change_pass() {
+    let count = |v: &str| format!("SELECT count(v) FROM (SELECT {v} AS v FROM t)");
+    for field in ["keepState", "resetState"] {
+        let step = json!({field: [{"from": "count(a)", "to": "count(v)"}]});
+        Edit::new("SELECT count(a) FROM t", &count("a"), step.clone()).accepted();
+        let advice = Edit::new(&count("a"), &count("b"), step).advice("keepState");
+        Edit::new(&count("a"), &count("b"), json!({field: advice})).accepted();
+    }
+}
+
+#[test]
 fn an_entry_decides_only_its_own_pair() {
     let keep = |from: &str| json!({"keepState": [{"from": from, "to": GUARDED}]});
     Edit::of("sum(a / b)", GUARDED, keep("sum(a / typo)")).refusal();
