@@ -10,6 +10,7 @@ use streamjob_api::{Checkpointing, Duration, Reason, Restore, Timestamp};
 
 use super::{
     Checkpoint, Committer, Log,
+    copy::Copied,
     entry::{Entry, History, Writer},
     error::{Error, Result, fatal},
     fence::fenced,
@@ -80,11 +81,13 @@ pub struct Claimant {
     store_checked: bool,
     /// What earlier tries of a restore have read, which may be more than can be read between two outages.
     pub(super) verified: Mutex<Verified>,
+    /// What earlier tries have imported from a savepoint.
+    pub(super) imported: Copied,
 }
 
 impl Claimant {
     pub fn new(log: Log, request: Request) -> Self {
-        Self { log, request, watching: None, store_checked: false, verified: Mutex::default() }
+        Self { log, request, watching: None, store_checked: false, verified: Mutex::default(), imported: Copied::new() }
     }
 
     /// Whether a claim would act on the request's `restore`.
@@ -98,6 +101,7 @@ impl Claimant {
     pub async fn preview(&self, now: Timestamp) -> Result<(Start, Log)> {
         for _ in 0..MOST_SCANS {
             if let Some(plan) = self.plan(&self.log.scan().await?, now).await? {
+                self.verify_import(&plan).await?;
                 return Ok((plan.start(), plan.import.unwrap_or_else(|| self.log.clone())));
             }
         }
@@ -116,7 +120,7 @@ impl Claimant {
             let Some(mut plan) = self.plan(&scan, now).await? else { continue };
             checked.transpose()?;
             self.check_store().await?;
-            let checkpoint = self.import(&mut plan).await?;
+            let checkpoint = self.import(&mut plan, &scan).await?;
             let start = plan.start();
             let Request { uid, attempt, token, settings, restore, .. } = self.request.clone();
             let (claim, interval) = (plan.number, settings.interval());

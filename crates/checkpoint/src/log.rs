@@ -3,13 +3,14 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, lock::Mutex, stream};
 use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path};
 use streamjob_api::{Failure, Reason, Storage, Timestamp, protocol::Site};
 
 use super::{
     entry::{Checkpoint, Entry, Unreadable},
     error::{Damage, Error, Intact, Result, fatal},
+    intact::Search,
     layout::{self, Object},
     store::{self, uploads::Uploads},
 };
@@ -19,6 +20,8 @@ use super::{
 pub struct Log {
     pub(super) store: Arc<dyn ObjectStore>,
     pub(super) uploads: Uploads,
+    /// Shared by all clones.
+    pub(super) search: Arc<Mutex<Search>>,
     url: String,
     progress: Option<Progress>,
 }
@@ -49,7 +52,7 @@ impl Listing {
 impl Log {
     /// `url` is what messages call the store.
     pub fn new(store: Arc<dyn ObjectStore>, url: impl Into<String>) -> Self {
-        Self { store, uploads: Uploads::Unknown, url: url.into(), progress: None }
+        Self { store, uploads: Uploads::Unknown, search: Arc::default(), url: url.into(), progress: None }
     }
 
     /// The log at exactly `storage.url`.

@@ -58,14 +58,23 @@ impl Claimant {
         }
     }
 
+    /// Reads the plan's savepoint in full, if it has one. A claim need not, since its copy verifies each file.
+    pub(super) async fn verify_import(&self, plan: &Plan) -> Result<()> {
+        let (Some(savepoint), Some(checkpoint)) = (&plan.import, &plan.checkpoint) else { return Ok(()) };
+        self.verify(savepoint, checkpoint).await?.map_err(|damage| damaged(savepoint, &damage))
+    }
+
     /// Copies the plan's savepoint in, if it has one, and returns the checkpoint that this makes.
-    pub(super) async fn import(&self, plan: &mut Plan) -> Result<Option<Checkpoint>> {
+    pub(super) async fn import(&mut self, plan: &mut Plan, scan: &Scan) -> Result<Option<Checkpoint>> {
         let (Some(savepoint), Some(checkpoint)) = (&plan.import, &mut plan.checkpoint) else { return Ok(None) };
         let mut copies = Vec::new();
         for (serial, file) in checkpoint.files().into_values().enumerate() {
             copies.push((file, layout::imported(plan.number, self.request.token, serial, &file.name)));
         }
-        savepoint.copy(&copies, &self.log).await?.map_err(|damage| damaged(savepoint, &damage))?;
+        self.imported.retain(|path, _| scan.objects.contains_key(path));
+        let copied = savepoint.copy(&copies, &self.log, &mut self.imported, None).await?;
+        // What was copied before the damage showed is collected by the next attempt that commits.
+        copied.map_err(|damage| damaged(savepoint, &damage))?;
         let moved: BTreeMap<_, _> = copies.into_iter().map(|(file, path)| (file.path.clone(), path)).collect();
         for file in checkpoint.parts.iter_mut().flat_map(|part| &mut part.files) {
             file.path = moved[&file.path].to_string();
@@ -74,14 +83,11 @@ impl Claimant {
         Ok(Some(checkpoint.clone()))
     }
 
-    /// The checkpoint in `savepoint`, verified.
+    /// The checkpoint in `savepoint`, whose files are all there with their sizes.
     async fn saved(&self, savepoint: &Log) -> Result<Checkpoint> {
         let scan = savepoint.scan().await?;
-        let checkpoint = savepoint.current(&scan).await?.map_err(|damage| damaged(savepoint, &damage))?;
-        let checkpoint =
-            checkpoint.ok_or_else(|| impossible(format!("there is no savepoint at {}", savepoint.url())))?;
-        self.verify(savepoint, &checkpoint).await?.map_err(|damage| damaged(savepoint, &damage))?;
-        Ok(checkpoint)
+        let checkpoint = savepoint.resumable(&scan).await?.map_err(|damage| damaged(savepoint, &damage))?;
+        checkpoint.ok_or_else(|| impossible(format!("there is no savepoint at {}", savepoint.url())))
     }
 
     /// A claimant has one restore, so `log` is always the same.

@@ -1,14 +1,14 @@
-//! Finds out what state a log is in, and what to tell a person if it is a bad one.
+//! Finds out what state a log is in.
 
 use futures::future::{OptionFuture, join};
-use streamjob_api::{CheckpointSummary, Reason};
+use streamjob_api::CheckpointSummary;
 
 use super::{
     Checkpoint, Log,
     entry::Entry,
-    error::{Damage, Error, Intact, Result, fatal},
+    error::{Damage, Error, Intact, Result},
     layout::{self, Object},
-    state::{Sizes, Verified},
+    state::Sizes,
 };
 
 /// How often a reader starts over because the log moved under it, before it calls that an outage.
@@ -118,37 +118,5 @@ impl Log {
             Ok(Some(checkpoint)) => Ok(self.check_sizes(&checkpoint, &scan.objects).await?.map(|()| Some(checkpoint))),
             other => Ok(other),
         }
-    }
-
-    pub(super) async fn damaged(&self, damage: &Damage) -> Error {
-        self.needs_restore(Reason::CheckpointDamaged, format!("{}/{damage}. Put the object back.", self.url())).await
-    }
-
-    /// A failure that only a restore gets past, with the restore that would work.
-    pub(super) async fn needs_restore(&self, reason: Reason, cause: String) -> Error {
-        let way_out = match self.newest_intact().await {
-            Ok(Some(id)) => format!(
-                "Or go back to checkpoint {id}, the newest intact one, which repeats the output since then: \
-                 set spec.restore to {{token: <new text>, from: Checkpoint, checkpoint: {id}}}."
-            ),
-            Ok(None) => "Or, as no checkpoint there is intact, set spec.restore to {token: <new text>, from: Empty} \
-                         or {token: <new text>, from: Savepoint, savepoint: <name>}."
-                .into(),
-            Err(error) => return error,
-        };
-        fatal(reason, format!("{cause} {way_out}"))
-    }
-
-    async fn newest_intact(&self) -> Result<Option<u64>> {
-        let (scan, mut verified) = (self.scan().await?, Verified::new());
-        for kept in scan.kept().iter().rev() {
-            if let Ok(checkpoint) = self.checkpoint(kept.id).await?
-                && self.check_sizes(&checkpoint, &scan.objects).await?.is_ok()
-                && self.verify(&checkpoint, &mut verified).await?.is_ok()
-            {
-                return Ok(Some(kept.id));
-            }
-        }
-        Ok(None)
     }
 }

@@ -7,6 +7,7 @@ mod fence;
 mod format;
 mod reading;
 mod restore;
+mod retries;
 mod store;
 mod uploads;
 

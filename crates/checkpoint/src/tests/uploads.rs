@@ -111,8 +111,8 @@ async fn a_large_file_is_copied_in_parts_and_only_if_it_is_whole() {
     let savepoint = Some(savepoint.log.with_progress(move || _ = counter.fetch_add(1, Ordering::SeqCst)));
     let restored = new.claim(Request { savepoint, ..restoring(1, "x", RestoreFrom::Savepoint, None) }).await.unwrap();
     assert!(new.log.read_state(&restored.start.checkpoint.unwrap().parts[0].files[0]).await.unwrap() == large());
-    // One for the verification, which gets the file in one piece here, and one for each part.
-    assert_eq!(reports.load(Ordering::SeqCst), 4);
+    // One for each part.
+    assert_eq!(reports.load(Ordering::SeqCst), 3);
 }
 
 #[tokio::test]

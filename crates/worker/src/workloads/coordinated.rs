@@ -7,7 +7,7 @@ use streamjob_api::{
     Failure, Timestamp,
     protocol::{Ending, Report, SavepointTask},
 };
-use streamjob_checkpoint::{Error, Log, savepoint_storage, store};
+use streamjob_checkpoint::{Error, Log, SavepointCopy, savepoint_storage, store};
 
 use super::runner::Runner;
 use crate::{
@@ -35,15 +35,20 @@ impl Runner for Coordinated {
     }
 }
 
-/// Copies the log's newest checkpoint to a savepoint.
-pub(super) async fn save(SavepointTask { job, storage, name, site, .. }: &SavepointTask) -> Result<Report, Error> {
+/// The copy of the log's newest checkpoint to a savepoint.
+pub(super) fn savepoint_copy(task: &SavepointTask) -> Result<SavepointCopy, Failure> {
+    let SavepointTask { job, storage, name, site, .. } = task;
     let log = Log::open(&store::of_job(storage, job), site)?;
     let target = Log::open(&savepoint_storage(storage, job, name), site)?;
-    let checkpoint = log.save(&target, name, Timestamp::now()).await?;
+    Ok(SavepointCopy::new(log, target, name, Timestamp::now))
+}
+
+pub(super) async fn save(copy: &mut SavepointCopy) -> Result<Report, Error> {
+    let checkpoint = copy.run().await?;
     Ok(Report {
         last_checkpoint: Some(checkpoint.summary()),
         records: Some(checkpoint.records()),
-        ending: Some(Ending::Saved { url: target.url().into() }),
+        ending: Some(Ending::Saved { url: copy.url().into() }),
         ..Report::default()
     })
 }

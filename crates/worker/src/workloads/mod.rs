@@ -9,4 +9,4 @@ mod select;
 pub mod sidecar;
 
 pub use select::capabilities;
-pub(crate) use select::{runner, save};
+pub(crate) use select::{Saver, runner};

@@ -6,7 +6,7 @@ use streamjob_api::{
     Duration, Failure, Reason, Spec,
     protocol::{Report, SavepointTask},
 };
-use streamjob_checkpoint::Error;
+use streamjob_checkpoint::{Error, SavepointCopy};
 
 use super::{
     coordinated::{self, Coordinated},
@@ -40,7 +40,30 @@ pub fn capabilities(spec: &Spec) -> Capabilities {
     }
 }
 
-/// One try at taking a savepoint.
-pub(crate) async fn save(task: &SavepointTask) -> Result<Report, Error> {
-    if task.flink { flink::save(task).await } else { coordinated::save(task).await }
+/// Takes a savepoint, in several tries if need be.
+pub(crate) enum Saver<'a> {
+    Flink(&'a SavepointTask),
+    Coordinated(Box<SavepointCopy>),
+}
+
+impl<'a> Saver<'a> {
+    pub fn new(task: &'a SavepointTask) -> Result<Self, Failure> {
+        Ok(if task.flink { Self::Flink(task) } else { Self::Coordinated(Box::new(coordinated::savepoint_copy(task)?)) })
+    }
+
+    /// One try.
+    pub async fn save(&mut self) -> Result<Report, Error> {
+        match self {
+            Self::Flink(task) => flink::save(task).await,
+            Self::Coordinated(copy) => coordinated::save(copy).await,
+        }
+    }
+
+    /// How many files the next try need not handle again.
+    pub fn files_done(&self) -> usize {
+        match self {
+            Self::Flink(_) => 0,
+            Self::Coordinated(copy) => copy.files_done(),
+        }
+    }
 }
