@@ -11,6 +11,8 @@ use streamjob_api::{
 const RESERVED: u64 = 128 << 20;
 const LEAST_MEMORY: u64 = 16 << 20;
 const MEMORY_WITHOUT_LIMIT: u64 = 2 << 30;
+/// More than any machine has, and small enough to calculate with.
+const UNLIMITED: u64 = 1 << 50;
 
 /// `spec.pipeline.state` with its defaults filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,13 +40,16 @@ impl StateLimits {
 
 fn memory(spec: &Spec, local: bool, limit: Option<u64>) -> u64 {
     let share = limit.filter(|limit| *limit > 0).map(|limit| (limit.saturating_sub(RESERVED) / 2).max(LEAST_MEMORY));
+    // Such a job could spill only to a disk that nobody has sized for it, and fails once that is full.
+    let stays_in_memory = spec.checkpointing.is_none() && spec.pipeline.iter().all(|it| it.state.is_none());
+    let most = if stays_in_memory { UNLIMITED } else { MEMORY_WITHOUT_LIMIT };
     match (spec.state_settings().memory, share, spec.memory_limit()) {
         (Some(set), ..) => set.bytes(),
-        (None, None, _) => MEMORY_WITHOUT_LIMIT,
+        (None, None, _) => most,
         (None, Some(share), _) if local => share,
         (None, Some(share), Some(limit)) => share.min((limit.bytes().saturating_sub(RESERVED) / 2).max(LEAST_MEMORY)),
         // The variable holds either a LimitRange's default or all of the node's memory.
-        (None, Some(share), None) => share.min(MEMORY_WITHOUT_LIMIT),
+        (None, Some(share), None) => share.min(most),
     }
 }
 
@@ -86,6 +91,22 @@ mod tests {
             let spec = spec(json!({"memory": field}), json!({"memory": limit}));
             let bytes = memory(&spec, local, variable.map(|mebibytes: u64| mebibytes << 20));
             assert_eq!(bytes, expected << 20, "{field:?} {limit:?} {local} {variable:?}");
+        }
+    }
+
+    #[test]
+    fn without_checkpointing_and_state_settings_only_the_machine_limits_memory() {
+        // Whether it has checkpointing, the template's limit, whether it is local, the variable, and the outcome.
+        for (checkpointing, limit, local, variable, expected) in [
+            (false, None, false, Some(65_536 << 20), 32_704 << 20),
+            (false, None, true, None, UNLIMITED),
+            (false, Some("512Mi"), false, Some(512 << 20), 192 << 20),
+            (true, None, false, Some(65_536 << 20), MEMORY_WITHOUT_LIMIT),
+            (true, None, true, None, MEMORY_WITHOUT_LIMIT),
+        ] {
+            let checkpointing = checkpointing.then(Default::default);
+            let spec = Spec { checkpointing, ..spec(Value::Null, json!({"memory": limit})) };
+            assert_eq!(memory(&spec, local, variable), expected, "{spec:?} {local} {variable:?}");
         }
     }
 
