@@ -3,12 +3,14 @@
 use std::path::{Component, Path};
 
 use serde_json::Value;
-use streamjob_api::{Invalid, Pipeline, Spec, require};
+use streamjob_api::{Invalid, Pipeline, Size, Spec, require};
 
 use super::{MAIN, SIDECAR, names::CACHE_VOLUME};
 
 /// The kinds of volume that go away with their pod.
 const EPHEMERAL: [&str; 7] = ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image"];
+/// The least that a worker needs apart from `state.memory`.
+const MEMORY_BESIDE_STATE: Size = Size::from_mib(64);
 
 pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
     let template = spec.pod_template.as_ref().unwrap_or(&Value::Null);
@@ -52,15 +54,18 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
 /// State that may grow to a limit of the pod would get the worker killed or evicted.
 fn check_state_limits(spec: &Spec, template: &Value) -> Result<(), Invalid> {
     let state = spec.state_settings();
-    for (field, size, limit, what) in [
-        ("memory", state.memory, spec.memory_limit(), "the worker's memory limit"),
-        ("disk", state.disk, spec.ephemeral_storage_limit(), "the pod's ephemeral-storage limit"),
-    ] {
-        let Some((size, limit)) = size.zip(limit) else { continue };
+    let way_out = "lower it, leave it out, or raise the limit in spec.podTemplate";
+    if let Some((size, limit)) = state.memory.zip(spec.memory_limit()) {
         let problem = format!(
-            "{size} is not below {what} of {limit}; lower it, leave it out, or raise the limit in spec.podTemplate"
+            "{size} leaves less than {MEMORY_BESIDE_STATE} of the worker's memory limit of {limit} for everything \
+             but state, so the worker would be OOMKilled; {way_out}"
         );
-        require(size < limit, format!("spec.pipeline.state.{field}"), problem)?;
+        let most = limit.bytes().saturating_sub(MEMORY_BESIDE_STATE.bytes());
+        require(size.bytes() <= most, "spec.pipeline.state.memory", problem)?;
+    }
+    if let Some((size, limit)) = state.disk.zip(spec.ephemeral_storage_limit()) {
+        let problem = format!("{size} is not below the pod's ephemeral-storage limit of {limit}; {way_out}");
+        require(size < limit, "spec.pipeline.state.disk", problem)?;
     }
     let mut volumes = template["spec"]["volumes"].as_array().into_iter().flatten();
     require(
@@ -99,10 +104,10 @@ mod tests {
         with_function["initContainers"] = json!([limits("function-a", json!({"ephemeral-storage": "1Gi"}))]);
         let own_size = json!({"volumes": [{"name": CACHE_VOLUME, "emptyDir": {"sizeLimit": "1Gi"}}]});
         for (state, pod, refusal) in [
-            (json!({"memory": "1000Mi", "disk": "1Gi"}), &worker, ""),
+            (json!({"memory": "960Mi", "disk": "1Gi"}), &worker, ""),
             (json!({"memory": "1Ti", "disk": "1Ti"}), &json!({}), ""),
             (json!({"disk": "2Gi"}), &with_function, ""),
-            (json!({"memory": "1Gi"}), &worker, "state.memory: 1Gi is not below the worker's memory limit of 1Gi"),
+            (json!({"memory": "961Mi"}), &worker, "state.memory: 961Mi leaves less than 64Mi of the worker's memory"),
             (json!({"disk": "3Gi"}), &with_function, "state.disk: 3Gi is not below the pod's ephemeral-storage"),
             (json!({}), &own_size, "set spec.pipeline.state.disk instead"),
         ] {
