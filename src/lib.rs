@@ -14,10 +14,10 @@ pub mod api {
         CheckpointSummary, Checkpointing, Companion, Delivery, Duration, EnvVar, EventTime, Failure, FailureRecord,
         FileSink, FileSource, Flink, FlinkProcess, Function, Hold, InputFormat, Invalid, KafkaColumns, KafkaOauth,
         KafkaSink, KafkaSource, MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, Phase,
-        Pipeline, PostgresSink, PostgresSource, Program, RESTARTED_AT, Reason, Records, RestartStrategy, Restore,
-        RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, Sink, SkipLimit, Source, Spec, StartFrom,
-        Status, StdoutSink, Step, Storage, Strategy, StrategyInForce, StrategySource, StreamJob, Timestamp, compact,
-        containers, crds, is_bucket, parse, protocol, require,
+        Pipeline, PostgresSink, PostgresSource, Program, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy,
+        Restore, RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, Sink, Size, SkipLimit, Source,
+        Spec, StartFrom, StateSettings, Status, StdoutSink, Step, Storage, Strategy, StrategyInForce, StrategySource,
+        StreamJob, Timestamp, compact, containers, crds, is_bucket, parse, protocol, require,
     };
 }
 

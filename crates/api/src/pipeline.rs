@@ -29,7 +29,6 @@ pub struct Pipeline {
     /// What happens to a bad record. Absent: it fails the job.
     pub on_error: Option<OnError>,
     /// The memory and disk that each worker may use for state.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<StateSettings>,
 }
 
