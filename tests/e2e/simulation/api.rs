@@ -50,6 +50,9 @@ impl World {
         let (spec, flaw) = (&self.manifest.spec, self.manifest.flaw());
         self.trace(format_args!("edit {:?} {flaw:?} x{} {:?}", spec.pod_template, spec.parallelism, spec.restore));
         job.generation += i64::from(job.restarted_at == self.manifest.restarted_at);
+        if job.restarted_at != self.manifest.restarted_at {
+            self.history.restart_requested();
+        }
         job.spec = self.manifest.validated();
         job.suspend = spec.suspend == Some(true);
         job.restarted_at.clone_from(&self.manifest.restarted_at);

@@ -58,6 +58,8 @@ pub struct History {
     deadlines: BTreeMap<(u32, u32), u64>,
     /// The user's changes that have not cost an attempt yet.
     unspent_changes: u32,
+    /// The restarts that the user asked for and that have not been made yet.
+    unspent_restarts: u32,
     /// Nothing has changed since a new revision was last applied.
     deployed: bool,
     /// Who was told that their claim, or their commit, had this number.
@@ -76,11 +78,20 @@ pub struct History {
 
 impl History {
     pub fn job_created(&mut self) {
-        (self.unspent_changes, self.deployed) = (1, false);
+        (self.unspent_changes, self.unspent_restarts, self.deployed) = (1, 0, false);
     }
 
     pub fn changed(&mut self) {
         (self.unspent_changes, self.deployed) = (self.unspent_changes + 1, false);
+    }
+
+    pub fn restart_requested(&mut self) {
+        self.unspent_restarts += 1;
+    }
+
+    /// False if there is none to spend.
+    fn spend_restart(&mut self) -> bool {
+        self.unspent_restarts.checked_sub(1).map(|left| self.unspent_restarts = left).is_some()
     }
 
     pub fn record_fault(&mut self, pod: &Pod) {
@@ -150,8 +161,8 @@ impl World {
         }
         // A failed job that is asked to restart first runs the spec that it had, and then tries the edit again.
         let keeps_spec = Revision::applied(old).is_some_and(|old| old.spec == applied.spec);
+        let asked = !same && keeps_spec && self.history.spend_restart();
         if old.phase == Phase::Failed && !same && keeps_spec && applied.spec != self.manifest.wanted() {
-            let asked = self.history.unspent_changes > 0;
             return self.require(Invariant::OneRedeploy, asked, format_args!("nobody asked for a restart"));
         }
         // Replacing workers that never had an order interrupts nothing.
@@ -236,4 +247,13 @@ impl World {
         let fenced = self.history.claims.keys().any(|claim| *claim > start.claim);
         self.require(Invariant::NothingLost, lost.is_none() || fenced, format_args!("{lost:?} was collected"));
     }
+}
+
+#[test]
+fn a_requested_restart_pays_for_one_restart_and_an_edit_for_none() {
+    let mut history = History::default();
+    history.changed();
+    assert!(!history.spend_restart());
+    history.restart_requested();
+    assert_eq!([history.spend_restart(), history.spend_restart()], [true, false]);
 }
