@@ -7,8 +7,8 @@ const MIB: usize = 1 << 20;
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub bytes: usize,
-    /// The table does not fit in memory, and would use more.
-    pub wants_more: bool,
+    /// What it would use if it could.
+    pub wanted: usize,
 }
 
 pub struct Budget {
@@ -39,7 +39,7 @@ impl Budget {
     }
 
     /// Notes what `table` uses, and returns what it may use: all that the others leave. Each of those has a claim to
-    /// a little, and to an equal share if it wants more. `indexes` is what their cache takes now.
+    /// a little, and to an equal share as far as it wants it. `indexes` is what their cache takes now.
     pub fn allowance(&self, table: usize, usage: Usage, indexes: usize) -> usize {
         let mut tables = self.tables.lock();
         tables[table] = usage;
@@ -47,7 +47,7 @@ impl Budget {
         let shared = self.total.saturating_sub(in_transit + indexes);
         let equal = shared / tables.len();
         let others = tables.iter().enumerate().filter(|(other, _)| *other != table);
-        let claimed: usize = others.map(|(_, it)| it.bytes.max(if it.wants_more { equal } else { equal / 8 })).sum();
+        let claimed: usize = others.map(|(_, it)| it.bytes.max(it.wanted.clamp(equal / 8, equal))).sum();
         shared.saturating_sub(claimed).max(equal / 8)
     }
 }

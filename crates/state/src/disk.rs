@@ -11,12 +11,15 @@ use std::{
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-/// A file takes whole blocks of the file system.
-const BLOCK_BYTES: u64 = 4096;
 /// A larger file is synced, since pages that wait to be written count against the container's memory.
 const SYNC_BYTES: usize = 1 << 20;
 /// How long nothing is fetched ahead after a write has failed. Each try costs a download.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(60);
+
+/// A file takes whole blocks of the file system.
+pub fn space(bytes: u64) -> u64 {
+    bytes.next_multiple_of(4096)
+}
 
 pub struct Disk {
     pub parent: PathBuf,
@@ -42,12 +45,12 @@ impl Disk {
 
     /// Sets space aside for a file, unless the total would then pass `limit`.
     pub fn reserve(&self, bytes: u64, limit: u64) -> bool {
-        let fits = |used: u64| Some(used + bytes.next_multiple_of(BLOCK_BYTES)).filter(|total| *total <= limit);
+        let fits = |used: u64| Some(used + space(bytes)).filter(|total| *total <= limit);
         self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fits).is_ok()
     }
 
     pub fn free(&self, bytes: u64) {
-        self.used.fetch_sub(bytes.next_multiple_of(BLOCK_BYTES), Ordering::Relaxed);
+        self.used.fetch_sub(space(bytes), Ordering::Relaxed);
     }
 
     fn path(&self, id: u64) -> io::Result<PathBuf> {

@@ -7,6 +7,7 @@
 //! Everything here that makes or reads bytes is part of the checkpoint format, which
 //! `docs/state-format.md` describes and golden files pin.
 
+mod allocator;
 mod budget;
 pub mod codec;
 mod compaction;

@@ -82,11 +82,11 @@ impl ArenaMap {
         self.arena.len() - self.garbage
     }
 
-    /// What it has allocated, and the size of the entries that changed.
+    /// What it has allocated, the size of its entries, and the size of those that changed.
     #[inline]
-    pub(crate) fn sizes(&self) -> (usize, usize) {
+    pub(crate) fn sizes(&self) -> [usize; 3] {
         // An index slot has a byte of its own beside it, and an eighth of the slots stay empty.
-        (self.arena.capacity() + self.index.capacity() * 11 + self.dirty.capacity() * 8, self.changed)
+        [self.arena.capacity() + self.index.capacity() * 11 + self.dirty.capacity() * 8, self.bytes(), self.changed]
     }
 
     /// Makes room for an entry with a key and a value of this length. It grows by a quarter, since all of a table's

@@ -8,7 +8,7 @@ use std::{
 use streamjob_api::Failure;
 
 use crate::{
-    file::{Builder, File, Summary},
+    file::{Builder, File, ReadAhead, Summary},
     key::Position,
     merge::Chunks,
     records::{Record, Records},
@@ -77,7 +77,7 @@ impl Run {
         let slices: Vec<_> = slices.cloned().collect();
         Box::new(slices.into_iter().flat_map(move |mut slice| {
             (slice.saved.first, slice.saved.last) = (slice.saved.first.max(from), slice.saved.last.min(to));
-            let mut scan = SliceScan { slice, at: None, blocks: 1, has_ended: false };
+            let mut scan = SliceScan { slice, at: None, blocks: 1, ahead: ReadAhead::default(), has_ended: false };
             std::iter::from_fn(move || (!scan.has_ended).then(|| scan.next()))
         }))
     }
@@ -87,6 +87,7 @@ struct SliceScan {
     slice: Slice,
     at: Option<(usize, usize)>,
     blocks: usize,
+    ahead: ReadAhead,
     has_ended: bool,
 }
 
@@ -98,6 +99,10 @@ impl SliceScan {
             Some(at) => at,
             None => self.at.insert(reader.seek(saved.first)?),
         };
+        reader.ahead = std::mem::take(&mut self.ahead);
+        if self.blocks == SCANNED_BLOCKS {
+            reader.read_ahead(at.0)?;
+        }
         let has_more = reader.scan(at, self.blocks, |record| {
             let position = record.key.position();
             is_past_last = position > saved.last;
@@ -109,6 +114,7 @@ impl SliceScan {
             }
             Ok(())
         })?;
+        self.ahead = reader.ahead;
         (self.has_ended, self.blocks) = (is_past_last || !has_more, SCANNED_BLOCKS.min(self.blocks * 4));
         Ok(records)
     }

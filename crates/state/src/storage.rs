@@ -23,7 +23,7 @@ use tokio::runtime::Handle;
 
 use crate::{
     budget::Budget,
-    disk::Disk,
+    disk::{self, Disk},
     file::Partition,
     remote::Remote,
     task::{self, Task},
@@ -56,6 +56,8 @@ pub struct Storage {
     /// By the file's id and the partition's number.
     pub(crate) partitions: Cache<(u64, u32), Arc<Partition>, ByMemory>,
     pub(crate) runtime: Handle,
+    /// Shared with the compactions of all tables that are under way, and so counts them.
+    pub(crate) compactions: Arc<()>,
     remote: Option<Arc<dyn Remote>>,
     disk: Disk,
     prefix: String,
@@ -76,6 +78,7 @@ impl Storage {
             partitions: Cache::with_weighter((index_bytes / 4096).clamp(1, 1 << 14), index_bytes as u64, ByMemory),
             budget,
             runtime: Handle::current(),
+            compactions: Arc::default(),
             remote,
             disk: Disk::new(limits.folder, limits.disk),
             prefix,
@@ -165,7 +168,7 @@ impl Storage {
         let files: Vec<_> = self.files.lock().values().cloned().collect();
         let room = self.limit_for_old_files().saturating_sub(self.disk.used());
         let mut missing: Vec<_> = files.iter().filter_map(Weak::upgrade).collect();
-        missing.retain(|file| !file.is_cached() && file.bytes < room);
+        missing.retain(|file| !file.is_cached() && disk::space(file.bytes) <= room);
         if missing.is_empty() || self.is_prefetching.swap(true, Ordering::SeqCst) {
             return Ok(());
         }

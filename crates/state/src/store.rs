@@ -1,6 +1,9 @@
 //! What memory holds of one table: a hash map for each shard and time.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use streamjob_api::Duration;
 
@@ -49,21 +52,33 @@ pub fn record(time: i64, Entry { key, partition_length, value, written_at }: Ent
     Record { key: Key { time, bytes: key, partition_length }, value: value.unwrap_or_default(), written_at }
 }
 
-/// The sums of [`ArenaMap::sizes`].
+/// A map's shard and time.
+type Place = (usize, i64);
+
+/// What is known of all maps together. A table of timers has a map for nearly every key, so nothing that
+/// runs often may visit them all.
 #[derive(Default)]
 struct Sizes {
+    /// The sums of [`ArenaMap::sizes`].
     memory: usize,
+    bytes: usize,
     changed: usize,
+    /// Every map that has changes is among these.
+    changed_maps: BTreeSet<Place>,
 }
 
 impl Sizes {
     #[inline(always)]
-    fn track<T>(&mut self, map: &mut ArenaMap, change: impl FnOnce(&mut ArenaMap) -> T) -> T {
+    fn track(&mut self, place: Place, map: &mut ArenaMap, change: impl FnOnce(&mut ArenaMap)) {
         let before = map.sizes();
-        let outcome = change(map);
+        change(map);
         let after = map.sizes();
-        (self.memory, self.changed) = (self.memory + after.0 - before.0, self.changed + after.1 - before.1);
-        outcome
+        self.memory = self.memory + after[0] - before[0];
+        self.bytes = self.bytes + after[1] - before[1];
+        self.changed = self.changed + after[2] - before[2];
+        if before[2] == 0 && after[2] > 0 {
+            self.changed_maps.insert(place);
+        }
     }
 
     #[inline(always)]
@@ -74,9 +89,12 @@ impl Sizes {
         })
     }
 
-    fn forget(&mut self, map: &ArenaMap) {
-        let (memory, changed) = map.sizes();
-        (self.memory, self.changed) = (self.memory - memory - MAP_BYTES, self.changed - changed);
+    fn forget(&mut self, place: Place, map: &ArenaMap) {
+        let [memory, bytes, changed] = map.sizes();
+        self.memory -= memory + MAP_BYTES;
+        self.bytes -= bytes;
+        self.changed -= changed;
+        self.changed_maps.remove(&place);
     }
 }
 
@@ -87,16 +105,25 @@ pub struct Store {
     /// Memory has every key, so one that it lacks does not exist. Otherwise it is a cache of the files.
     pub is_whole: bool,
     sizes: Sizes,
-    /// The shards at which eviction and the taking of changes go on.
+    /// Where eviction and the taking of changes go on.
     next_evicted: usize,
-    next_taken: usize,
+    next_taken: Place,
     next_expiry: u64,
 }
 
 impl Store {
     pub fn new(owned: Range<usize>, ttl: Option<Duration>, is_whole: bool) -> Self {
         let shards = std::iter::repeat_with(BTreeMap::new).take(SHARDS).collect();
-        Self { shards, owned, ttl, is_whole, sizes: Sizes::default(), next_evicted: 0, next_taken: 0, next_expiry: 0 }
+        Self {
+            shards,
+            owned,
+            ttl,
+            is_whole,
+            sizes: Sizes::default(),
+            next_evicted: 0,
+            next_taken: (0, i64::MIN),
+            next_expiry: 0,
+        }
     }
 
     /// What was last written before this moment has expired.
@@ -115,7 +142,7 @@ impl Store {
 
     /// The size of all entries.
     pub fn bytes(&self) -> usize {
-        self.shards.iter().flat_map(BTreeMap::values).map(ArenaMap::bytes).sum()
+        self.sizes.bytes
     }
 
     pub fn first_time(&self) -> Option<i64> {
@@ -154,7 +181,7 @@ impl Store {
     pub fn cache(&mut self, HashedKey { key, hash, shard }: HashedKey, value: &[u8], written_at: u64) {
         let map = self.sizes.map_at(&mut self.shards[shard], key.time);
         if map.find(key.bytes, hash).1.is_none() {
-            self.sizes.track(map, |map| map.add_saved(hash, entry(key, value, written_at)));
+            self.sizes.track((shard, key.time), map, |map| map.add_saved(hash, entry(key, value, written_at)));
         }
     }
 
@@ -179,7 +206,7 @@ impl Store {
             return Ok(());
         }
         let is_appended = old.is_none_or(|old| old.len() != scratch.len());
-        self.sizes.track(map, |map| {
+        self.sizes.track((shard, key.time), map, |map| {
             if is_appended {
                 map.reserve(key.bytes.len() + scratch.len());
             }
@@ -191,10 +218,10 @@ impl Store {
     /// Takes out the maps of times before `time`, the earliest first.
     pub fn take_before(&mut self, time: i64) -> Vec<(i64, ArenaMap)> {
         let mut taken = Vec::new();
-        for shard in &mut self.shards[self.owned.clone()] {
-            taken.extend(shard.extract_if(..time, |_, _| true));
+        for shard in self.owned.clone() {
+            let maps = self.shards[shard].extract_if(..time, |_, _| true);
+            taken.extend(maps.inspect(|(time, map)| self.sizes.forget((shard, *time), map)));
         }
-        taken.iter().for_each(|(_, map)| self.sizes.forget(map));
         taken.sort_by_key(|(time, _)| *time);
         taken
     }
@@ -202,9 +229,9 @@ impl Store {
     /// Changes each map of a shard, and drops those that are then empty.
     fn change_shard(&mut self, shard: usize, mut change: impl FnMut(i64, &mut ArenaMap)) {
         self.shards[shard].retain(|time, map| {
-            self.sizes.track(map, |map| change(*time, map));
+            self.sizes.track((shard, *time), map, |map| change(*time, map));
             if map.is_empty() {
-                self.sizes.forget(map);
+                self.sizes.forget((shard, *time), map);
             }
             !map.is_empty()
         });
@@ -219,20 +246,25 @@ impl Store {
         }
     }
 
-    /// Copies out changes, shard by shard until it has about `bytes` of them, and forgets that they changed.
+    /// Copies out changes, map by map until it has about `bytes` of them, and forgets that they changed.
     pub fn take_changes(&mut self, bytes: usize) -> Records {
-        let (before, keep_removals) = (self.changed(), !self.is_whole);
-        let changes: usize = self.shards.iter().flat_map(BTreeMap::values).map(ArenaMap::changes).sum();
-        let mut records = if bytes >= before { Records::with_capacity(changes, before) } else { Records::default() };
-        let (start, count) = (self.next_taken, self.owned.len());
-        for turn in (start..start + count).map(|turn| turn % count) {
+        let (before, keep_removals, all) = (self.changed(), !self.is_whole, &self.sizes.changed_maps);
+        let places: Vec<_> = all.range(self.next_taken..).chain(all.range(..self.next_taken)).copied().collect();
+        let changes = places.iter().filter_map(|(shard, time)| self.shards[*shard].get(time)).map(ArenaMap::changes);
+        let mut records =
+            if bytes >= before { Records::with_capacity(changes.sum(), before) } else { Records::default() };
+        for place @ (shard, time) in places {
             if before - self.changed() > bytes {
-                self.next_taken = turn;
+                self.next_taken = place;
                 break;
             }
-            self.change_shard(self.owned.start + turn, |time, map| {
-                map.take_changes(keep_removals, |entry| records.push(record(time, entry)));
-            });
+            self.sizes.changed_maps.remove(&place);
+            let Some(map) = self.shards[shard].get_mut(&time) else { continue };
+            self.sizes
+                .track(place, map, |map| map.take_changes(keep_removals, |entry| records.push(record(time, entry))));
+            if map.is_empty() {
+                self.shards[shard].remove(&time).inspect(|map| self.sizes.forget(place, map));
+            }
         }
         records
     }
@@ -246,6 +278,7 @@ impl Store {
                 map.entries().for_each(|entry| records.push(record(time, entry)));
             });
         }
+        self.sizes.changed_maps.clear();
         records
     }
 
@@ -263,10 +296,10 @@ impl Store {
 
     /// Takes over the entries of `newer`, in place of its own for their keys.
     pub fn absorb(&mut self, newer: Self) {
-        for (shard, maps) in self.shards.iter_mut().zip(newer.shards) {
+        for (shard, maps) in newer.shards.into_iter().enumerate() {
             for (time, newer) in maps {
-                let map = self.sizes.map_at(shard, time);
-                self.sizes.track(map, |map| map.absorb(&newer));
+                let map = self.sizes.map_at(&mut self.shards[shard], time);
+                self.sizes.track((shard, time), map, |map| map.absorb(&newer));
             }
         }
     }

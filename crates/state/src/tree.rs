@@ -42,6 +42,7 @@ pub struct Compaction {
     /// The ids of its runs.
     inputs: RangeInclusive<u64>,
     output: Task<Run>,
+    _counted: Arc<()>,
 }
 
 pub struct Tree {
@@ -49,6 +50,8 @@ pub struct Tree {
     shards: Range<usize>,
     /// Oldest first, each with an id. Ids grow, and a compaction's output takes that of its newest input.
     runs: Vec<(u64, Run)>,
+    /// The size of `runs` in files, and their entries.
+    pub size: (u64, u64),
     next_id: u64,
     flushes: VecDeque<Flush>,
     pub compactions: Vec<Compaction>,
@@ -58,16 +61,12 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(storage: Arc<Storage>, shards: Range<usize>, runs: Vec<Run>) -> Self {
-        let (next_id, runs) = (runs.len() as u64, (0..).zip(runs).collect());
-        Self {
-            storage,
-            shards,
-            runs,
-            next_id,
-            flushes: VecDeque::new(),
-            compactions: Vec::new(),
-            dropped_before: i64::MIN,
-        }
+        let (next_id, runs, (flushes, compactions)) =
+            (runs.len() as u64, (0..).zip(runs).collect(), Default::default());
+        let mut tree =
+            Self { storage, shards, runs, size: (0, 0), next_id, flushes, compactions, dropped_before: i64::MIN };
+        tree.drop_before(i64::MIN);
+        tree
     }
 
     /// Oldest first. Flushes that are under way are not among them.
@@ -138,13 +137,15 @@ impl Tree {
         self.dropped_before = time;
         self.runs.iter_mut().for_each(|(_, run)| run.drop_before(time));
         self.runs.retain(|(_, run)| !run.0.is_empty());
+        self.size = (self.runs().map(Run::bytes).sum(), self.runs().map(Run::entries).sum());
         self.compactions.retain(|compaction| self.runs.iter().any(|(id, _)| compaction.inputs.contains(id)));
     }
 
     /// Starts a compaction, if one is due. For the times, see [`compaction::merge`] and [`compaction::choose`].
     pub fn compact(&mut self, deadline: u64, overdue: u64) {
-        // Inputs that are on their way to the disk would be downloaded twice.
-        let should_wait = self.storage.is_prefetching() && self.runs.len() < MOST_RUNS / 2;
+        // Inputs that are on their way to the disk would be downloaded twice, and each compaction takes memory.
+        let is_busy = self.storage.is_prefetching() || Arc::strong_count(&self.storage.compactions) > COMPACTIONS;
+        let should_wait = is_busy && self.runs.len() < MOST_RUNS / 2;
         if should_wait || self.compactions.len() >= COMPACTIONS {
             return;
         }
@@ -157,7 +158,11 @@ impl Tree {
         let expected = runs.iter().map(Run::bytes).sum::<u64>() as usize;
         let writer = RunWriter::new(self.storage.clone(), self.shards.clone(), !from_oldest, expected);
         let merge = move |cancelled| compaction::merge(runs, writer, from_oldest, deadline, &cancelled);
-        self.compactions.push(Compaction { inputs, output: Task::spawn(&self.storage.runtime, merge) });
+        self.compactions.push(Compaction {
+            inputs,
+            output: Task::spawn(&self.storage.runtime, merge),
+            _counted: self.storage.compactions.clone(),
+        });
     }
 
     /// Waits for a compaction if there are too many runs.

@@ -1,16 +1,16 @@
-//! State that grows towards the pod's limit.
+//! A worker whose memory grows towards the pod's limit.
 
 use super::*;
 use crate::support::cluster::{Counter, Namespace};
 
 #[test]
-fn state_near_the_limit_shows_in_a_condition_before_the_kill_and_a_higher_limit_clears_it() {
+fn memory_near_the_limit_shows_in_a_condition_before_the_kill_and_a_higher_limit_clears_it() {
     let Some(ns) = Namespace::new("memory") else { return };
     let limit = |memory| worker_container(json!({"resources": {"limits": {"memory": memory}}}));
     let counter = Counter::new(&ns, "count");
     let mut spec = counter.spec(json!({"parallelism": 1, "podTemplate": limit("128Mi")}));
-    // 100 rows are 4 MB of state, which the step does not emit.
-    let sql = "SELECT length(max(repeat('x', 40000) || id)) AS n, id FROM events GROUP BY id";
+    // State spills, but rows in flight do not. Each 100 rows are 1 MB larger than the 100 before.
+    let sql = "SELECT length(max(repeat('x', 100 * id) || id)) AS n, id FROM events GROUP BY id";
     spec["pipeline"]["steps"].as_array_mut().unwrap().push(json!({"name": "ballast", "sql": sql}));
     spec["pipeline"]["sinks"].as_array_mut().unwrap().push(json!({"name": "sizes", "from": "ballast", "stdout": {}}));
     let job = ns.job("count", spec);

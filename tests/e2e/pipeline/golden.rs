@@ -77,6 +77,28 @@ fn state_that_was_saved_as_doubles_goes_on_as_decimals() {
     }
 }
 
+#[test]
+fn a_checkpoint_of_version_2_resumes_with_shared_files_changed_aggregates_and_timers() {
+    let Some(_) = support::program("python3", "install Python 3") else { return };
+    let project = resumable("pipeline-checkpoint-v2");
+    project.write("sessions.py", include_str!("../function/sessions.py"));
+    let rows = (0..5000).map(|key| format!("{key},10,2025-01-01T00:00:30Z\n"));
+    project.write("in/c.csv", "k,v,seen\n".to_owned() + &rows.collect::<String>());
+    let mut run = project.start(&[]);
+    run.until("all rows and timers", |_| project.published("totals").len() == 5000 && project.published("later").len() == 2);
+    project.write("in/d.csv", "k,v,seen\n-1,0,2025-01-02T00:00:00Z\n");
+    run.until("the window", |_| project.published("minutes").len() == 1 && project.published("sessions").len() == 2);
+    run.stop();
+
+    let total = |k: i64| if k < 10 { json!({"k": k, "n": 2, "total": k + 11}) } else { json!({"k": k, "n": 1, "total": k + 10}) };
+    let totals = (0..5000).map(total).chain([json!({"k": -1, "n": 1, "total": 0})]);
+    assert!(sorted(project.published("totals")) == sorted(totals.collect()));
+    assert_eq!(project.published("minutes"), [json!({"start": "2025-01-01T00:00:00Z", "n": 10_010})]);
+    let session = |k| json!({"k": k, "n": 1, "seen": "2025-01-01T00:01:10Z"});
+    assert_eq!(sorted(project.published("sessions")), json!([session(0), session(1)]));
+    assert_eq!(column(sorted(project.published("later")).as_array().unwrap(), "k"), json!([0, 1]));
+}
+
 /// What `streamjob inspect` prints of the project's log with these `options`, line by line and sorted.
 fn inspected(project: &Project, options: &[&str]) -> Value {
     let output = project.command(&[&["inspect", project.log_dir().to_str().unwrap()], options].concat());

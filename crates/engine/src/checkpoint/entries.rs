@@ -17,6 +17,8 @@ use streamjob_state::{
 };
 use streamjob_worker::crashed;
 
+use crate::operator::accumulator::OVERFLOWED;
+
 pub struct EntryFormat {
     has_window: bool,
     key: SchemaRef,
@@ -112,7 +114,8 @@ fn objects<'a>(schema: &SchemaRef, encoded: impl ExactSizeIterator<Item = &'a [u
     let (count, mut columns) = (encoded.len(), vec![Vec::new(); schema.fields().len()]);
     for mut row in encoded.map(Cursor) {
         for column in &mut columns {
-            column.push(Value::read(&mut row).map_err(crashed)?);
+            let value = Value::read(&mut row).map_err(crashed)?;
+            column.push(if value == Value::Wide(OVERFLOWED) { Value::Null } else { value });
         }
     }
     rows(schema, &columns, count)

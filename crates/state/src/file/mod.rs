@@ -11,4 +11,4 @@ mod reader;
 
 pub use builder::{Builder, Summary};
 pub use index::{Partition, Pointer};
-pub use reader::{File, Reader};
+pub use reader::{File, ReadAhead, Reader};

@@ -20,6 +20,8 @@ use crate::{
     storage::Stored,
 };
 
+const READ_AHEAD_BYTES: u64 = 4 << 20;
+
 /// A file that this worker uses. Once it is dropped, nothing here reads it again.
 pub struct File {
     pub stored: Arc<Stored>,
@@ -33,7 +35,7 @@ impl File {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { file: self, copy: None }
+        Reader { file: self, copy: None, ahead: ReadAhead::default() }
     }
 }
 
@@ -41,7 +43,11 @@ impl File {
 pub struct Reader<'a> {
     file: &'a File,
     copy: Option<fs::File>,
+    pub ahead: ReadAhead,
 }
+
+/// Bytes from the store, and where they start in the file. They are not verified yet.
+pub type ReadAhead = (Bytes, u32);
 
 impl<'a> Reader<'a> {
     /// The value of `key`, which is empty if the key was removed, and when it was written.
@@ -69,6 +75,19 @@ impl<'a> Reader<'a> {
     pub fn seek(&mut self, position: Position) -> Result<(usize, usize), Failure> {
         let number = self.index()?.seek(position, &[]);
         Ok((number, self.partition(number, true)?.map_or(0, |partition| partition.index.seek(position, &[]))))
+    }
+
+    /// Unless the file has a copy, fetches partition `number` with its blocks, and those after it, in one request.
+    pub fn read_ahead(&mut self, number: usize) -> Result<(), Failure> {
+        let (stored, partitions) = (&self.file.stored, &self.index()?.blocks);
+        let Some((_, partition)) = partitions.get(number).filter(|_| !stored.is_cached()) else { return Ok(()) };
+        if self.ahead.1 + (self.ahead.0.len() as u32) < partition.end {
+            let start = number.checked_sub(1).map_or(0, |previous| partitions[previous].1.end);
+            let length = (stored.storage.budget.file_bytes() as u64 / 4).min(READ_AHEAD_BYTES);
+            let end = (u64::from(start) + length).clamp(partition.end.into(), stored.bytes);
+            self.ahead = (stored.read_remote(Some(start.into()..end))?, start);
+        }
+        Ok(())
     }
 
     /// Gives `each` the records of up to `blocks` blocks from `at` on, and moves `at` past them. False at the end.
@@ -122,6 +141,10 @@ impl<'a> Reader<'a> {
             }
             self.copy = None;
             stored.drop_damaged_copy();
+        }
+        let (ahead, offset) = &self.ahead;
+        if *offset <= start && is_intact(ahead, *offset) {
+            return Ok(ahead.slice((start - offset) as usize..(end - offset) as usize));
         }
         let bytes = stored.read_remote(Some(start.into()..end.into()))?;
         if is_intact(&bytes, start) {

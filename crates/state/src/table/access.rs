@@ -12,7 +12,6 @@ use crate::{
     lookup::{self, Found},
     merge::{Merged, Scan},
     records::Records,
-    run::Run,
     saved::SavedTable,
     store::HashedKey,
     tree::Snapshot,
@@ -40,7 +39,9 @@ impl Table {
             let (value, written_at) = found.unwrap_or_default();
             self.store.cache(key, &value, written_at);
         }
-        Ok(keys.into_iter().map(|key| self.store.get(key, now)).collect())
+        let values: Vec<_> = keys.into_iter().map(|key| self.store.get(key, now)).collect();
+        self.limit_batches(values.len(), values.iter().flatten().map(Vec::len).sum());
+        Ok(values)
     }
 
     pub async fn put(&mut self, key: Key<'_>, value: &[u8], now: u64) -> Result<(), Failure> {
@@ -120,11 +121,14 @@ impl Table {
         }
         let keys: Vec<_> = missing.iter().map(|hashed| hashed.key).collect();
         let found = lookup::find(self.tree.runs().cloned().collect(), &keys, &self.storage.runtime).await?;
-        // Large values make for smaller batches.
-        let bytes: usize = found.iter().flatten().map(|(value, _)| value.len()).sum();
-        let fitting = self.batch_bytes() / (bytes / found.len()).max(1);
-        self.batch_keys = self.batch_keys.min(fitting.max(FIRST_BATCH_KEYS));
+        self.limit_batches(found.len(), found.iter().flatten().map(|(value, _)| value.len()).sum());
         Ok(missing.into_iter().zip(found).collect())
+    }
+
+    /// Makes batches smaller if the values of `keys` keys took many `bytes`.
+    fn limit_batches(&mut self, keys: usize, bytes: usize) {
+        let fitting = self.batch_bytes() / (bytes / keys.max(1)).max(1);
+        self.batch_keys = self.batch_keys.min(fitting.max(FIRST_BATCH_KEYS));
     }
 
     /// The keys of one partition and time that begin with `prefix`, in order, with their values.
@@ -156,11 +160,7 @@ impl Table {
 
     /// About the size of the keys and values. Beyond memory, it includes replaced values until they are compacted away.
     pub fn bytes(&self) -> u64 {
-        if self.store.is_whole {
-            self.store.bytes() as u64
-        } else {
-            self.tree.runs().map(Run::bytes).sum::<u64>() + self.store.changed() as u64
-        }
+        if self.store.is_whole { self.store.bytes() as u64 } else { self.tree.size.0 + self.store.changed() as u64 }
     }
 
     /// Copies what changed since the last snapshot, and starts to upload it. Only with checkpointing.

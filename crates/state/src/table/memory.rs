@@ -4,6 +4,7 @@ use streamjob_api::Failure;
 
 use super::open::{BATCH_KEYS, FIRST_BATCH_KEYS, Preload, Table};
 use crate::{
+    allocator,
     budget::{Usage, flush_bytes},
     key::Position,
     merge::Merged,
@@ -29,8 +30,15 @@ impl Table {
         !self.tree.compactions.is_empty()
     }
 
+    /// About the most that it would take to read the files into memory.
+    fn memory_for_files(&self) -> usize {
+        let (bytes, entries) = self.tree.size;
+        ((bytes + entries * ENTRY_OVERHEAD) / 4 * 5) as usize
+    }
+
     pub(super) fn allowance(&self) -> usize {
-        let usage = Usage { bytes: self.memory(), wants_more: !self.store.is_whole };
+        let wanted = if self.store.is_whole { 0 } else { self.store.changed() + self.memory_for_files() };
+        let usage = Usage { bytes: self.memory(), wanted };
         self.storage.budget.allowance(self.number, usage, self.storage.partitions.weight() as usize)
     }
 
@@ -40,7 +48,8 @@ impl Table {
         if self.store.is_whole {
             self.store.expire(now);
         }
-        self.fetch_ahead()?;
+        self.storage.prefetch()?;
+        self.preload()?;
         let allowance = self.allowance();
         if self.memory() > allowance && !self.tree.is_flushing() {
             self.shrink(allowance);
@@ -53,16 +62,22 @@ impl Table {
     pub(super) async fn make_room(&mut self, now: u64) -> Result<(), Failure> {
         self.tree.install()?;
         // The first batch after a restore has the network to itself.
-        if self.preload.is_some() && self.batch_keys > FIRST_BATCH_KEYS {
-            self.fetch_ahead()?;
+        if self.batch_keys > FIRST_BATCH_KEYS {
+            if std::mem::take(&mut self.is_cold) {
+                self.storage.prefetch()?;
+            }
+            self.preload()?;
         }
         let allowance = self.allowance();
         let (flush_bytes, is_tight) = (flush_bytes(allowance), self.memory() > allowance / 4 * 3);
+        if is_tight {
+            allocator::return_freed_memory();
+        }
         if self.store.changed() > flush_bytes && (is_tight || (self.storage.has_remote() && !self.tree.is_flushing())) {
             self.tree.finish_flushes().await?;
             // Nothing can be evicted during a flush, so make room now for what comes meanwhile.
             if !self.store.is_whole && self.preload.is_none() {
-                self.store.evict(allowance - flush_bytes);
+                self.evict(allowance - flush_bytes);
             }
             self.tree.flush(self.store.take_changes(flush_bytes + flush_bytes / 2), false);
             self.compact(now);
@@ -80,10 +95,15 @@ impl Table {
     /// Evicts, and if changes alone still take too much, starts to write some out. No flush may be under way.
     fn shrink(&mut self, allowance: usize) {
         self.preload = None;
-        self.store.evict(allowance / 4 * 3);
+        self.evict(allowance / 4 * 3);
         if self.store.memory() > allowance / 4 * 3 {
             self.tree.flush(self.store.take_changes(flush_bytes(allowance)), false);
         }
+    }
+
+    fn evict(&mut self, memory: usize) {
+        self.files_due_from = self.files_due_from.min(self.store.first_time().unwrap_or(i64::MAX));
+        self.store.evict(memory);
     }
 
     fn compact(&mut self, now: u64) {
@@ -92,35 +112,35 @@ impl Table {
         self.tree.compact(deadline, self.store.deadline(deadline));
     }
 
-    fn fetch_ahead(&mut self) -> Result<(), Failure> {
-        self.storage.prefetch()?;
+    fn preload(&mut self) -> Result<(), Failure> {
+        if self.tree.is_empty() && !self.store.is_whole {
+            (self.store.is_whole, self.preload, self.batch_keys) = (true, None, BATCH_KEYS);
+        }
         match &mut self.preload {
             Some(Preload::Wanted) => {
-                let memory =
-                    self.tree.runs().map(|run| run.bytes() + run.entries() * ENTRY_OVERHEAD).sum::<u64>() as usize;
-                if self.memory() + memory > self.allowance() {
-                    self.preload = None;
-                } else if !self.storage.is_prefetching() {
+                let memory = self.memory_for_files();
+                if !self.storage.is_prefetching() && self.memory() + memory <= self.allowance() {
                     self.preload = Some(Preload::Running { store: self.read_whole(), memory });
                 }
             }
-            Some(Preload::Running { store, .. }) => {
-                if let Some(mut whole) = store.take_result().transpose()? {
+            Some(Preload::Running { store, .. }) => match store.take_result().transpose()? {
+                Some(Some(mut whole)) => {
                     whole.take_before(self.tree.dropped_before);
                     std::mem::swap(&mut self.store, &mut whole);
                     self.store.absorb(whole);
-                    (self.preload, self.batch_keys) = (None, BATCH_KEYS);
+                    self.preload = None;
                 }
-            }
+                Some(None) => self.preload = None,
+                None => {}
+            },
             None => {}
-        }
-        if self.tree.is_empty() {
-            (self.store.is_whole, self.preload, self.batch_keys) = (true, None, BATCH_KEYS);
         }
         Ok(())
     }
 
-    fn read_whole(&self) -> Task<Store> {
+    fn read_whole(&self) -> Task<Option<Store>> {
+        // Timers that each have a time of their own take far more than was estimated.
+        let room = self.allowance().saturating_sub(self.memory());
         let mut merged = Merged::new(self.tree.scan(Position::FIRST..=Position::LAST));
         let mut store = Store::new(self.store.owned.clone(), self.store.ttl, true);
         Task::spawn(&self.storage.runtime, move |cancelled| {
@@ -129,8 +149,12 @@ impl Table {
                     store.cache(record.key.into(), record.value, record.written_at);
                 }
                 cancelled.check()
-            })? {}
-            Ok(store)
+            })? {
+                if store.memory() > room {
+                    return Ok(None);
+                }
+            }
+            Ok(Some(store))
         })
     }
 }

@@ -23,8 +23,12 @@ pub struct Table {
     pub(super) store: Store,
     pub(super) tree: Tree,
     pub(super) preload: Option<Preload>,
+    /// It was restored, and has not yet started to fetch its files ahead.
+    pub(super) is_cold: bool,
     pub(super) batch_keys: usize,
     pub(super) fired_before: i64,
+    /// What only files hold is due no earlier than this.
+    pub(super) files_due_from: i64,
     pub(super) due: Option<Due>,
 }
 
@@ -32,7 +36,11 @@ pub struct Table {
 /// Until then nothing may be evicted, since memory alone has what changed after the restore.
 pub enum Preload {
     Wanted,
-    Running { store: Task<Store>, memory: usize },
+    /// It gives `None` if the table turns out not to fit. `memory` is set aside for it.
+    Running {
+        store: Task<Option<Store>>,
+        memory: usize,
+    },
 }
 
 /// Timers that have left the table, and are not handed out yet.
@@ -60,9 +68,11 @@ impl Table {
             number: storage.budget.add_table(),
             store: Store::new(shards.clone(), ttl, runs.is_empty()),
             preload: (!runs.is_empty()).then_some(Preload::Wanted),
+            is_cold: !runs.is_empty(),
             batch_keys: if runs.is_empty() { BATCH_KEYS } else { FIRST_BATCH_KEYS },
             tree: Tree::new(storage.clone(), shards, runs),
             fired_before: fired_before.unwrap_or(i64::MIN),
+            files_due_from: i64::MIN,
             due: None,
         }
     }

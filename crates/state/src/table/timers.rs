@@ -6,9 +6,11 @@ use super::open::{Due, Table};
 use crate::{
     key::Position,
     map::ArenaMap,
+    merge::Merged,
     records::{CHUNK_BYTES, Records},
     run::Run,
     store::record,
+    task::Task,
 };
 
 impl Table {
@@ -18,10 +20,9 @@ impl Table {
     /// At the end of the input the watermark is `i64::MAX` and every timer is due, but a later run
     /// may bring later rows. So [`Table::fired_before`] then passes only the timers up to
     /// `latest_event_time`: one row from the far future must not make all earlier ones late.
-    /// A timer that is set after that, in the same attempt, is dropped.
     pub async fn take_timers(&mut self, watermark: i64, latest_event_time: i64) -> Result<Option<Records>, Failure> {
         if self.due.is_none() && watermark > self.tree.dropped_before {
-            self.due = Some(self.take_due(watermark));
+            self.due = Some(self.take_due(watermark).await?);
             self.fired_before = self.fired_before.max(if watermark == i64::MAX { i64::MIN } else { watermark });
         }
         let records = match &mut self.due {
@@ -40,7 +41,7 @@ impl Table {
         Ok(records)
     }
 
-    fn take_due(&mut self, watermark: i64) -> Due {
+    async fn take_due(&mut self, watermark: i64) -> Result<Due, Failure> {
         let maps = self.store.take_before(watermark);
         let due = if self.first_time_in_files().is_some_and(|first| first < watermark) {
             let mut recent = Records::default();
@@ -52,16 +53,34 @@ impl Table {
             Due::InMemory(maps.into_iter())
         };
         self.tree.drop_before(watermark);
-        due
+        if let Due::InFiles(_) = due {
+            // A file that has lost its first timers does not say when its next is. Every call would have to look.
+            let (mut rest, mut next) = (Merged::new(self.tree.scan(Position::FIRST..=Position::LAST)), i64::MAX);
+            let first_time = move |_| {
+                rest.step(|position, _| {
+                    next = position.0;
+                    Ok(())
+                })
+                .map(|_| next)
+            };
+            self.files_due_from = Task::spawn(&self.storage.runtime, first_time).await?;
+        }
+        Ok(due)
     }
 
     fn first_time_in_files(&self) -> Option<i64> {
-        self.tree.runs().filter_map(Run::first_time).min().filter(|_| !self.store.is_whole)
+        let first = self.tree.runs().filter_map(Run::first_time).min().filter(|_| !self.store.is_whole);
+        first.map(|first| first.max(self.files_due_from))
     }
 
-    /// Timers before this time have fired, in this attempt or an earlier one. None may be set there again.
+    /// Timers before this time have fired, in this attempt or an earlier one. Windows there take no more rows.
     pub fn fired_before(&self) -> i64 {
         self.fired_before
+    }
+
+    /// This attempt has taken the timers before this time, so one that is set there is dropped.
+    pub fn taken_before(&self) -> i64 {
+        self.tree.dropped_before
     }
 
     /// No timer is set for an earlier time than this. `None` if none is set.

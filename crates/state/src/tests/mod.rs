@@ -36,6 +36,7 @@ struct Bucket {
     files: Mutex<Files>,
     bytes_written: AtomicUsize,
     bytes_read: AtomicUsize,
+    ranges_read: AtomicUsize,
     /// Writes wait while a test holds this.
     writing: tokio::sync::RwLock<()>,
 }
@@ -66,6 +67,7 @@ impl Remote for Bucket {
     }
 
     async fn read_range(&self, name: &str, range: Range<u64>) -> Result<Bytes, Failure> {
+        self.ranges_read.fetch_add(1, Ordering::SeqCst);
         self.bytes_read.fetch_add((range.end - range.start) as usize, Ordering::SeqCst);
         Ok(self.file(name)?.0.slice(range.start as usize..range.end as usize))
     }

@@ -158,3 +158,15 @@ async fn one_partition_may_span_many_blocks_and_files() {
     let found = worker.table.get_many(&keys.iter().map(|bytes| key(bytes)).collect::<Vec<_>>(), 0).await.unwrap();
     assert!(found.into_iter().eq(keys.iter().map(|bytes| (bytes[3] % 2 == 0).then(|| vec![bytes[3]; 200]))));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_scan_without_a_copy_on_the_disk_reads_in_long_requests() {
+    let mut worker = Worker::empty(LARGE, 0);
+    worker.fill(0..20_000, 1, 0).await;
+    let worker = worker.checkpoint().await.alone(LARGE, 0);
+    let (mut scan, mut count) = (worker.table.scan_saved(0), 0);
+    while let Some(records) = scan.next().await.unwrap() {
+        count += records.len();
+    }
+    assert!(count == 20_000 && worker.bucket.ranges_read.load(Ordering::SeqCst) < 10);
+}

@@ -65,3 +65,21 @@ async fn closed_windows_leave_the_store_and_the_end_of_input_closes_none_beyond_
         assert_eq!((checkpoint.files.len(), checkpoint.alone(memory, 0).table.fired_before()), (0, 21));
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn timers_that_are_not_due_cost_no_read_and_are_not_loaded_beyond_the_budget() {
+    let mut worker = Worker::empty(LARGE, 0);
+    for time in [10].into_iter().chain(1000..6000) {
+        worker.table.put(Key::at(time, &time.to_le_bytes()), b"x", 0).await.unwrap();
+    }
+    // By the size of its files it would fit.
+    let mut worker = worker.checkpoint().await.alone(1 << 20, 0);
+    worker.until(0, |worker| worker.table.memory() > 0).await;
+    worker.until(0, |worker| worker.table.memory() == 0 || worker.table.is_in_memory()).await;
+    assert!(!worker.table.is_in_memory());
+
+    assert_eq!((fire(&mut worker.table, 20, 0).await.len(), worker.table.next_timer()), (1, Some(1000)));
+    worker.bucket.ranges_read.store(0, Ordering::SeqCst);
+    assert_eq!(fire(&mut worker.table, 1000, 0).await, []);
+    assert_eq!(worker.bucket.ranges_read.load(Ordering::SeqCst), 0);
+}

@@ -167,7 +167,7 @@ impl<'a> Calls<'a> {
             let fired = record.timer.filter(|fired| fired.clock == clock);
             match fired.zip(time) {
                 _ if clock == Clock::EventTime && time.is_some() && !self.plan.has_event_time => {
-                    return Err(self.malformed("it has an event-time timer, which needs `eventTime` on the source"));
+                    return Err(self.malformed("it has an event-time timer, which needs `eventTime` on the source, and that column in its input"));
                 }
                 Some((fired, time)) if fired.time < time && time < self.due_before => {
                     self.due.push(Timer { clock, time }.record(&record.key, &record.key_json)?);

@@ -69,7 +69,9 @@ impl Function {
         let mut due = Vec::new();
         while !records.is_empty() {
             let call;
-            (call, records) = records.split_at(self.call_length(records));
+            // The table knows how large its keys' states are.
+            let most = if self.plan.key.is_empty() { usize::MAX } else { context.table(0).await.batch_keys() };
+            (call, records) = records.split_at(self.call_length(records).min(most));
             if self.poison.standing(&call[0]) == Standing::Poison && context.errors.policy().allows_skips() {
                 context
                     .errors

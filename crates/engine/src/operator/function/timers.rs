@@ -74,7 +74,7 @@ pub async fn set(record: &Record<'_>, clock: Clock, time: Option<i64>, context: 
     due[clock as usize] = Value::Null;
     if let Some(time) = time {
         // A time that has passed is due as soon as the clock moves on.
-        let at = time.max(by_time.fired_before());
+        let at = time.max(by_time.taken_before());
         by_time.put(Key::at(at, key), &[&time.to_le_bytes()[..], &record.key_json].concat(), 0).await?;
         due[clock as usize] = Value::Int(at);
     }
