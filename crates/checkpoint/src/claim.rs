@@ -16,7 +16,7 @@ use super::{
     fence::fenced,
     layout,
     scan::{MOST_SCANS, Scan},
-    state::Verified,
+    verified::Verified,
 };
 
 /// The least time without a commit after which another job counts as gone. Any less, and a short

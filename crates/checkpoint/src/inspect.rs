@@ -6,7 +6,7 @@ use object_store::ObjectStore;
 use serde::Serialize;
 use streamjob_api::{CheckpointSummary, Duration, Records, Timestamp};
 
-use super::{Checkpoint, Log, Part, error::Result, state::Verified};
+use super::{Checkpoint, Log, Part, error::Result, verified::Verified};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

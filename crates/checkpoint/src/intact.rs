@@ -1,41 +1,19 @@
 //! Finds the newest intact checkpoint, to tell a person which restore gets past a bad log.
 
-use std::collections::BTreeMap;
-
-use object_store::{ObjectMeta, path::Path};
 use streamjob_api::Reason;
 
 use super::{
     Log,
     error::{Damage, Error, Result, fatal},
     scan::{MOST_SCANS, Scan},
-    state::Verified,
+    verified::{Search, Verified},
 };
-
-/// What an unfinished search has read, which may be more than can be read between two outages.
-#[derive(Default)]
-pub(super) struct Search {
-    verified: Verified,
-    /// The newest listing. What was found out about a file holds only while it is listed the same way.
-    listed: BTreeMap<Path, ObjectMeta>,
-}
 
 enum Newest {
     Intact(u64),
     NoneIntact,
     /// A running job replaces its checkpoints faster than they can be verified.
     Unknown,
-}
-
-impl Search {
-    fn forget_changed(&mut self, objects: Vec<ObjectMeta>) {
-        let listed: BTreeMap<_, _> = objects.into_iter().map(|object| (object.location.clone(), object)).collect();
-        self.verified.retain(|path, _| {
-            let path = Path::from(path.as_str());
-            self.listed.get(&path) == listed.get(&path)
-        });
-        self.listed = listed;
-    }
 }
 
 impl Log {

@@ -33,6 +33,7 @@ pub mod store;
 mod tests;
 pub mod tls;
 mod upload;
+mod verified;
 
 pub use claim::{Claimant, Request, Start, new_lineage};
 pub use commit::Committer;

@@ -10,9 +10,9 @@ use streamjob_api::{Failure, Reason, Storage, Timestamp, protocol::Site};
 use super::{
     entry::{Checkpoint, Entry, Unreadable},
     error::{Damage, Error, Intact, Result, fatal},
-    intact::Search,
     layout::{self, Object},
     store::{self, uploads::Uploads},
+    verified::Search,
 };
 
 /// A job's prefix, or a savepoint, which is a log of one entry.

@@ -13,6 +13,7 @@ use super::{
     layout::{self, Object},
     requests::{AT_ONCE, in_order},
     store::uploads::{LARGEST_PUT, PART},
+    verified::Verified,
 };
 
 /// Makes the path of a state file unique.
@@ -23,9 +24,6 @@ pub struct Author {
     /// Counts the worker's files.
     pub serial: u64,
 }
-
-/// What reading found, by path, so that checkpoints that share a file read it once.
-pub(super) type Verified = BTreeMap<String, Intact<()>>;
 
 /// The size of each object in a listing.
 pub(super) type Sizes = BTreeMap<Path, u64>;

@@ -80,8 +80,14 @@ impl Disk {
         })
     }
 
-    pub fn open(&self, id: u64) -> io::Result<fs::File> {
-        fs::File::open(self.path(id)?)
+    /// A batch's random reads come in the file's order, so the kernel would take them for a scan and read ahead.
+    pub fn open(&self, id: u64, is_random: bool) -> io::Result<fs::File> {
+        let file = fs::File::open(self.path(id)?)?;
+        if is_random {
+            #[cfg(target_os = "linux")]
+            nix::fcntl::posix_fadvise(&file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_RANDOM).ok();
+        }
+        Ok(file)
     }
 
     pub fn remove(&self, id: u64, bytes: u64) {

@@ -17,8 +17,6 @@ use crate::{
 const THREADS: usize = 16;
 /// While every file has a copy on the disk, fewer keys than this are not worth another thread.
 const KEYS_PER_THREAD: usize = 64;
-/// Up to this many keys have the indexes of all runs fetched at once, and not each after the other.
-const FEW_KEYS: usize = 4;
 
 /// A value, which is empty if its key was removed, and when it was written.
 pub type Found = Option<(Vec<u8>, u64)>;
@@ -34,8 +32,8 @@ pub async fn find(runs: Vec<Run>, keys: &[Key<'_>], runtime: &Handle) -> Result<
 
     let is_cached = runs.iter().flat_map(|run| run.0.iter()).all(|slice| slice.file.stored.is_cached());
     let (runs, sorted) = (Arc::new(runs), Arc::new(sorted));
-    if !is_cached && keys.len() <= FEW_KEYS {
-        fetch_indexes(&runs, &sorted, runtime).await?;
+    if !is_cached && let [key] = keys {
+        fetch_indexes(&runs, *key, runtime).await?;
     }
     let share = keys.len().div_ceil(THREADS).max(if is_cached { KEYS_PER_THREAD } else { 1 });
     let tasks = (0..keys.len()).step_by(share).map(|start| {
@@ -53,18 +51,15 @@ pub async fn find(runs: Vec<Run>, keys: &[Key<'_>], runtime: &Handle) -> Result<
     Ok(found)
 }
 
-async fn fetch_indexes(runs: &[Run], keys: &Arc<Records>, runtime: &Handle) -> Result<(), Failure> {
-    let mut tasks = Vec::new();
-    for (run, index) in runs.iter().flat_map(|run| (0..keys.len()).map(move |index| (run, index))) {
-        tasks.extend(run.covering(keys.get(index).0).map(|number| {
-            let (file, keys) = (run.0[number].file.clone(), keys.clone());
-            Task::spawn(runtime, move |_| {
-                let (position, record) = keys.get(index);
-                file.reader().partition_of(position, record.key.bytes).map(drop)
-            })
-        }));
-    }
-    try_join_all(tasks).await.map(drop)
+/// Fetches what all runs know of `key` at once. The lookup itself would wait for one after the other.
+async fn fetch_indexes(runs: &[Run], key: Key<'_>, runtime: &Handle) -> Result<(), Failure> {
+    let position = key.position();
+    let files = runs.iter().flat_map(|run| run.covering(position).map(|number| run.0[number].file.clone()));
+    let tasks = files.map(|file| {
+        let key = key.bytes.to_vec();
+        Task::spawn(runtime, move |_| file.reader().partition_of(position, &key).map(drop))
+    });
+    try_join_all(tasks.collect::<Vec<_>>()).await.map(drop)
 }
 
 fn find_sorted(runs: &[Run], keys: &[(Position, Record)]) -> Result<Vec<Found>, Failure> {

@@ -202,8 +202,9 @@ impl Stored {
         self.is_cached.load(Ordering::SeqCst)
     }
 
-    pub fn open_copy(&self) -> io::Result<fs::File> {
-        self.storage.disk.open(self.id)
+    /// See [`Disk::open`].
+    pub fn open_copy(&self, is_random: bool) -> io::Result<fs::File> {
+        self.storage.disk.open(self.id, is_random)
     }
 
     pub fn drop_damaged_copy(&self) {

@@ -80,8 +80,8 @@ fn a_timer_that_sets_the_next_keeps_up_with_the_watermark_feeds_windows_and_ends
     };
     project.write("in/1.csv", events(&[("a", "00:00"), ("b", "01:30"), ("a", "05:00")]));
     assert_eq!(project.run(&[], 0).status()["records"]["late"].as_u64().unwrap_or(0), 0);
-    // At 1:00 to 5:00 for a, and at 2:30 to 4:30 for b.
-    assert_eq!(fired(&project), ["all 1 00:00", "all 3 04:00", "all 4 02:00"]);
+    // At 1:00 to 6:00 for a, and at 2:30 to 5:30 for b.
+    assert_eq!(fired(&project), ["all 1 00:00", "all 1 06:00", "all 4 02:00", "all 4 04:00"]);
 }
 
 #[test]

@@ -85,12 +85,16 @@ fn a_checkpoint_of_version_2_resumes_with_shared_files_changed_aggregates_and_ti
     let rows = (0..5000).map(|key| format!("{key},10,2025-01-01T00:00:30Z\n"));
     project.write("in/c.csv", "k,v,seen\n".to_owned() + &rows.collect::<String>());
     let mut run = project.start(&[]);
-    run.until("all rows and timers", |_| project.published("totals").len() == 5000 && project.published("later").len() == 2);
+    run.until("all rows and timers", |_| {
+        project.published("totals").len() == 5000 && project.published("later").len() == 2
+    });
     project.write("in/d.csv", "k,v,seen\n-1,0,2025-01-02T00:00:00Z\n");
     run.until("the window", |_| project.published("minutes").len() == 1 && project.published("sessions").len() == 2);
     run.stop();
 
-    let total = |k: i64| if k < 10 { json!({"k": k, "n": 2, "total": k + 11}) } else { json!({"k": k, "n": 1, "total": k + 10}) };
+    let total = |k: i64| {
+        if k < 10 { json!({"k": k, "n": 2, "total": k + 11}) } else { json!({"k": k, "n": 1, "total": k + 10}) }
+    };
     let totals = (0..5000).map(total).chain([json!({"k": -1, "n": 1, "total": 0})]);
     assert!(sorted(project.published("totals")) == sorted(totals.collect()));
     assert_eq!(project.published("minutes"), [json!({"start": "2025-01-01T00:00:00Z", "n": 10_010})]);

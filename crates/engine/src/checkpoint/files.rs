@@ -76,3 +76,27 @@ impl Remote for StateFiles {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::MemoryHost;
+
+    #[tokio::test]
+    async fn a_file_stays_named_until_it_is_released_and_one_that_was_never_named_is_discarded() {
+        let host = Arc::new(MemoryHost::default());
+        let files = StateFiles::new(host.clone());
+        for name in ["input", "output", "unused"] {
+            files.write(name, Bytes::new()).await.unwrap();
+        }
+        let named = |needed: &[&str]| -> Vec<_> {
+            files.name(needed.iter().copied()).unwrap().into_iter().map(|file| file.name).collect()
+        };
+        assert_eq!(named(&["input"]), ["input"]);
+        assert_eq!(named(&["output"]), ["input", "output"]);
+        ["input", "unused"].into_iter().for_each(|name| files.release(name));
+        assert_eq!(named(&["output"]), ["output"]);
+        tokio::task::yield_now().await;
+        assert_eq!(*host.discarded.lock(), ["unused"]);
+    }
+}

@@ -13,6 +13,7 @@ use streamjob_worker::workload::{Halt, Host};
 #[derive(Default)]
 pub struct MemoryHost {
     pub halts: Mutex<Vec<Halt>>,
+    pub discarded: Mutex<Vec<String>>,
     files: Mutex<BTreeMap<String, Bytes>>,
 }
 
@@ -28,6 +29,11 @@ impl Host for MemoryHost {
 
     async fn read_state(&self, file: &StateFile) -> Result<Bytes, Failure> {
         Ok(self.files.lock()[&file.path].clone())
+    }
+
+    async fn discard_state(&self, file: &StateFile) {
+        self.files.lock().insert(file.path.clone(), Bytes::new());
+        self.discarded.lock().push(file.name.clone());
     }
 
     async fn connect(&self, _: &str) -> Result<Vec<Option<TcpStream>>, Halt> {

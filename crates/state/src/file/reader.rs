@@ -35,7 +35,7 @@ impl File {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { file: self, copy: None, ahead: ReadAhead::default() }
+        Reader { file: self, copy: None, is_random: false, ahead: ReadAhead::default() }
     }
 }
 
@@ -43,6 +43,8 @@ impl File {
 pub struct Reader<'a> {
     file: &'a File,
     copy: Option<fs::File>,
+    /// It looks keys up, and does not scan.
+    is_random: bool,
     pub ahead: ReadAhead,
 }
 
@@ -52,6 +54,7 @@ pub type ReadAhead = (Bytes, u32);
 impl<'a> Reader<'a> {
     /// The value of `key`, which is empty if the key was removed, and when it was written.
     pub fn find(&mut self, position: Position, key: Key) -> Result<Option<(Vec<u8>, u64)>, Failure> {
+        self.is_random = true;
         let Some(partition) = self.partition_of(position, key.bytes)? else { return Ok(None) };
         let block = partition.index.blocks.get(partition.index.seek(position, key.bytes));
         let Some(&(_, block)) = block.filter(|_| filter::may_contain(&partition.filter, filter::hash(key))) else {
@@ -134,7 +137,7 @@ impl<'a> Reader<'a> {
         let (stored, start, end) = (&self.file.stored, first.start, last.end);
         if stored.is_cached() {
             let mut bytes = vec![0; (end - start) as usize];
-            self.copy = self.copy.take().or_else(|| stored.open_copy().ok());
+            self.copy = self.copy.take().or_else(|| stored.open_copy(self.is_random).ok());
             let was_read = self.copy.as_ref().is_some_and(|copy| copy.read_exact_at(&mut bytes, start.into()).is_ok());
             if was_read && is_intact(&bytes, start) {
                 return Ok(bytes.into());

@@ -61,8 +61,8 @@ impl Table {
     /// Comes before each batch. It waits only if memory is full or compaction is far behind.
     pub(super) async fn make_room(&mut self, now: u64) -> Result<(), Failure> {
         self.tree.install()?;
-        // The first batch after a restore has the network to itself.
-        if self.batch_keys > FIRST_BATCH_KEYS {
+        // The first batches after a restore have the network to themselves.
+        if self.batch_keys > 4 * FIRST_BATCH_KEYS {
             if std::mem::take(&mut self.is_cold) {
                 self.storage.prefetch()?;
             }

@@ -10,7 +10,7 @@ use crate::{
 
 pub const BATCH_KEYS: usize = 8192;
 /// After a restore, batches start at this size and grow, so that the first result waits for few reads.
-pub const FIRST_BATCH_KEYS: usize = 4;
+pub const FIRST_BATCH_KEYS: usize = 1;
 
 /// One worker's shards of a table. A value is never empty. `now` is in milliseconds since 1970, and
 /// matters only to a table with a time to live, in which a key that has expired counts as absent.

@@ -169,11 +169,14 @@ impl<'a> Calls<'a> {
                 _ if clock == Clock::EventTime && time.is_some() && !self.plan.has_event_time => {
                     return Err(self.malformed("it has an event-time timer, which needs `eventTime` on the source, and that column in its input"));
                 }
+                // At the end of the input, a timer that always sets the next one must stop somewhere. No timer
+                // beyond the latest event can have fired earlier, so batching does not change where.
+                Some((fired, time))
+                    if self.due_before == i64::MAX
+                        && (fired.time > self.context.latest_event_time || time <= fired.time) => {}
                 Some((fired, time)) if fired.time < time && time < self.due_before => {
                     self.due.push(Timer { clock, time }.record(&record.key, &record.key_json)?);
                 }
-                // At the end of the input, a timer that always sets the next one must stop somewhere.
-                Some(_) if clock == Clock::EventTime && self.context.watermark == i64::MAX => {}
                 _ => timers::set(record, clock, time, self.context).await?,
             }
         }

@@ -91,10 +91,9 @@ impl Function {
 
     /// Fires the timers before `watermark`, and those that they set before it.
     async fn fire(&mut self, clock: Clock, watermark: i64, context: &mut Context) -> Result<(), Failure> {
-        let due_before = if watermark == i64::MAX { context.latest_event_time.saturating_add(1) } else { watermark };
         while let Some(mut due) = timers::take(clock, watermark, context).await? {
             while !due.is_empty() {
-                due = self.call_all(&due, due_before, context).await?;
+                due = self.call_all(&due, watermark, context).await?;
             }
         }
         Ok(())
