@@ -20,15 +20,16 @@ const TIER_RATIO: u64 = 4;
 const FULL_RUNS: usize = 4;
 
 /// Chooses runs from some number to the end, of `runs` that are oldest first. `from_oldest` says that the table has
-/// no older ones, and `overdue` is the time of writing before which no value should be left.
-pub fn choose(runs: &[&Run], from_oldest: bool, overdue: u64) -> Option<usize> {
+/// no older ones, and `overdue` is the time of writing before which no value should be left. Without
+/// `has_garbage` the runs hold few replaced values, so merging them all would free nothing.
+pub fn choose(runs: &[&Run], from_oldest: bool, overdue: u64, has_garbage: bool) -> Option<usize> {
     let (oldest, newer) = runs.split_first()?;
     let newer_than = |number: usize, size: fn(&Run) -> u64| runs[number + 1..].iter().map(|run| size(run)).sum::<u64>();
     // Removals are small, so their number counts too.
     let has_doubled = newer_than(0, Run::bytes) >= oldest.bytes() || newer_than(0, Run::entries) >= oldest.entries();
     let mut files = runs.iter().flat_map(|run| run.saved());
     let has_expired = files.any(|file| file.oldest_write.is_some_and(|oldest| file.written_at(oldest) < overdue));
-    if from_oldest && (has_expired || (has_doubled && newer.len() + 1 >= FULL_RUNS)) {
+    if from_oldest && (has_expired || (has_garbage && has_doubled && newer.len() + 1 >= FULL_RUNS)) {
         return Some(0);
     }
     (0..(runs.len() + 1).saturating_sub(TIER_RUNS))

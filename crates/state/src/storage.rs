@@ -208,21 +208,14 @@ impl Stored {
     }
 
     pub fn drop_damaged_copy(&self) {
-        if self.drop_copy() {
+        if self.is_cached.swap(false, Ordering::SeqCst) {
+            self.storage.disk.remove(self.id, self.bytes);
             tracing::warn!(
                 "the copy of the state file {} in {} is damaged or gone",
                 self.name,
                 self.storage.disk.parent.display()
             );
         }
-    }
-
-    fn drop_copy(&self) -> bool {
-        let had_copy = self.is_cached.swap(false, Ordering::SeqCst);
-        if had_copy {
-            self.storage.disk.remove(self.id, self.bytes);
-        }
-        had_copy
     }
 
     fn remote(&self) -> Result<Arc<dyn Remote>, Failure> {
@@ -262,7 +255,11 @@ impl Stored {
 
 impl Drop for Stored {
     fn drop(&mut self) {
-        self.drop_copy();
+        if self.is_cached() {
+            // Removing a compaction's inputs would pause the dataflow.
+            let (storage, id, bytes) = (self.storage.clone(), self.id, self.bytes);
+            self.storage.runtime.spawn_blocking(move || storage.disk.remove(id, bytes));
+        }
         self.storage.files.lock().remove(&self.name);
         self.storage.remote.iter().for_each(|remote| remote.release(&self.name));
     }

@@ -104,6 +104,8 @@ pub struct Store {
     pub ttl: Option<Duration>,
     /// Memory has every key, so one that it lacks does not exist. Otherwise it is a cache of the files.
     pub is_whole: bool,
+    /// There is memory for every map to double, which copies less than growing in small steps.
+    pub may_double: bool,
     sizes: Sizes,
     /// Where eviction and the taking of changes go on.
     next_evicted: usize,
@@ -119,6 +121,7 @@ impl Store {
             owned,
             ttl,
             is_whole,
+            may_double: false,
             sizes: Sizes::default(),
             next_evicted: 0,
             next_taken: (0, i64::MIN),
@@ -207,7 +210,7 @@ impl Store {
         }
         let is_appended = old.is_none_or(|old| old.len() != scratch.len());
         self.sizes.track((shard, key.time), map, |map| {
-            if is_appended {
+            if is_appended && !self.may_double {
                 map.reserve(key.bytes.len() + scratch.len());
             }
             map.write(slot, hash, new, !self.is_whole);
@@ -271,7 +274,8 @@ impl Store {
 
     /// Copies out every entry that has a value, and forgets what changed.
     pub fn take_all(&mut self) -> Records {
-        let mut records = Records::default();
+        let entries = self.shards.iter().flat_map(BTreeMap::values).map(ArenaMap::len).sum();
+        let mut records = Records::with_capacity(entries, self.bytes());
         for shard in self.owned.clone() {
             self.change_shard(shard, |time, map| {
                 map.take_changes(false, |_| {});

@@ -141,8 +141,8 @@ impl Tree {
         self.compactions.retain(|compaction| self.runs.iter().any(|(id, _)| compaction.inputs.contains(id)));
     }
 
-    /// Starts a compaction, if one is due. For the times, see [`compaction::merge`] and [`compaction::choose`].
-    pub fn compact(&mut self, deadline: u64, overdue: u64) {
+    /// Starts a compaction, if one is due. For the arguments, see [`compaction::merge`] and [`compaction::choose`].
+    pub fn compact(&mut self, deadline: u64, overdue: u64, has_garbage: bool) {
         // Inputs that are on their way to the disk would be downloaded twice, and each compaction takes memory.
         let is_busy = self.storage.is_prefetching() || Arc::strong_count(&self.storage.compactions) > COMPACTIONS;
         let should_wait = is_busy && self.runs.len() < MOST_RUNS / 2;
@@ -152,7 +152,7 @@ impl Tree {
         let busy_until = self.compactions.iter().map(|compaction| *compaction.inputs.end()).max();
         let free = &self.runs[self.runs.partition_point(|(id, _)| Some(*id) <= busy_until)..];
         let candidates: Vec<_> = free.iter().map(|(_, run)| run).collect();
-        let Some(first) = compaction::choose(&candidates, busy_until.is_none(), overdue) else { return };
+        let Some(first) = compaction::choose(&candidates, busy_until.is_none(), overdue, has_garbage) else { return };
         let (inputs, from_oldest) = (free[first].0..=free[free.len() - 1].0, busy_until.is_none() && first == 0);
         let runs: Vec<_> = candidates[first..].iter().copied().cloned().collect();
         let expected = runs.iter().map(Run::bytes).sum::<u64>() as usize;

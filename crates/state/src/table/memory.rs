@@ -70,6 +70,7 @@ impl Table {
         }
         let allowance = self.allowance();
         let (flush_bytes, is_tight) = (flush_bytes(allowance), self.memory() > allowance / 4 * 3);
+        self.store.may_double = self.memory() < allowance / 3;
         if is_tight {
             allocator::return_freed_memory();
         }
@@ -109,7 +110,10 @@ impl Table {
     fn compact(&mut self, now: u64) {
         // Waiting for a second lifetime keeps compaction from rewriting the table for every few keys that expire.
         let deadline = self.store.deadline(now);
-        self.tree.compact(deadline, self.store.deadline(deadline));
+        // An entry takes about 16 bytes more in memory than in a file.
+        let (bytes, entries) = self.tree.size;
+        let has_garbage = !self.store.is_whole || bytes + 16 * entries > self.store.bytes() as u64 / 2 * 3;
+        self.tree.compact(deadline, self.store.deadline(deadline), has_garbage);
     }
 
     fn preload(&mut self) -> Result<(), Failure> {
