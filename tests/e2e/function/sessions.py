@@ -9,7 +9,7 @@ REPEAT  in place of that, the first record sets the timer, and each firing sets 
 
 import json
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
@@ -19,7 +19,7 @@ REPEAT = "REPEAT" in os.environ
 
 
 def later(time: str | None) -> dict[str, str]:
-    start = datetime.fromisoformat(time.replace("Z", "+00:00")) if time else datetime.now(timezone.utc)
+    start = datetime.fromisoformat(time) if time else datetime.now(UTC)
     return {CLOCK: (start + GAP).isoformat()}
 
 
