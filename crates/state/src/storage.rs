@@ -132,7 +132,11 @@ impl Storage {
             (Some(upload), _) => task::block_on(upload)?,
             (None, Some(Ok(()))) => {}
             (None, Some(Err(error))) => return Err(self.disk_is_full(&error.to_string())),
-            (None, None) => return Err(self.disk_is_full(&format!("{} MiB are allowed", self.disk.limit >> 20))),
+            (None, None) => {
+                return Err(
+                    self.disk_is_full(&format!("{:.1} MiB are allowed", self.disk.limit as f64 / f64::from(1 << 20)))
+                );
+            }
         }
         tracing::debug!(bytes = length, "wrote state");
         self.files.lock().insert(stored.name.clone(), Arc::downgrade(&stored));

@@ -81,6 +81,8 @@ fn state_that_was_saved_as_doubles_goes_on_as_decimals() {
 fn a_checkpoint_of_version_2_resumes_with_shared_files_changed_aggregates_and_timers() {
     let Some(_) = support::program("python3", "install Python 3") else { return };
     let project = resumable("pipeline-checkpoint-v2");
+    let without_key = json!({"window": "2025-01-01T00:00:00Z", "key": {}, "value": {"count(*)": 5010}});
+    assert_eq!(inspected(&project, &["--step", "minutes"]), json!([without_key]));
     project.write("sessions.py", include_str!("../function/sessions.py"));
     let rows = (0..5000).map(|key| format!("{key},10,2025-01-01T00:00:30Z\n"));
     project.write("in/c.csv", "k,v,seen\n".to_owned() + &rows.collect::<String>());

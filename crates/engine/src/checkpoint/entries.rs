@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{RecordBatch, RecordBatchOptions},
+    array::RecordBatch,
     datatypes::{DataType, Field, Schema, SchemaRef},
 };
 use serde_json::value::RawValue;
@@ -63,6 +63,9 @@ impl EntryFormat {
     /// The bytes of the key that `text` names: a JSON object, or the value of the only column.
     pub fn key(&self, text: &str) -> Result<Vec<u8>, Failure> {
         let names: Vec<_> = self.key.fields().iter().map(|field| field.name().as_str()).collect();
+        if names.is_empty() {
+            return Err(Failure::new(Reason::InvalidSpec, "--key: this step has no key columns; leave it out"));
+        }
         let invalid = |problem: &dyn std::fmt::Display| {
             let example: Vec<_> = names.iter().map(|name| format!("{}: …", serde_json::json!(name))).collect();
             Failure::new(Reason::InvalidSpec, format!("--key: {problem}; write it as {{{}}}", example.join(", ")))
@@ -74,12 +77,15 @@ impl EntryFormat {
                 {
                     text.to_owned()
                 }
+                (Err(error), _) if text.starts_with('{') => return Err(invalid(&error)),
                 (Err(_), [only]) => serde_json::json!({*only: text}).to_string(),
                 _ => return Err(invalid(&"it must have a value for each of the key's columns, and no other")),
             };
         let mut rows = Rows::new(&self.key, &vec![true; names.len()], None)?;
         let decoded = JsonDecoder::new(&rows, &[]).decode(object.as_bytes(), &mut rows).and_then(|()| rows.accept(0));
-        decoded.map_err(|error| invalid(&error))?;
+        // The decoder's own words would give advice on a source's settings.
+        let types: Vec<_> = self.key.fields().iter().map(|field| types::name(field.data_type())).collect();
+        decoded.map_err(|_| invalid(&format_args!("it does not fit ({})", types.join(", "))))?;
         let (row, mut key) = (rows.chunk("", "", serde_json::Value::Null)?.rows, Vec::new());
         KeyColumns::new(&row, &(0..names.len()).collect::<Vec<_>>()).map_err(crashed)?.write(0, &mut key);
         Ok(key)
@@ -122,10 +128,12 @@ fn objects<'a>(schema: &SchemaRef, encoded: impl ExactSizeIterator<Item = &'a [u
 }
 
 fn rows(schema: &SchemaRef, columns: &[Vec<Value>], count: usize) -> Result<Vec<Vec<u8>>, Failure> {
+    if columns.is_empty() {
+        return Ok(vec![b"{}".to_vec(); count]);
+    }
     let arrays = schema.fields().iter().zip(columns).map(|(field, values)| value::array(values, field.data_type()));
-    let (arrays, options) =
-        (arrays.collect::<Result<_, _>>().map_err(crashed)?, RecordBatchOptions::new().with_row_count(Some(count)));
+    let batch = arrays.collect::<Result<_, _>>().and_then(|arrays| RecordBatch::try_new(schema.clone(), arrays));
     let mut lines = Vec::new();
-    json_lines(&RecordBatch::try_new_with_options(schema.clone(), arrays, &options).map_err(crashed)?, &mut lines)?;
+    json_lines(&batch.map_err(crashed)?, &mut lines)?;
     Ok(lines.split(|byte| *byte == b'\n').take(count).map(<[u8]>::to_vec).collect())
 }
