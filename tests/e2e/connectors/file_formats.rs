@@ -16,7 +16,7 @@ use super::{
 };
 use crate::support::{self, run::Project};
 
-const PROTO: &str = "syntax = \"proto3\"; message Row { int32 id = 1; string name = 2; repeated int32 ns = 3; }";
+pub const PROTO: &str = "syntax = \"proto3\"; message Row { int32 id = 1; string name = 2; repeated int32 ns = 3; }";
 
 /// What a script below `tests` prints in the project's folder, as JSON values. `None` skips the test.
 fn python(project: &Project, script: &str, arguments: &[&str]) -> Option<Vec<Value>> {
@@ -30,7 +30,7 @@ pub fn duckdb(project: &Project, statements: &[&str]) -> Option<Vec<Value>> {
 }
 
 /// Runs the peer's `command` with `rows` to write.
-fn peer(project: &Project, rows: &[Value], command: &[&str]) -> Option<Vec<Value>> {
+pub fn peer(project: &Project, rows: &[Value], command: &[&str]) -> Option<Vec<Value>> {
     project.write("rows.jsonl", rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     project.write("row.proto", PROTO);
     python(project, "files/peer.py", command)

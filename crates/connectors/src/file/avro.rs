@@ -33,16 +33,21 @@ pub struct AvroReader {
     offset: u64,
     number: u64,
     rows: Rows,
+    from_folders: Vec<usize>,
 }
 
 impl AvroReader {
     pub fn open(access: &Access, split: Split, envelope: Option<Envelope>, rows: Rows) -> Result<Self, Interrupt> {
         let (header, records) = read_header(access, &split.file)?;
-        let options = MessageOptions { is_debezium: envelope == Some(Envelope::Debezium), ..MessageOptions::default() };
+        let is_debezium = envelope == Some(Envelope::Debezium);
+        let from_folders = header.as_ref().map(|header| header.schema().left_to_folders(&rows, is_debezium));
+        let from_folders = from_folders.unwrap_or_default();
+        let options = MessageOptions { set_elsewhere: from_folders.clone(), is_debezium };
         let decoder = header.as_ref().map(|header| header.decoder(&rows, &options)).transpose();
         let header = header.zip(decoder.map_err(|problem| unreadable(&split.file.name, problem))?);
         let saved = Position { version: split.file.version.clone(), ..split.position.clone() };
-        let mut reader = Self { split, records, header, block: None, offset: 0, number: saved.lines, rows };
+        let mut reader =
+            Self { split, records, header, block: None, offset: 0, number: saved.lines, rows, from_folders };
         if let Some(Framing::Avro { block: offset, at, remaining }) = saved.framing {
             reader.records = Records::new(Input::open(access, &reader.split.file, offset)?, Position::default());
             reader.next_block()?;
@@ -76,7 +81,9 @@ impl SplitReader for AvroReader {
             };
             (self.number, size) = (self.number + 1, size + raw.len() as u64 + 1);
             let accepted = match outcome {
-                Outcome::Row => self.rows.accept(self.number as i64),
+                Outcome::Row => {
+                    self.rows.set_from_folders(&self.from_folders).and_then(|()| self.rows.accept(self.number as i64))
+                }
                 Outcome::Bad(error) => Err(error),
                 Outcome::NoRow => continue,
             };

@@ -1,4 +1,4 @@
-//! Finds the columns of a file source that has no `schema`: those of its first file by name.
+//! Finds the columns of a file source that has no `schema`: those of its first file by name, and of its folders.
 
 use arrow::datatypes::Schema;
 use streamjob_api::{Envelope, Failure, FileSource, Hold, InputFormat, Reason, Source};
@@ -11,6 +11,7 @@ use super::{
     listing::File,
     name::format_of,
     parquet::read_metadata,
+    partition_columns,
     place::{list, locate},
     records::REFILL_BYTES,
 };
@@ -22,17 +23,20 @@ use crate::{
 
 pub async fn columns(spec: &FileSource, source: &Source, context: &Context) -> Result<Schema, Failure> {
     let who = format!("source {}", source.name);
+    let location = locate(spec, context)?;
     if spec.format == Some(InputFormat::Protobuf) {
         let columns = protobuf_message(spec.protobuf.as_ref()).and_then(|message| message.columns());
-        return columns.map_err(|problem| Failure::new(Reason::InvalidSpec, format!("{who}: {problem}")));
+        let columns = columns.map_err(|problem| Failure::new(Reason::InvalidSpec, format!("{who}: {problem}")))?;
+        return Ok(partition_columns::discover(&columns, &list(&location, spec, &who, context, false).await));
     }
-    let location = locate(spec, context)?;
     let first = || async {
-        let first = list(&location, spec, &who, context, false).await.into_iter().find(|file| file.size > 0);
+        let files = list(&location, spec, &who, context, false).await;
+        let first = files.iter().find(|file| file.size > 0).cloned().map(|first| (first, files));
         first.ok_or_else(|| format!("{} has no file yet to take the columns from. Add one, or set schema.", spec.path))
     };
     loop {
-        let file = wait_out(&*context.host, &format!("{who}, for its columns"), Hold::SOURCE_UNAVAILABLE, first).await;
+        let (file, files) =
+            wait_out(&*context.host, &format!("{who}, for its columns"), Hold::SOURCE_UNAVAILABLE, first).await;
         let format = format_of(&file.name, spec, source.envelope)?;
         let (host, who, envelope) = (context.host.clone(), who.clone(), source.envelope);
         let (sender, found) = oneshot::channel();
@@ -48,7 +52,7 @@ pub async fn columns(spec: &FileSource, source: &Source, context: &Context) -> R
         thread.next().await?;
         // Otherwise the file was replaced meanwhile.
         if let Some(columns) = found.await.map_err(crashed)? {
-            return Ok(columns);
+            return Ok(partition_columns::discover(&columns, &files));
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::{
     Chunk,
     format::{
         Framing, Rows,
-        parquet::{Batch, needed_leaves, read_footer},
+        parquet::{Batch, left_to_folders, needed_leaves, read_footer},
     },
 };
 
@@ -63,20 +63,31 @@ pub struct ParquetReader<'a> {
     /// With its next row.
     batch: Option<(Batch, usize)>,
     rows: Rows,
+    from_folders: Vec<usize>,
 }
 
 impl<'a> ParquetReader<'a> {
     pub fn open(access: &'a Access, mut split: Split, rows: Rows) -> Result<Self, Interrupt> {
-        let mut metadata = None;
+        let (mut metadata, mut from_folders) = (None, Vec::new());
         if split.file.size > 0 {
             let (found, start) = read_metadata(access, &split.file)?;
-            let leaves =
-                needed_leaves(&found, rows.record()).map_err(|problem| unreadable(&split.file.name, problem))?;
+            let leaves = needed_leaves(&found, &rows).map_err(|problem| unreadable(&split.file.name, problem))?;
             split.position = Position { lines: split.position.lines, framing: Some(Framing::Parquet), ..start };
+            from_folders = left_to_folders(&found, &rows);
             metadata = Some((found, leaves));
         }
         split.position.version = split.file.version.clone();
-        Ok(Self { access, split, metadata, next_group: 0, rows_before: 0, group: None, batch: None, rows })
+        Ok(Self {
+            access,
+            split,
+            metadata,
+            next_group: 0,
+            rows_before: 0,
+            group: None,
+            batch: None,
+            rows,
+            from_folders,
+        })
     }
 
     /// Opens the next row group that has rows to read. Returns false if there is none.
@@ -147,6 +158,7 @@ impl SplitReader for ParquetReader<'_> {
             self.split.position.lines += 1;
             let number = self.split.position.lines;
             let set = batch.set(*row, self.rows.record_mut(), &mut size);
+            let set = set.and_then(|()| self.rows.set_from_folders(&self.from_folders));
             if let Err(error) = set.and_then(|()| self.rows.accept(number as i64)) {
                 let raw = batch.raw(*row);
                 size += raw.len();

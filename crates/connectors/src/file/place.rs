@@ -9,6 +9,7 @@ use streamjob_worker::{outage::wait_out, workload::Context};
 use super::{
     listing::{File, Location},
     local,
+    partition_columns::below_partitions,
     sink::is_output,
 };
 
@@ -24,8 +25,9 @@ pub fn locate(spec: &FileSource, context: &Context) -> Result<Location, Failure>
 fn exclude_own_output(files: &mut Vec<File>, spec: &FileSource, context: &Context) {
     let StartOrder { spec: job, site, .. } = &*context.order;
     let sinks = job.pipeline.iter().flat_map(Pipeline::all_sinks).filter_map(|(_, sink)| sink.file.as_ref());
+    let is_written = |name: &Path| is_output(below_partitions(&name.to_string_lossy()).as_ref());
     for folder in sinks.filter_map(|sink| spec.path_to(sink, |path| local::resolve(site, path))) {
-        files.retain(|file| !Path::new(&file.name).strip_prefix(&folder).is_ok_and(is_output));
+        files.retain(|file| !Path::new(&file.name).strip_prefix(&folder).is_ok_and(is_written));
     }
 }
 

@@ -20,6 +20,7 @@ use super::{
     listing::{File, Location},
     name::{compression, extension, format_of},
     parquet::ParquetReader,
+    partition_columns,
     place::{list, locate},
     rate_limiter::RateLimiter,
     records::{Position, REFILL_BYTES},
@@ -300,8 +301,9 @@ impl FileReader {
     }
 
     fn read_version(&mut self, split: &mut Split) -> Result<(), Interrupt> {
-        let rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
+        let mut rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
         let (name, access, envelope) = (&split.file.name, &self.access, self.envelope);
+        partition_columns::add_values(name, &mut rows);
         let format = format_of(name, &self.spec, envelope)?;
         let mut reader: Box<dyn SplitReader + '_> = match streamed_format(format) {
             Some(format) => {

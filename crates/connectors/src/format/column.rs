@@ -242,6 +242,20 @@ impl Record {
         added.map_err(|error| in_field(error, &self.declared[field]))
     }
 
+    /// Whether a field of the current record is read, and has no value yet.
+    #[inline]
+    pub(super) fn is_open(&self, field: usize) -> bool {
+        self.column(field).is_some_and(|column| column.len() == self.len)
+    }
+
+    /// Sets an open field to the value that the first field of `other` is set to, if any.
+    #[inline]
+    pub(super) fn copy(&mut self, field: usize, other: &Self) {
+        if let (Some(Column::Scalar(values)), Some(Column::Scalar(one))) = (&mut self.columns[field], other.column(0)) {
+            values.push_copy(one);
+        }
+    }
+
     /// Ends the current record. Fields that were not set are null, which is an error in one that `is_required`.
     #[inline]
     pub(super) fn end(&mut self, is_required: impl Fn(usize, &Field) -> bool) -> Added {

@@ -22,13 +22,16 @@ pub struct ProtobufFiles;
 
 impl FileInputFormat for ProtobufFiles {
     fn decoder(&self, rows: &Rows, options: &FileOptions) -> Result<Box<dyn FileDecoder>, String> {
-        let messages = protobuf_message(options.spec.protobuf.as_ref())?.decoder(rows, &MessageOptions::default())?;
-        Ok(Box::new(DelimitedDecoder { messages, to_skip: 0 }))
+        let message = protobuf_message(options.spec.protobuf.as_ref())?;
+        let options = MessageOptions { set_elsewhere: message.left_to_folders(rows), is_debezium: false };
+        let messages = message.decoder(rows, &options)?;
+        Ok(Box::new(DelimitedDecoder { messages, from_folders: options.set_elsewhere, to_skip: 0 }))
     }
 }
 
 struct DelimitedDecoder {
     messages: Box<dyn MessageDecoder>,
+    from_folders: Vec<usize>,
     /// What is left of a record that is too long.
     to_skip: u64,
 }
@@ -55,7 +58,9 @@ impl FileDecoder for DelimitedDecoder {
         let message = bytes.get(start..usize::try_from(end).ok()?)?;
         let outcome = match message.len() > MAX_RECORD_BYTES {
             true => Outcome::Bad(too_long()),
-            false => self.messages.decode(message, rows).into(),
+            false => {
+                self.messages.decode(message, rows).and_then(|()| rows.set_from_folders(&self.from_folders)).into()
+            }
         };
         Some(Decoded { len: start + message.len(), consumed: start + message.len(), lines: 1, outcome })
     }
@@ -84,6 +89,10 @@ impl FileOutputFormat for ProtobufOutput {
         "pb"
     }
 
+    fn may_refuse_rows(&self) -> bool {
+        true
+    }
+
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
         self.0.check_writable(rows.schema_ref()).map_err(|problem| Failure::new(Reason::InvalidSpec, problem))?;
         Ok(Box::new(DelimitedEncoder { message: self.0.clone(), content: Vec::new() }))
@@ -106,6 +115,10 @@ impl FileEncoder for DelimitedEncoder {
 
     fn memory(&self) -> usize {
         self.content.len()
+    }
+
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.content)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {

@@ -54,19 +54,24 @@ impl FileInputFormat for Raw {
     }
 
     fn decoder(&self, rows: &Rows, _options: &FileOptions) -> Result<Box<dyn FileDecoder>, String> {
-        Ok(Box::new(RawDecoder::new(rows, &[])?))
+        // A source's only column is the line, even if a folder has its name.
+        let from_folders = if rows.names().count() > 1 { rows.folder_columns() } else { Vec::new() };
+        let decoder = RawDecoder::new(rows, &from_folders)?;
+        Ok(Box::new(RawDecoder { from_folders, ..decoder }))
     }
 }
 
 struct RawDecoder {
     column: usize,
     is_bytes: bool,
+    from_folders: Vec<usize>,
 }
 
 impl RawDecoder {
     fn new(rows: &Rows, set_elsewhere: &[usize]) -> Result<Self, String> {
         let column = Raw::column(rows.record().fields(), set_elsewhere)?;
-        Ok(Self { column, is_bytes: *rows.record().fields()[column].data_type() == DataType::Binary })
+        let is_bytes = *rows.record().fields()[column].data_type() == DataType::Binary;
+        Ok(Self { column, is_bytes, from_folders: Vec::new() })
     }
 }
 
@@ -88,13 +93,18 @@ impl FileDecoder for RawDecoder {
     fn decode_next(&mut self, bytes: &[u8], last: bool, rows: &mut Rows) -> Option<Decoded> {
         let len = memchr::memchr(b'\n', bytes).or(last.then_some(bytes.len()))?;
         let line = bytes[..len].strip_suffix(b"\r").filter(|_| !self.is_bytes).unwrap_or(&bytes[..len]);
-        Some(Decoded { len, consumed: bytes.len().min(len + 1), lines: 1, outcome: self.decode(line, rows).into() })
+        let outcome = self.decode(line, rows).and_then(|()| rows.set_from_folders(&self.from_folders)).into();
+        Some(Decoded { len, consumed: bytes.len().min(len + 1), lines: 1, outcome })
     }
 }
 
 impl FileOutputFormat for Raw {
     fn extension(&self) -> &'static str {
         "txt"
+    }
+
+    fn may_refuse_rows(&self) -> bool {
+        true
     }
 
     fn encoder(&self, _rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
@@ -120,6 +130,10 @@ impl FileEncoder for RawEncoder {
 
     fn memory(&self) -> usize {
         self.0.len()
+    }
+
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.0)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {

@@ -1,6 +1,6 @@
 //! A batch that is being read, record by record.
 
-use std::{mem::take, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, mem::take, sync::Arc};
 
 use arrow::{
     array::{
@@ -15,7 +15,7 @@ use streamjob_worker::crashed;
 use super::{
     MAX_RECORD_BYTES,
     column::{Column, Record},
-    value::Value,
+    value::{Value, ValueError},
     value_count::{MAX_NESTED_VALUES, ValueCount},
 };
 use crate::{BadRecord, Chunk};
@@ -29,6 +29,8 @@ pub struct Rows {
     record: Record,
     null_value: Option<String>,
     changes: Option<Changes>,
+    /// By column, what a folder above the file says: a record of that one field, or why its value does not fit.
+    folders: BTreeMap<usize, Result<Record, String>>,
     /// The values in the arrays and maps of the current record, and in those of the records before it.
     nested: ValueCount,
     nested_before: usize,
@@ -59,7 +61,8 @@ impl Rows {
         let positions = [Field::new(PLACE, DataType::Utf8View, true), Field::new(NUMBER, DataType::Int64, true)];
         let fields: Vec<_> = own.chain(for_changes.iter().map(|field| Field::clone(field))).chain(positions).collect();
         let schema = Arc::new(Schema::new(fields));
-        Ok(Self { schema, record, null_value, changes, nested, nested_before: 0, numbers: Vec::new(), bad: Vec::new() })
+        let (folders, numbers, bad) = Default::default();
+        Ok(Self { schema, record, null_value, changes, folders, nested, nested_before: 0, numbers, bad })
     }
 
     /// The names of the source's columns as they were declared, needed or not.
@@ -122,6 +125,42 @@ impl Rows {
     pub fn set_integer(&mut self, column: usize, value: i64) {
         let is_time = matches!(self.record.fields()[column].data_type(), DataType::Timestamp(..));
         self.set_value(column, if is_time { Value::Timestamp(value) } else { Value::Integer(value) }).ok();
+    }
+
+    /// Notes that the file lies in a partition `folder` for `column`. Its `text` is parsed here, once for all records.
+    pub(crate) fn add_folder(&mut self, column: usize, folder: &str, text: Result<Option<Cow<str>>, &str>) {
+        let parse = || {
+            let mut one = Record::new(&self.record.fields()[column..=column], |_| true, &ValueCount::default())?;
+            one.set(0, |values| match text? {
+                Some(text) if self.null_value.as_deref() != Some(&text) => values.push_text(&text),
+                _ => Ok(()),
+            })?;
+            Ok(one)
+        };
+        let value = parse().map_err(|error: ValueError| format!("folder `{folder}`: {}", String::from(error)));
+        self.folders.insert(column, value);
+    }
+
+    /// The columns that the file's folders have values for, needed or not.
+    pub(crate) fn folder_columns(&self) -> Vec<usize> {
+        self.folders.keys().copied().collect()
+    }
+
+    /// Gives those of `columns` that the current record has not set the values of their folders.
+    #[inline]
+    pub(crate) fn set_from_folders(&mut self, columns: &[usize]) -> Result<(), String> {
+        columns.iter().try_for_each(|column| self.set_from_folder(*column))
+    }
+
+    fn set_from_folder(&mut self, column: usize) -> Result<(), String> {
+        let is_left_out = self.changes.as_ref().is_some_and(|changes| match changes.change {
+            Change::Upsert => changes.unchanged.contains(&column),
+            Change::Delete | Change::Truncate => !self.is_key(column),
+        });
+        if let Some(value) = self.folders.get(&column).filter(|_| self.record.is_open(column) && !is_left_out) {
+            self.record.copy(column, value.as_ref().map_err(String::clone)?);
+        }
+        Ok(())
     }
 
     /// Whether `column` is part of the primary key of a source of changes.

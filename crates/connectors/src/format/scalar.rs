@@ -161,6 +161,19 @@ impl Scalar {
         Ok(())
     }
 
+    /// Adds the value of `one`, which has the same type and only that value, unless it is null.
+    #[inline]
+    pub(super) fn push_copy(&mut self, one: &Self) {
+        match self.kind {
+            _ if one.len == 0 || one.nulls.last().is_some() => return,
+            Kind::Text | Kind::Bytes => self.push_bytes(&one.text),
+            Kind::Float { .. } => self.floats.push(one.floats[0]),
+            Kind::Decimal { .. } => self.decimals.push(one.decimals[0]),
+            _ => self.integers.push(one.integers[0]),
+        }
+        self.len += 1;
+    }
+
     /// Adds a value of another type, or one that is out of range, by way of its text.
     #[inline(never)]
     fn convert(&mut self, value: Value) -> Result<(), String> {

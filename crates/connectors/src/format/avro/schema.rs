@@ -12,13 +12,13 @@ use super::{
     encode, generate,
     mapping::parts,
     parse::parse,
-    types::{Id, Type},
+    types::{Id, Type, branches},
 };
 use crate::format::{
     MessageDecoder, MessageFormat, MessageOptions, Rows,
     binary::{
         cell::{messages, unwritable, written_columns, written_fields},
-        fields::as_columns,
+        fields::{as_columns, left_to_folders},
     },
 };
 
@@ -49,6 +49,18 @@ impl Schema {
     pub fn columns(&self, is_debezium: bool) -> Result<datatypes::Schema, String> {
         let row = if is_debezium { row_type(&self.types, self.root, "after").ok_or(NO_ENVELOPE)? } else { self.root };
         Ok(as_columns(root_type(&self.types, row)?))
+    }
+
+    /// The columns of `rows` that a file with this schema takes from its folders.
+    pub fn left_to_folders(&self, rows: &Rows, is_debezium: bool) -> Vec<usize> {
+        let row = row_type(&self.types, self.root, "after").filter(|_| is_debezium).unwrap_or(self.root);
+        let records = branches(&self.types, row).into_iter().filter_map(|(_, id)| match &self.types[id] {
+            Type::Record(fields) => Some(fields),
+            _ => None,
+        });
+        let names: Vec<_> = records.flatten().map(|field| &field.names[..]).collect();
+        // A value that is no record goes to a source's only column, even if a folder has its name.
+        if names.is_empty() && rows.names().count() == 1 { Vec::new() } else { left_to_folders(&names, rows) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 
-use crate::format::{MAX_DEPTH, Record, ValueError};
+use crate::format::{MAX_DEPTH, Record, Rows, ValueError};
 
 /// Types that mention each other several times can describe exponentially many fields in a few lines.
 pub const MAX_FIELDS: usize = 100_000;
@@ -26,6 +26,12 @@ pub fn match_columns(fields: &[&[String]], record: &Record) -> Vec<Option<usize>
         }
     }
     matched
+}
+
+/// The columns that a file's folders have values for, and that none of its `fields` goes to.
+pub fn left_to_folders(fields: &[&[String]], rows: &Rows) -> Vec<usize> {
+    let matched = match_columns(fields, rows.record());
+    rows.folder_columns().into_iter().filter(|column| !matched.contains(&Some(*column))).collect()
 }
 
 /// Refuses a writer that lacks a NOT NULL column, other than those to be left `alone`.

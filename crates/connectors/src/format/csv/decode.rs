@@ -19,6 +19,8 @@ pub struct CsvDecoder {
     spaced: bool,
     /// For each needed column, its field and its index.
     wanted: Vec<(usize, usize)>,
+    /// The columns that have no field, and take their values from the file's folders.
+    from_folders: Vec<usize>,
     /// By column, how to read the JSON in the fields of one that is nested. The lock is for its key caches, since
     /// `decode` is public and takes `&self`.
     nested: Vec<Option<Mutex<Node>>>,
@@ -32,7 +34,7 @@ impl CsvDecoder {
         let names =
             (0..fields.count()).map(|index| String::from_utf8_lossy(&fields.get(index, header)).trim().to_owned());
         let names: Vec<String> = names.collect();
-        let mut wanted = Vec::new();
+        let (mut wanted, mut from_folders) = (Vec::new(), Vec::new());
         for (column, name) in rows.names().enumerate() {
             let all =
                 |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|index| same(&names[*index])).collect::<Vec<_>>();
@@ -42,13 +44,15 @@ impl CsvDecoder {
             let found = if exact.is_empty() { all(&other_case) } else { exact };
             match found[..] {
                 [field] => wanted.extend(rows.needs(column).then_some((field, column))),
+                [] if rows.folder_columns().contains(&column) => from_folders.push(column),
                 [] => return Err(missing_column(name, header, fields.delimiter)),
                 _ => return Err(format!("the header has the column `{name}` twice. Rename one of them")),
             }
         }
         let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let spaced = (1..named).all(|index| fields.is_spaced(index, header)) && named > 1;
-        Ok(Self { header: Some(header.to_vec()), width: names.len(), named, spaced, wanted, nested: nested(rows) })
+        let header = Some(header.to_vec());
+        Ok(Self { header, width: names.len(), named, spaced, wanted, from_folders, nested: nested(rows) })
     }
 
     /// For records that have a field for each column that is not `set_elsewhere`, in their order.
@@ -56,7 +60,41 @@ impl CsvDecoder {
         let columns = (0..rows.names().count()).filter(|column| !set_elsewhere.contains(column));
         let width = columns.clone().count();
         let wanted = columns.enumerate().filter(|(_, column)| rows.needs(*column)).collect();
-        Self { header: None, width, named: width, spaced: false, wanted, nested: nested(rows) }
+        Self {
+            header: None,
+            width,
+            named: width,
+            spaced: false,
+            wanted,
+            from_folders: Vec::new(),
+            nested: nested(rows),
+        }
+    }
+
+    /// For records that have a field for each column but those of their file's folders. `None` if there are none such.
+    pub(super) fn without_folder_columns(rows: &Rows) -> Option<Self> {
+        let from_folders = Some(rows.folder_columns()).filter(|columns| !columns.is_empty())?;
+        let decoder = Self::by_position(rows, &from_folders);
+        Some(Self { from_folders, ..decoder })
+    }
+
+    /// Whether most of the first records in `bytes` have too few fields. One damaged record must not decide that.
+    pub(super) fn finds_too_few_fields(&self, mut bytes: &[u8], fields: &mut Fields) -> bool {
+        const SAMPLE_RECORDS: usize = 100;
+        // More bytes than this may be only the start of a file, and end inside a record.
+        const WHOLE_FILE_BYTES: usize = 128 << 10;
+        let (is_whole, mut all, mut short) = (bytes.len() <= WHOLE_FILE_BYTES, 0, 0);
+        while all < SAMPLE_RECORDS
+            && !bytes.is_empty()
+            && let Some(len) = fields.split(bytes, is_whole)
+        {
+            if fields.error.is_none() && !fields.is_blank(&bytes[..len]) {
+                all += 1;
+                short += usize::from(fields.count() < self.named);
+            }
+            bytes = bytes.get(len + 1..).unwrap_or_default();
+        }
+        2 * short > all
     }
 
     /// Sets the columns of the current record of `rows`.
@@ -85,7 +123,7 @@ impl CsvDecoder {
                 _ => rows.set_bytes(*column, value)?,
             }
         }
-        Ok(())
+        rows.set_from_folders(&self.from_folders)
     }
 }
 

@@ -61,7 +61,8 @@ impl FileInputFormat for CsvFiles {
     fn decoder(&self, rows: &Rows, options: &FileOptions) -> Result<Box<dyn FileDecoder>, String> {
         let delimiter = options.spec.delimiter_byte().unwrap_or(if options.extension == "tsv" { b'\t' } else { b',' });
         let decoder = (options.spec.header == Some(false)).then(|| CsvDecoder::by_position(rows, &[]));
-        Ok(Box::new(CsvFileDecoder { fields: Fields::new(delimiter), decoder }))
+        let shorter = decoder.as_ref().and_then(|_| CsvDecoder::without_folder_columns(rows));
+        Ok(Box::new(CsvFileDecoder { fields: Fields::new(delimiter), decoder, shorter }))
     }
 }
 
@@ -69,11 +70,20 @@ struct CsvFileDecoder {
     fields: Fields,
     /// `None` until the header, which is the first record that is not blank.
     decoder: Option<CsvDecoder>,
+    /// Without a header, only the number of fields shows whether a file leaves out its folders' columns. If it does,
+    /// this takes the place of `decoder`.
+    shorter: Option<CsvDecoder>,
 }
 
 impl FileDecoder for CsvFileDecoder {
     fn start(&mut self, bytes: &[u8]) -> Result<usize, String> {
-        text_file::start(bytes)
+        let start = text_file::start(bytes)?;
+        if let (Some(decoder), Some(shorter)) = (&mut self.decoder, self.shorter.take())
+            && decoder.finds_too_few_fields(&bytes[start..], &mut self.fields)
+        {
+            *decoder = shorter;
+        }
+        Ok(start)
     }
 
     fn needs_header(&self) -> bool {

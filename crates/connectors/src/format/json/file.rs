@@ -18,6 +18,8 @@ pub fn is_array(start: &[u8]) -> bool {
 pub struct JsonFile {
     messages: Messages,
     null_value: Option<String>,
+    /// The columns that a record takes from its file's folders, unless it has a value for them.
+    from_folders: Vec<usize>,
     /// A file of changes may have a topic's tombstones as `null`.
     skips_null: bool,
     may_be_array: bool,
@@ -33,6 +35,7 @@ impl JsonFile {
         Self {
             messages: Messages::new(rows, &MessageOptions { is_debezium, ..MessageOptions::default() }),
             null_value: file.spec.null_value.clone(),
+            from_folders: rows.folder_columns(),
             skips_null: file.envelope.is_some(),
             may_be_array,
             framing: None,
@@ -46,7 +49,10 @@ impl JsonFile {
         let is_blank = record.len() <= MAX_RECORD_BYTES && record.trim_ascii_start().is_empty();
         match is_blank || self.skips_null && record.trim_ascii() == b"null" {
             true => Outcome::NoRow,
-            false => self.messages.outcome(record, self.null_value.as_deref(), rows),
+            false => match self.messages.outcome(record, self.null_value.as_deref(), rows) {
+                Outcome::Row => rows.set_from_folders(&self.from_folders).into(),
+                other => other,
+            },
         }
     }
 

@@ -7,4 +7,4 @@ mod schema;
 
 pub use cells::Batch;
 pub use encode::Parquet;
-pub use schema::{columns, needed_leaves, read_footer};
+pub use schema::{columns, left_to_folders, needed_leaves, read_footer};

@@ -13,7 +13,7 @@ use parquet::{
 use streamjob_batch::{array_of, find_name, map_entry, map_of, spelling};
 
 use super::depth::check_depth;
-use crate::format::{Column, Record};
+use crate::format::{Column, Record, Rows};
 
 pub fn read_footer(footer: &[u8]) -> Result<ArrowReaderMetadata, ParquetError> {
     check_depth(footer).map_err(ParquetError::General)?;
@@ -91,10 +91,17 @@ pub fn match_columns<'a>(fields: &Fields, record: &'a Record) -> Vec<Option<(usi
     fields.iter().map(column_of).collect()
 }
 
-/// The indexes of the file's leaves that the columns of `record` need.
-pub fn needed_leaves(file: &ArrowReaderMetadata, record: &Record) -> Result<Vec<usize>, String> {
-    let fields = file.schema().fields();
-    if !fields.iter().any(|field| find_name(record.names(), field.name()).is_some()) {
+/// The columns that the file's folders have values for, and that it lacks.
+pub fn left_to_folders(file: &ArrowReaderMetadata, rows: &Rows) -> Vec<usize> {
+    let own: Vec<_> = file.schema().fields().iter().filter_map(|field| find_name(rows.names(), field.name())).collect();
+    rows.folder_columns().into_iter().filter(|column| !own.contains(column)).collect()
+}
+
+/// The indexes of the file's leaves that the columns of `rows` need.
+pub fn needed_leaves(file: &ArrowReaderMetadata, rows: &Rows) -> Result<Vec<usize>, String> {
+    let (fields, record) = (file.schema().fields(), rows.record());
+    let is_all_in_folders = rows.folder_columns().len() == record.fields().len();
+    if !is_all_in_folders && !fields.iter().any(|field| find_name(record.names(), field.name()).is_some()) {
         let names: Vec<_> = fields.iter().take(5).map(|field| format!("`{}`", field.name())).collect();
         return Err(format!("it has none of the schema's columns, but {}. Correct the schema", names.join(", ")));
     }

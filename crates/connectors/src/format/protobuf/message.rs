@@ -14,7 +14,7 @@ use crate::format::{
     MessageDecoder, MessageFormat, MessageOptions, Rows,
     binary::{
         cell::{messages, unwritable, written_columns, written_fields},
-        fields::{Discovery, as_columns},
+        fields::{Discovery, as_columns, left_to_folders},
     },
 };
 
@@ -52,6 +52,11 @@ impl Message {
 
     pub fn columns(&self) -> Result<Schema, String> {
         Ok(as_columns(message_type(&self.layouts, 0, &mut Discovery::default())?))
+    }
+
+    /// The columns of `rows` that a file of these messages takes from its folders.
+    pub fn left_to_folders(&self, rows: &Rows) -> Vec<usize> {
+        left_to_folders(&self.layouts[0].names(), rows)
     }
 
     /// Refuses columns that have no field, or that their field cannot hold.
