@@ -12,13 +12,14 @@ pub mod cli;
 pub mod api {
     pub use streamjob_api::{
         CheckpointSummary, Checkpointing, Companion, Delivery, Duration, EnvVar, Envelope, EventTime, Failure,
-        FailureRecord, FileSink, FileSource, Flink, FlinkProcess, Function, Hold, InputFormat, Invalid, KafkaColumns,
-        KafkaFormat, KafkaOauth, KafkaSink, KafkaSource, MskIam, Names, NotADuration, Notice, NoticeKind, OnError,
-        OutputFormat, Phase, Pipeline, PostgresSink, PostgresSource, Program, Protobuf, RESTARTED_AT, Reason, Records,
-        Replacement, RestartStrategy, Restore, RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus,
-        SchemaRegistry, Sink, SinkEnvelope, Size, SkipLimit, Source, Spec, StartFrom, StateSettings, Status,
-        StdoutSink, Step, StopAt, Storage, Strategy, StrategyInForce, StrategySource, StreamJob, Timestamp, compact,
-        containers, crds, is_bucket, parse, protocol, require,
+        FailureRecord, FileSink, FileSource, Flink, FlinkProcess, Function, Hold, IcebergOauth, IcebergSigv4,
+        IcebergSink, InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaOauth, KafkaSink, KafkaSource, MskIam,
+        Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, ParquetCompression, Phase, Pipeline,
+        PostgresSink, PostgresSource, Program, Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy,
+        Restore, RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink,
+        SinkEnvelope, Size, SkipLimit, Source, Spec, StartFrom, StateSettings, Status, StdoutSink, Step, StopAt,
+        Storage, Strategy, StrategyInForce, StrategySource, StreamJob, SuccessFile, Timestamp, compact, containers,
+        crds, is_bucket, parse, protocol, require,
     };
 }
 

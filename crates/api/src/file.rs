@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BucketService, Invalid, Protobuf, Storage, require};
+use super::{BucketService, Duration, Invalid, Names, Protobuf, Size, Storage, require};
 
 /// Files in a folder or a bucket.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +80,18 @@ pub struct FileSink {
     pub header: Option<bool>,
     /// The type of the messages in `Protobuf` files, each of which follows its length as a varint.
     pub protobuf: Option<Protobuf>,
+    /// The columns whose values name the folders, as in `day=2026-03-01/`. They are left out of the files.
+    pub partition_by: Option<Names>,
+    /// How long rows may wait, across checkpoints, for more rows of their file. Default: 15m with `rollSize`, and
+    /// otherwise until the next checkpoint.
+    pub roll_after: Option<Duration>,
+    /// The size at which a file is finished before `rollAfter` has passed. Default: 128Mi.
+    pub roll_size: Option<Size>,
+    /// For Parquet. Default: Zstd with `partitionBy`, `rollAfter` or `rollSize`, and otherwise Snappy.
+    pub compression: Option<ParquetCompression>,
+    /// Puts an empty `_SUCCESS` in each folder of `partitionBy` once the watermark has passed it. Write
+    /// `successFile: {}` if the folders are days.
+    pub success_file: Option<SuccessFile>,
     /// The address of an S3-compatible server (path style), an emulator or a private endpoint, such as
     /// `http://minio:9000`.
     pub endpoint: Option<String>,
@@ -98,6 +110,24 @@ pub enum OutputFormat {
     Raw,
     Avro,
     Protobuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ParquetCompression {
+    Zstd,
+    Snappy,
+    Uncompressed,
+}
+
+/// The span of event time that a partition stands for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SuccessFile {
+    /// When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such
+    /// as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns.
+    pub start: Option<String>,
+    /// How long it lasts. Default: 1d, if `start` is a date.
+    pub length: Option<Duration>,
 }
 
 pub fn is_bucket(path: &str) -> bool {
@@ -150,8 +180,43 @@ impl FileSink {
         delimiter_byte(self.delimiter.as_ref()?)
     }
 
+    /// Whether a file may hold rows of several checkpoints.
+    pub fn spans_checkpoints(&self) -> bool {
+        self.roll_after.is_some() || self.roll_size.is_some()
+    }
+
+    /// Whether rows are collected first, and encoded when their file rolls.
+    pub fn rolls(&self) -> bool {
+        self.spans_checkpoints() || self.partition_by.is_some()
+    }
+
+    pub fn roll_after(&self) -> Duration {
+        self.roll_after.unwrap_or(Duration::from_secs(if self.roll_size.is_some() { 15 * 60 } else { 0 }))
+    }
+
+    pub fn roll_size(&self) -> Size {
+        self.roll_size.unwrap_or(Size::from_mib(128))
+    }
+
+    pub fn compression(&self) -> ParquetCompression {
+        self.compression.unwrap_or(if self.rolls() { ParquetCompression::Zstd } else { ParquetCompression::Snappy })
+    }
+
     pub(super) fn validate(&self, field: &str) -> Result<(), Invalid> {
         validate_place(&self.storage(), field)?;
+        // Publishing copies a file, and S3 copies at most 5Gi.
+        let sizes = Size::from_mib(1)..=Size::from_mib(2 << 10);
+        require(sizes.contains(&self.roll_size()), format!("{field}.rollSize"), "must be from 1Mi to 2Gi")?;
+        require(
+            self.compression.is_none() || self.format == Some(OutputFormat::Parquet),
+            format!("{field}.compression"),
+            "compression goes with format: Parquet",
+        )?;
+        require(
+            self.success_file.is_none() || self.partition_by.is_some(),
+            format!("{field}.successFile"),
+            "successFile goes with partitionBy",
+        )?;
         validate_csv(self.format == Some(OutputFormat::Csv), self.delimiter.as_deref(), self.header, field)?;
         validate_protobuf(self.format == Some(OutputFormat::Protobuf), self.protobuf.as_ref(), field)
     }

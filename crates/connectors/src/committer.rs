@@ -16,7 +16,7 @@ use streamjob_checkpoint::StateFile;
 use streamjob_worker::workload::{Barrier, Context};
 
 use crate::{
-    BadRecord, OpenSink, SharedPolicy, SinkCommitter, SinkWriter, Staged,
+    BadRecord, OpenSink, Progress, SharedPolicy, SinkCommitter, SinkWriter, Staged,
     connector::{Committer, SinkParts, StagedOutput},
     data_loss::{ALLOW_DATA_LOSS, Loss, allows_data_loss},
     registry::staged_output,
@@ -41,6 +41,10 @@ struct TrackedWriter {
 impl SinkWriter for TrackedWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         if rows.num_rows() == 0 { Ok(Vec::new()) } else { self.inner.write(rows).await }
+    }
+
+    fn advance(&mut self, progress: Progress) {
+        self.inner.advance(progress);
     }
 
     async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {

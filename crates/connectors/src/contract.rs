@@ -142,14 +142,33 @@ pub struct OpenSink {
     pub committer: Box<dyn SinkCommitter>,
 }
 
+/// How far a sink's input has come at a barrier. It is the same on all workers.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// In microseconds. It is `i64::MIN` unless the sink has a `successFile`.
+    pub watermark: i64,
+    /// No more rows will come, other than dead letters.
+    pub has_ended: bool,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self { watermark: i64::MIN, has_ended: false }
+    }
+}
+
 /// Writes one worker's rows to a sink, or stages them for its committer.
 #[async_trait]
 pub trait SinkWriter: Send {
     /// Takes rows, in bounded memory. Returns the rows that were skipped, if it writes at once.
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure>;
 
+    /// Called before each `stage`.
+    fn advance(&mut self, _progress: Progress) {}
+
     /// Makes the rows since the last `stage` durable. `None` if there is nothing left to publish:
-    /// there were no rows, or this sink writes at once and has flushed.
+    /// there were no rows, or this sink writes at once and has flushed. Rows may wait for a later
+    /// checkpoint, and are then staged again, but not past a last barrier or the end of the input.
     async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure>;
 }
 

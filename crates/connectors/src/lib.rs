@@ -8,6 +8,8 @@
 //! `contract` is what the engine sees, `connector` is what each connector implements, and
 //! `registry` lists the connectors.
 
+mod bad_rows;
+mod clock;
 mod committer;
 mod compat;
 mod connector;
@@ -20,11 +22,13 @@ mod open;
 mod postgres;
 mod reader_thread;
 mod registry;
+mod row_buffer;
 mod row_files;
 mod schema_registry;
 mod secret;
 mod sink_spec;
 mod stdout;
+mod upload;
 
 pub use committer::publish_without_sink;
 pub use compat::{Writer, open_sink, open_source};

@@ -51,13 +51,13 @@ mod tests {
 
     #[test]
     fn output_of_a_later_release_is_refused_by_its_tag() {
-        let staged = Staged { meta: serde_json::json!({"filesV2": {}}), files: Vec::new() };
+        let staged = Staged { meta: serde_json::json!({"filesV9": {}}), files: Vec::new() };
         let failure = staged_output(&staged).err().unwrap();
         assert_eq!(failure.reason, Reason::IncompatibleState);
         assert_eq!(
             failure.message,
-            "the checkpoint holds output that this release cannot read (unknown variant `filesV2`, expected one of \
-             `filesV1`, `postgresV1`, `postgresV2`, `kafkaV1`, `kafkaV2`). Run the release that wrote it."
+            "the checkpoint holds output that this release cannot read (unknown variant `filesV9`, expected one of \
+             `filesV1`, `filesV2`, `postgresV1`, `postgresV2`, `kafkaV1`, `kafkaV2`). Run the release that wrote it."
         );
     }
 }

@@ -1,5 +1,6 @@
 //! What several connectors read from a sink's spec in the same way.
 
+use arrow::datatypes::Schema;
 use streamjob_api::{Delivery, Invalid, Sink};
 use streamjob_batch::{Shape, find_name};
 use streamjob_worker::workload::Context;
@@ -20,4 +21,10 @@ pub fn find_column(name: &str, shape: &Shape, field: &str) -> Result<usize, Inva
         let names = names.collect::<Vec<_>>().join(", ");
         Invalid::new(field, format!("the rows have no column `{name}`; choose from {names}"))
     })
+}
+
+/// The names and types of columns, by which a later attempt tells whether its rows are like those that were saved.
+pub fn column_list(schema: &Schema) -> String {
+    let columns = schema.fields().iter().map(|column| format!("{:?} {}", column.name(), column.data_type()));
+    columns.collect::<Vec<_>>().join(", ")
 }

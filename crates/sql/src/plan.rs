@@ -76,6 +76,8 @@ pub enum TimeColumn {
 pub struct SinkPlan {
     pub spec: api::Sink,
     pub shape: Shape,
+    /// For a sink that needs all rows of a key on one worker: the key's columns.
+    pub exchange_key: Option<Vec<usize>>,
 }
 
 #[derive(Debug)]

@@ -11,14 +11,17 @@ use streamjob_api::{
 const RESERVED: u64 = 128 << 20;
 const LEAST_MEMORY: u64 = 16 << 20;
 const MEMORY_WITHOUT_LIMIT: u64 = 2 << 30;
+const MOST_SINK_MEMORY: u64 = 512 << 20;
 /// More than any machine has, and small enough to calculate with.
 const UNLIMITED: u64 = 1 << 50;
 
 /// `spec.pipeline.state` with its defaults filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StateLimits {
-    /// Bytes of memory.
+    /// Bytes of memory for tables.
     pub memory: u64,
+    /// Bytes of memory for each sink that buffers rows.
+    pub sink_memory: u64,
     /// Bytes in `folder`. It is below the volume's size, at which the pod would be evicted.
     pub disk: u64,
     /// May be shared with other processes, so make a folder of your own in it.
@@ -30,8 +33,13 @@ impl StateLimits {
     pub fn of(order: &StartOrder) -> Self {
         let limit = std::env::var(env::MEMORY_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
         let folder = std::env::var_os(env::CACHE_DIR).filter(|folder| !folder.is_empty());
+        let memory = memory(&order.spec, order.site.local, limit);
+        let sinks = order.spec.pipeline.iter().flat_map(|pipeline| pipeline.all_sinks());
+        let buffering = sinks.filter(|(_, sink)| sink.buffers_rows()).count() as u64;
+        let sink_memory = (memory / 4 / buffering.max(1)).min(MOST_SINK_MEMORY);
         Self {
-            memory: memory(&order.spec, order.site.local, limit),
+            memory: memory - buffering * sink_memory,
+            sink_memory,
             disk: disk(&order.spec, order.site.local),
             folder: folder.map_or_else(std::env::temp_dir, PathBuf::from),
         }

@@ -38,7 +38,7 @@ pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
             "sinks",
             json!({"stdout": {}, "delivery": "ExactlyOnce"}),
             ".delivery",
-            "only file, postgres and kafka can be ExactlyOnce",
+            "only file, postgres, kafka and iceberg can be ExactlyOnce",
         ),
         (
             "sinks",

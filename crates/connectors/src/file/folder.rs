@@ -1,11 +1,11 @@
-//! Where a file sink writes. A file is staged beside its final place as `_<name>.staged`, and publishing
+//! Where a file sink writes. A file is staged at the top of the sink's folder as `_<name>.staged`, and publishing
 //! renames it. After the rename the staged file is gone, so it cannot be published again, even if a
 //! consumer has moved the published one away.
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{BucketService, Failure, FileSink, Hold, Reason, Sink, Storage, is_bucket};
@@ -15,11 +15,18 @@ use streamjob_worker::{
     workload::{Context, Host},
 };
 
+use super::output_name::{file_name, is_of_earlier_attempt};
 use crate::{
     BadRecord, SharedPolicy,
     connector::StagedOutput,
     data_loss::{GracePeriod, Loss},
+    format::FileOutputFormat,
+    row_buffer::Rows,
+    upload::{UploadError, upload},
 };
+
+/// How many small requests to a folder run side by side.
+pub const REQUESTS_AT_ONCE: usize = 16;
 
 /// The files that one worker staged for one checkpoint. Part of the checkpoint format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,9 +54,7 @@ impl StagedOutput for StagedFiles {
     }
 
     fn secret_of<'a>(&self, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
-        let spec = sink.file.as_ref()?;
-        let place = locate(spec, context).ok()?;
-        (place.url == self.storage.url && is_same_server(&place, &self.storage)).then_some(spec.secret_name.as_deref())
+        secret_of(&self.storage, sink, context)
     }
 
     async fn publish(
@@ -60,9 +65,7 @@ impl StagedOutput for StagedFiles {
         context: &Context,
         _policy: &SharedPolicy,
     ) -> Result<Vec<BadRecord>, Failure> {
-        let who = format!("the earlier sink at {}", self.storage.url);
-        let folder = Folder::open(Storage { secret_name: secret, ..self.storage.clone() }, who, context)?;
-        let folder = folder.with_hold_key(&self.stem);
+        let folder = Folder::of_earlier_sink(&self.storage, secret, &self.stem, context)?;
         match loss {
             Loss::IfUnreachable => folder.publish_or_give_up(self).await,
             Loss::IfUnusable | Loss::Never => folder.publish(self).await,
@@ -71,14 +74,17 @@ impl StagedOutput for StagedFiles {
     }
 }
 
+/// See [`StagedOutput::secret_of`].
+pub fn secret_of<'a>(storage: &Storage, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
+    let spec = sink.file.as_ref()?;
+    let place = locate(spec, context).ok()?;
+    (place.url == storage.url && is_same_server(&place, storage)).then_some(spec.secret_name.as_deref())
+}
+
 /// An `az://` URL names no account. Without an endpoint, another Secret may mean another account's container.
 fn is_same_server(one: &Storage, other: &Storage) -> bool {
     let is_in_secret = BucketService::of(&one.url) == Some(BucketService::Azure) && one.endpoint.is_none();
     one.endpoint == other.endpoint && (!is_in_secret || one.secret_name == other.secret_name)
-}
-
-pub fn file_name(stem: &str, index: u32, extension: &str) -> String {
-    format!("{stem}-{index:06}.{extension}")
 }
 
 fn staged_path(name: &str) -> Path {
@@ -114,6 +120,17 @@ impl Folder {
         Ok(Self { store, storage, host: context.host.clone(), hold_key: who.clone(), who })
     }
 
+    /// The folder that the files `stem` were staged in, for a sink that no longer writes there.
+    pub fn of_earlier_sink(
+        storage: &Storage,
+        secret: Option<String>,
+        stem: &str,
+        context: &Context,
+    ) -> Result<Self, Failure> {
+        let who = format!("the earlier sink at {}", storage.url);
+        Ok(Self::open(Storage { secret_name: secret, ..storage.clone() }, who, context)?.with_hold_key(stem))
+    }
+
     /// The same folder for another task, whose outages are reported apart. Otherwise the task that
     /// first gets through would clear the hold of one that still waits.
     pub fn with_hold_key(&self, task: &str) -> Self {
@@ -126,10 +143,13 @@ impl Folder {
 
     /// Tries `op` until it works, and holds meanwhile.
     async fn retry<T, F: Future<Output = Result<T, Error>>>(&self, op: impl Fn() -> F) -> T {
-        let message = |error| format!("{}: {}: {error}", self.who, self.storage.url);
-        let hold = |error| Ok::<_, Infallible>(Hold::new(Hold::SINK_UNAVAILABLE, message(error)));
+        let hold = |error| Ok::<_, Infallible>(self.hold(&error));
         let Ok(value) = outage::retry(&*self.host, &self.hold_key, op, hold).await;
         value
+    }
+
+    fn hold(&self, error: &Error) -> Hold {
+        Hold::new(Hold::SINK_UNAVAILABLE, format!("{}: {}: {error}", self.who, self.storage.url))
     }
 
     async fn exists(&self, path: &Path) -> Result<bool, Error> {
@@ -139,9 +159,39 @@ impl Folder {
         }
     }
 
-    /// Returns false if the file is neither staged nor published.
-    async fn rename_staged(&self, name: &str) -> Result<bool, Error> {
-        let (staged, published) = (staged_path(name), Path::from(name));
+    pub async fn has(&self, path: &str) -> bool {
+        self.retry(|| async { self.exists(&Path::parse(path)?).await }).await
+    }
+
+    async fn try_mark(&self, path: &str) -> Result<(), Error> {
+        let path = Path::parse(path)?;
+        if self.exists(&path).await? { Ok(()) } else { self.store.put(&path, PutPayload::new()).await.map(drop) }
+    }
+
+    /// Creates an empty file, unless it is there.
+    pub async fn mark(&self, path: &str) {
+        self.retry(|| self.try_mark(path)).await;
+    }
+
+    /// Like [`Self::mark`], but gives up the files `stem` and returns false if that keeps failing.
+    pub async fn mark_or_give_up(&self, path: &str, stem: &str) -> bool {
+        let (mut grace_period, mut waiting) = (GracePeriod::default(), Waiting::new(&*self.host, &self.hold_key));
+        while let Err(error) = self.try_mark(path).await {
+            if grace_period.is_over(true) {
+                let url = &self.storage.url;
+                self.host.give_up(format!(
+                    "gave up the files {stem}-* and the rows that waited for {url}, unless they were published before: {error}"
+                ));
+                return false;
+            }
+            waiting.pause(self.hold(&error)).await;
+        }
+        true
+    }
+
+    /// `partition` is empty or ends in a slash. Returns false if the file is neither staged nor published.
+    async fn rename_staged(&self, partition: &str, name: &str) -> Result<bool, Error> {
+        let (staged, published) = (staged_path(name), Path::parse(format!("{partition}{name}"))?);
         // In a bucket a rename is a copy and a delete. Copying again would notify the bucket's consumers of
         // the file a second time.
         let done = self.exists(&published).await?;
@@ -180,15 +230,46 @@ impl Folder {
         self.retry(|| self.store.put(&path, content.clone())).await;
     }
 
-    pub async fn publish_file(&self, name: &str) {
-        if !self.retry(|| self.rename_staged(name)).await {
-            tracing::warn!("{}: {name} is no longer staged, so it counts as published and moved away", self.who);
-        }
+    /// Encodes `rows` into a staged file, and returns its size.
+    pub async fn stage_rows(
+        &self,
+        name: &str,
+        format: &dyn FileOutputFormat,
+        rows: &Rows,
+        context: &Context,
+    ) -> Result<u64, Failure> {
+        let once = || async {
+            let mut batches = rows.oldest_first();
+            let Some(first) = batches.try_next().await? else { return Ok(0) };
+            let encoder = format.encoder(&first)?;
+            let mut batches = stream::iter([Ok(first)]).chain(batches).boxed();
+            Ok(upload(self.store.clone(), staged_path(name), encoder, &mut batches, u64::MAX, context).await?.bytes)
+        };
+        let classify = |error| match error {
+            UploadError::Outage(error) => Ok(self.hold(&error)),
+            UploadError::Failed(failure) => Err(failure),
+        };
+        outage::retry(&*self.host, &self.hold_key, once, classify).await
     }
 
-    pub async fn publish(&self, files: &StagedFiles) {
+    pub async fn publish_file(&self, partition: &str, name: &str) {
+        if !self.retry(|| self.rename_staged(partition, name)).await {
+            tracing::warn!("{}: {name} is no longer staged, so it counts as published and moved away", self.who);
+        }
+        self.host.progress();
+    }
+
+    /// Publishes `files` if they were staged here, as [`Committer::publish`](crate::connector::Committer::publish) does.
+    pub async fn publish_if_here(&self, files: Option<&StagedFiles>) -> Option<Vec<BadRecord>> {
+        let files = files?;
+        self.is_place_of(&files.storage, Some(("", file_name(&files.stem, 0, &files.extension)))).await.then_some(())?;
+        self.publish(files).await;
+        Some(Vec::new())
+    }
+
+    async fn publish(&self, files: &StagedFiles) {
         for index in 0..files.count {
-            self.publish_file(&file_name(&files.stem, index, &files.extension)).await;
+            self.publish_file("", &file_name(&files.stem, index, &files.extension)).await;
         }
     }
 
@@ -199,7 +280,7 @@ impl Folder {
             let (mut grace_period, mut waiting) = (GracePeriod::default(), Waiting::new(&*self.host, &self.hold_key));
             let url = &self.storage.url;
             loop {
-                match self.rename_staged(&name).await {
+                match self.rename_staged("", &name).await {
                     Ok(true) => break,
                     Ok(false) => {
                         let what =
@@ -222,18 +303,30 @@ impl Folder {
         }
     }
 
-    /// Whether `files` were staged here. The same URL at another server is the same place only
-    /// if the files show it.
-    pub async fn is_place_of(&self, files: &StagedFiles) -> bool {
-        let first = file_name(&files.stem, 0, &files.extension);
-        let here =
-            || async { Ok(self.exists(&staged_path(&first)).await? || self.exists(&first.as_str().into()).await?) };
-        files.storage.url == self.storage.url
-            && (is_same_server(&files.storage, &self.storage) || self.retry(here).await)
+    /// Whether `storage` is this folder. The same URL at another server is the same place only if the `first` file
+    /// that was staged there, given by its partition and name, shows it.
+    pub async fn is_place_of(&self, storage: &Storage, first: Option<(&str, String)>) -> bool {
+        let is_here = async {
+            let Some((partition, name)) = first else { return true };
+            self.has(staged_path(&name).as_ref()).await || self.has(&format!("{partition}{name}")).await
+        };
+        storage.url == self.storage.url && (is_same_server(storage, &self.storage) || is_here.await)
+    }
+
+    /// Removes what earlier attempts of this lineage staged. Another lineage's files may yet be
+    /// needed: by another job in the same folder, or by a restore of its last checkpoint. What
+    /// this attempt's writers are staging meanwhile has this attempt's claim, and so is left alone.
+    pub async fn sweep(&self, sink: &str, context: &Context) {
+        let is_garbage = |name: &str| is_of_earlier_attempt(name, sink, context);
+        if context.worker == 0
+            && let Err(error) = self.remove(&format!("_{}-", context.lineage), is_garbage).await
+        {
+            tracing::warn!("sink {sink}: cannot remove what earlier attempts left unpublished: {error}");
+        }
     }
 
     /// Removes garbage among the files whose names start with `prefix`.
-    pub async fn remove(&self, prefix: &str, is_garbage: impl Fn(&str) -> bool) -> std::io::Result<()> {
+    async fn remove(&self, prefix: &str, is_garbage: impl Fn(&str) -> bool) -> std::io::Result<()> {
         // The store's listing leaves out the temporary files of writes that were cut short.
         if let Some(folder) = self.local() {
             let mut entries = tokio::fs::read_dir(folder).await?;

@@ -3,16 +3,20 @@
 mod avro;
 mod discovery;
 mod folder;
+mod hive;
 mod input;
 mod listing;
 mod local;
 mod name;
+mod output_name;
 mod parquet;
+mod partition_columns;
 mod place;
 mod ranges;
 mod rate_limiter;
 mod reader;
 mod records;
+mod rolling;
 mod sink;
 mod source;
 mod split;
@@ -34,6 +38,6 @@ impl Connector for Files {
     }
 
     fn staged_versions(&self) -> Vec<StagedVersion> {
-        vec![StagedVersion::of::<folder::StagedFiles>()]
+        vec![StagedVersion::of::<folder::StagedFiles>(), StagedVersion::of::<rolling::RolledFiles>()]
     }
 }

@@ -1,13 +1,10 @@
-//! The file sink.
-//!
-//! A name is `<lineage>-<claim>-<checkpoint>-<sink>-<worker>-<file>.<extension>`. No two attempts
-//! share a claim, so a fenced one can only write names that no checkpoint will ever hold.
+//! The file sink, and its writer for when each checkpoint's rows are a file.
 
-use std::{mem::take, sync::Arc};
+use std::mem::take;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use streamjob_api::{Delivery, Failure, FileSink, Invalid, OutputFormat, Reason, Sink};
+use streamjob_api::{Delivery, Failure, FileSink, Invalid, OutputFormat, Sink};
 use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
 use streamjob_worker::{
@@ -15,9 +12,14 @@ use streamjob_worker::{
     workload::{Barrier, Context},
 };
 
-use super::folder::{Folder, StagedFiles, file_name};
+use super::{
+    folder::{Folder, StagedFiles},
+    output_name::{file_name, stem},
+    rolling,
+};
 use crate::{
     BadRecord, SharedPolicy, SinkWriter, Staged,
+    bad_rows::BadRows,
     connector::{Committer, SinkFactory, SinkParts, StagedOutput},
     data_loss::Loss,
     format::{self, FileEncoder, FileOutputFormat},
@@ -26,12 +28,6 @@ use crate::{
 
 /// A file is stored once it has this many bytes, or else at the checkpoint.
 const FILE_BYTES: usize = 16 << 20;
-
-/// A sink's name as part of a file's name, without the `-` that separates the parts.
-fn escape(name: &str) -> String {
-    let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    name.bytes().map(|byte| if plain(byte) { char::from(byte).into() } else { format!(".{byte:02x}") }).collect()
-}
 
 /// Whether `name` looks like a file sink's output: two padded numbers follow the lineage.
 pub(super) fn is_output(name: &std::path::Path) -> bool {
@@ -45,9 +41,9 @@ impl SinkFactory for FileSink {
         if sink.envelope.is_some() && !matches!(self.format, None | Some(OutputFormat::Json | OutputFormat::Avro)) {
             return Err(Invalid::new(format!("{field}.envelope"), "Debezium events are written as Json or Avro"));
         }
-        let output =
-            format::file_output(self).map_err(|problem| Invalid::new(format!("{field}.file.protobuf"), problem))?;
-        let none = RecordBatch::new_empty(Arc::new(format::payload_schema(sink, shape)));
+        let output = format::file_output(self, usize::MAX)
+            .map_err(|problem| Invalid::new(format!("{field}.file.protobuf"), problem))?;
+        let none = rolling::Layout::new(sink, self, shape, field)?.no_rows;
         let written = output.encoder(&none).and_then(|mut encoder| encoder.write(&none));
         written.map_err(|failure| Invalid::new(format!("{field}.file.format"), failure.message))
     }
@@ -59,26 +55,27 @@ impl SinkFactory for FileSink {
     async fn open(
         &self,
         sink: &Sink,
-        _: &Shape,
+        shape: &Shape,
         context: &Context,
         policy: SharedPolicy,
     ) -> Result<SinkParts, Failure> {
         let folder = Folder::wait_until_writable(sink, self, context).await?;
         folder.create().await;
+        if self.rolls() {
+            return rolling::open(sink, self, shape, folder, context, policy);
+        }
         let committer = FileCommitter {
             folder: folder.with_hold_key("its committer"),
-            sink: escape(&sink.name),
+            sink: sink.name.clone(),
             context: context.clone(),
         };
         let writer = FileWriter {
             folder,
-            format: format::file_output(self).map_err(|problem| Invalid::new(&sink.name, problem))?,
-            name: sink.name.clone(),
-            policy,
-            skipped: 0,
+            format: format::file_output(self, usize::MAX).map_err(|problem| Invalid::new(&sink.name, problem))?,
+            bad_rows: BadRows::new(sink, policy, context),
             exactly_once: is_exactly_once(sink, context),
             file_per_write: sink.delivery == Some(Delivery::AtLeastOnce),
-            sink: escape(&sink.name),
+            sink: sink.name.clone(),
             context: context.clone(),
             checkpoint: context.restored.as_ref().map_or(0, |restored| restored.id) + 1,
             open: None,
@@ -91,11 +88,7 @@ impl SinkFactory for FileSink {
 struct FileWriter {
     folder: Folder,
     format: Box<dyn FileOutputFormat>,
-    /// The sink's name, for messages.
-    name: String,
-    policy: SharedPolicy,
-    /// The rows that the format could not hold.
-    skipped: u64,
+    bad_rows: BadRows,
     /// Whether a file waits for its checkpoint's commit.
     exactly_once: bool,
     file_per_write: bool,
@@ -110,19 +103,7 @@ struct FileWriter {
 
 impl FileWriter {
     fn stem(&self) -> String {
-        let Context { lineage, claim, worker, .. } = &self.context;
-        format!("{lineage}-{claim:010}-{:010}-{}-{worker:02}", self.checkpoint, self.sink)
-    }
-
-    /// A file is begun only once it has a row.
-    fn encode(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
-        if let Some(encoder) = &mut self.open {
-            return encoder.write(rows);
-        }
-        let mut encoder = self.format.encoder(rows)?;
-        encoder.write(rows)?;
-        self.open = Some(encoder);
-        Ok(())
+        stem(&self.sink, self.checkpoint, &self.context)
     }
 
     async fn store(&mut self) -> Result<(), Failure> {
@@ -133,7 +114,7 @@ impl FileWriter {
         self.folder.stage(&name, content.into()).await;
         if !self.exactly_once {
             self.context.host.confirm_claim().await?;
-            self.folder.publish_file(&name).await;
+            self.folder.publish_file("", &name).await;
         }
         self.count += 1;
         Ok(())
@@ -143,24 +124,17 @@ impl FileWriter {
 #[async_trait]
 impl SinkWriter for FileWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
-        let (payload, mut skipped) = (format::payload(&rows)?, Vec::new());
-        // A batch that is refused is halved until the row at fault is alone.
-        let mut pending = vec![(0, rows.num_rows())];
-        while let Some((start, len)) = pending.pop() {
-            match self.encode(&payload.slice(start, len)) {
-                Err(failure) if failure.reason == Reason::BadRecord && len > 1 => {
-                    pending.extend([(start + len / 2, len - len / 2), (start, len / 2)]);
-                }
-                Err(failure) if failure.reason == Reason::BadRecord => {
-                    let record = format::bad_row(&rows, start, &self.name, failure.message)?;
-                    self.skipped += 1;
-                    let id = format!("{}/{}/{}", self.context.claim, self.context.worker, self.skipped);
-                    self.policy.skip(id.into(), &record).await?;
-                    skipped.push(record);
-                }
-                written => written?,
+        let (format, open) = (&self.format, &mut self.open);
+        let skipped = self.bad_rows.skip_refused(&rows, |rows| {
+            let payload = format::payload(rows)?;
+            if let Some(encoder) = open {
+                return encoder.write(&payload);
             }
-        }
+            // A file is begun only once it has a row.
+            let mut encoder = format.encoder(&payload)?;
+            encoder.write(&payload).map(|()| *open = Some(encoder))
+        });
+        let skipped = skipped.await?;
         if self.file_per_write || self.open.as_ref().is_some_and(|encoder| encoder.memory() >= FILE_BYTES) {
             self.store().await?;
         }
@@ -190,26 +164,10 @@ impl Committer for FileCommitter {
         _files: &[StateFile],
         _loss: Loss,
     ) -> Result<Option<Vec<BadRecord>>, Failure> {
-        match output.downcast::<StagedFiles>() {
-            Some(files) if self.folder.is_place_of(files).await => self.folder.publish(files).await,
-            _ => return Ok(None),
-        }
-        Ok(Some(Vec::new()))
+        Ok(self.folder.publish_if_here(output.downcast::<StagedFiles>()).await)
     }
 
-    /// Removes what earlier attempts of this lineage staged. Another lineage's files may yet be
-    /// needed: by another job in the same folder, or by a restore of its last checkpoint. What
-    /// this attempt's writers are staging meanwhile has this attempt's claim, and so is left alone.
     async fn sweep(&mut self) {
-        let Self { folder, context, sink: own, .. } = self;
-        let is_garbage = |name: &str| match name.split('-').collect::<Vec<_>>()[..] {
-            [_, claim, _, sink, _, _] => sink == own && claim.parse().is_ok_and(|claim: u64| claim < context.claim),
-            _ => false,
-        };
-        if context.worker == 0
-            && let Err(error) = folder.remove(&format!("_{}-", context.lineage), is_garbage).await
-        {
-            tracing::warn!("sink {own}: cannot remove what earlier attempts left unpublished: {error}");
-        }
+        self.folder.sweep(&self.sink, &self.context).await;
     }
 }

@@ -140,11 +140,16 @@ impl From<Result<(), String>> for Outcome {
 pub trait FileOutputFormat: Send + Sync {
     fn extension(&self) -> &'static str;
 
+    /// Whether [`FileEncoder::write`] can answer `BadRecord`.
+    fn may_refuse_rows(&self) -> bool {
+        false
+    }
+
     /// An empty file for rows with the columns of `rows`.
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure>;
 }
 
-/// The content of one file, held in memory until it is stored.
+/// The content of one file, held in memory until it is taken.
 pub trait FileEncoder: Send {
     /// `rows` have no position columns. If the format cannot hold one of them, the reason is `BadRecord`, and none
     /// is written.
@@ -153,6 +158,10 @@ pub trait FileEncoder: Send {
     /// About how many bytes it holds.
     fn memory(&self) -> usize;
 
+    /// Takes the next bytes of the file, as far as they are final.
+    fn take_output(&mut self) -> Vec<u8>;
+
+    /// The rest of the file.
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure>;
 }
 

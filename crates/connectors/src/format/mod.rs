@@ -33,7 +33,7 @@ mod rows;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 mod text_file;
 mod value;
 mod value_count;
@@ -55,6 +55,7 @@ pub use prepare::{columns_only, portable};
 pub(crate) use raw::Raw;
 pub(crate) use registry::{file_output, input_format, streamed_format};
 pub use rows::Rows;
+pub(crate) use text::timestamp as parse_timestamp;
 pub(crate) use value::{Value, ValueError};
 
 /// A longer record is a bad record.

@@ -1,6 +1,7 @@
 //! The formats of files, by their names in a manifest.
 
-use streamjob_api::{FileSink, InputFormat, OutputFormat};
+use parquet::basic::{Compression, ZstdLevel};
+use streamjob_api::{FileSink, InputFormat, OutputFormat, ParquetCompression};
 
 use super::{
     FileInputFormat, FileOutputFormat,
@@ -38,10 +39,17 @@ pub fn streamed_format(format: InputFormat) -> Option<&'static dyn FileInputForm
 }
 
 /// An error is one in the sink's Protobuf schema.
-pub fn file_output(sink: &FileSink) -> Result<Box<dyn FileOutputFormat>, String> {
+pub fn file_output(sink: &FileSink, row_group_bytes: usize) -> Result<Box<dyn FileOutputFormat>, String> {
     Ok(match sink.format.unwrap_or_default() {
         OutputFormat::Json => Box::new(Json),
-        OutputFormat::Parquet => Box::new(Parquet),
+        OutputFormat::Parquet => {
+            let compression = match sink.compression() {
+                ParquetCompression::Zstd => Compression::ZSTD(ZstdLevel::default()),
+                ParquetCompression::Snappy => Compression::SNAPPY,
+                ParquetCompression::Uncompressed => Compression::UNCOMPRESSED,
+            };
+            Box::new(Parquet { compression, row_group_bytes })
+        }
         OutputFormat::Csv => Box::new(CsvOutput {
             delimiter: sink.delimiter_byte().unwrap_or(b','),
             has_header: sink.header != Some(false),

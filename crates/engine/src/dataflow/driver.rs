@@ -11,7 +11,7 @@ use std::{
 
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
-use streamjob_connectors::{BadRecord, Chunk};
+use streamjob_connectors::{self as connectors, BadRecord, Chunk};
 use streamjob_sql::Plan;
 use streamjob_state::{self as state, Storage, Table};
 use streamjob_worker::{
@@ -152,6 +152,7 @@ impl Driver {
             errors: setup.errors,
             tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(Mutex::new(table)))).collect(),
             sinks: setup.sinks,
+            sink_watermarks: BTreeMap::new(),
         };
         worker.dataflow(|scope| graph.build(scope, &plan, functions))?;
         Ok(Self {
@@ -333,13 +334,17 @@ impl Driver {
                 snapshots.push((spec.name.clone(), name.clone(), tables[name].try_lock().map_err(crashed)?.snapshot()));
             }
         }
+        let progress = |sink| connectors::Progress {
+            watermark: self.graph.sink_watermark(sink, self.time),
+            has_ended: watermarks.has_ended(),
+        };
         Ok(Snapshot {
             saved,
             tables: snapshots,
             counts: errors.counters.counts(),
             lag: self.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
             has_ended: watermarks.has_ended(),
-            sinks: sinks.iter().map(|sink| sink.stage(barrier)).collect(),
+            sinks: sinks.iter().enumerate().map(|(index, sink)| sink.stage(barrier, progress(index))).collect(),
         })
     }
 }

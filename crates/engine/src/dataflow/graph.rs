@@ -51,6 +51,8 @@ pub struct Graph {
     pub tables: BTreeMap<String, SharedTable>,
     /// In the plan's order, with the one for dead letters last.
     pub sinks: Vec<SinkQueue>,
+    /// For each sink that needs a watermark: its sources, and how its watermark follows from theirs.
+    pub sink_watermarks: BTreeMap<usize, (BTreeSet<usize>, WatermarkMap)>,
 }
 
 #[derive(Clone)]
@@ -81,12 +83,22 @@ impl Graph {
             }
             streams.push(output);
         }
-        for ((input, sink), queue) in plan.sinks.iter().zip(&self.sinks) {
-            let inputs = vec![streams[*input].clone()];
-            let written = self.connect(Box::new(ToSink(queue.clone())), &sink.spec.name, inputs, &tracked)?;
-            written.batches.probe_with(&self.probe);
+        for (index, (input, sink)) in plan.sinks.iter().enumerate() {
+            let input = streams[*input].clone();
+            if sink.spec.needs_watermark() {
+                self.watermarks.borrow_mut().follow(&input.sources);
+                self.sink_watermarks.insert(index, (input.sources.clone(), input.watermark.clone()));
+            }
+            let to_sink = ToSink { queue: self.sinks[index].clone(), key: sink.exchange_key.clone() };
+            self.connect(Box::new(to_sink), &sink.spec.name, vec![input], &tracked)?.batches.probe_with(&self.probe);
         }
         Ok(())
+    }
+
+    /// The watermark of a sink's rows once the epochs before `time` are in.
+    pub fn sink_watermark(&self, sink: usize, time: Time) -> i64 {
+        let followed = self.sink_watermarks.get(&sink);
+        followed.map_or(i64::MIN, |(sources, map)| map(self.watermarks.borrow().before(sources, time)))
     }
 
     /// Feeds the tracker. Returns a stream without rows, whose frontier passes an epoch once the tracker has it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use streamjob_batch::Batch;
-use streamjob_connectors::Staged;
+use streamjob_connectors::{Progress, Staged};
 use streamjob_worker::workload::Barrier;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -15,7 +15,7 @@ const CAPACITY: usize = 5;
 pub enum Request {
     /// The permit is dropped once the batch is written, and its rejected rows are accounted for.
     Write(Box<Batch>, OwnedSemaphorePermit),
-    Stage(Barrier, oneshot::Sender<SinkSnapshot>),
+    Stage(Barrier, Progress, oneshot::Sender<SinkSnapshot>),
 }
 
 pub type Requests = mpsc::UnboundedReceiver<Request>;
@@ -49,9 +49,9 @@ impl SinkQueue {
     }
 
     /// Stages all that was written before this call.
-    pub fn stage(&self, barrier: Barrier) -> oneshot::Receiver<SinkSnapshot> {
+    pub fn stage(&self, barrier: Barrier, progress: Progress) -> oneshot::Receiver<SinkSnapshot> {
         let (reply, staged) = oneshot::channel();
-        self.requests.send(Request::Stage(barrier, reply)).ok();
+        self.requests.send(Request::Stage(barrier, progress, reply)).ok();
         staged
     }
 }

@@ -6,7 +6,7 @@ use futures::future::select_all;
 use prometheus_client::metrics::counter::Counter;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
-use streamjob_connectors::SinkWriter;
+use streamjob_connectors::{Progress, SinkWriter};
 use streamjob_worker::{crashed, workload::Barrier};
 use tokio::sync::watch;
 
@@ -44,11 +44,11 @@ impl WriterTask {
                     written_ahead += if *self.publishing.borrow() > 0 { batch.memory_bytes() } else { 0 };
                     self.write(*batch).await?;
                 }
-                Some(Request::Stage(barrier, reply)) => {
+                Some(Request::Stage(barrier, progress, reply)) => {
                     at_barrier.push(queues.swap_remove(index));
                     replies.push(reply);
                     if queues.is_empty() {
-                        let snapshot = self.stage(barrier).await?;
+                        let snapshot = self.stage(barrier, progress).await?;
                         replies.drain(..).for_each(|reply| _ = reply.send(snapshot.clone()));
                         queues.append(&mut at_barrier);
                         written_ahead = 0;
@@ -58,10 +58,11 @@ impl WriterTask {
         }
     }
 
-    async fn stage(&mut self, barrier: Barrier) -> Result<SinkSnapshot, Failure> {
+    async fn stage(&mut self, barrier: Barrier, progress: Progress) -> Result<SinkSnapshot, Failure> {
         if let Some(dead_letters) = &self.policy.errors.dead_letters {
-            drop(dead_letters.stage(barrier));
+            drop(dead_letters.stage(barrier, progress));
         }
+        self.writer.advance(progress);
         let staged = self.writer.stage(barrier).await?;
         self.policy.forget_skips().await;
         Ok(SinkSnapshot { staged, counts: self.policy.errors.counters.counts() })

@@ -50,6 +50,10 @@ impl FileEncoder for CsvEncoder {
         self.content.len()
     }
 
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.content)
+    }
+
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
         Ok(self.content)
     }

@@ -63,6 +63,10 @@ impl FileEncoder for LinesEncoder {
         self.0.len()
     }
 
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.0)
+    }
+
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
         Ok(self.0)
     }

@@ -1,13 +1,42 @@
 //! Rows as a Parquet file.
 
-use arrow::array::RecordBatch;
-use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
+use arrow::{array::RecordBatch, datatypes::SchemaRef};
+use parquet::{
+    arrow::{ArrowWriter, arrow_writer::ArrowWriterOptions},
+    basic::Compression,
+    file::properties::WriterProperties,
+};
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
 
 use crate::format::{FileEncoder, FileOutputFormat, portable};
 
-pub struct Parquet;
+#[derive(Clone, Copy)]
+pub struct Parquet {
+    pub compression: Compression,
+    /// A row group ends once it takes this much memory.
+    pub row_group_bytes: usize,
+}
+
+type Prepare = Box<dyn Fn(&RecordBatch) -> Result<RecordBatch, Failure> + Send>;
+
+impl Parquet {
+    /// A file with the columns of `schema`, which `prepare` gives to each batch. It holds no Arrow types.
+    pub fn encoder_with(self, schema: SchemaRef, prepare: Prepare) -> Result<Box<dyn FileEncoder>, Failure> {
+        self.open(schema, prepare, ArrowWriterOptions::new().with_skip_arrow_metadata(true))
+    }
+
+    fn open(
+        self,
+        schema: SchemaRef,
+        prepare: Prepare,
+        options: ArrowWriterOptions,
+    ) -> Result<Box<dyn FileEncoder>, Failure> {
+        let options = options.with_properties(WriterProperties::builder().set_compression(self.compression).build());
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options).map_err(crashed)?;
+        Ok(Box::new(ParquetEncoder { writer, prepare, row_group_bytes: self.row_group_bytes }))
+    }
+}
 
 impl FileOutputFormat for Parquet {
     fn extension(&self) -> &'static str {
@@ -15,24 +44,31 @@ impl FileOutputFormat for Parquet {
     }
 
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let writer = ArrowWriter::try_new(Vec::new(), portable(rows)?.schema(), Some(properties));
-        Ok(Box::new(ParquetEncoder(writer.map_err(crashed)?)))
+        self.open(portable(rows)?.schema(), Box::new(portable), ArrowWriterOptions::new())
     }
 }
 
-struct ParquetEncoder(ArrowWriter<Vec<u8>>);
+struct ParquetEncoder {
+    writer: ArrowWriter<Vec<u8>>,
+    prepare: Prepare,
+    row_group_bytes: usize,
+}
 
 impl FileEncoder for ParquetEncoder {
     fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
-        self.0.write(&portable(rows)?).map_err(crashed)
+        self.writer.write(&(self.prepare)(rows)?).map_err(crashed)?;
+        if self.writer.memory_size() >= self.row_group_bytes { self.writer.flush().map_err(crashed) } else { Ok(()) }
     }
 
     fn memory(&self) -> usize {
-        self.0.bytes_written() + self.0.memory_size()
+        self.writer.bytes_written() + self.writer.memory_size()
+    }
+
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(self.writer.inner_mut())
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
-        self.0.into_inner().map_err(crashed)
+        self.writer.into_inner().map_err(crashed)
     }
 }

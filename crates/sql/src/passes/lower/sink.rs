@@ -1,12 +1,14 @@
 //! Lowers the sinks.
 
+use std::collections::BTreeSet;
+
 use streamjob_api::{Invalid, OnError, Pipeline, Sink, require};
 use streamjob_batch::Shape;
 
 use super::changes;
 use crate::{
     graph::Graph,
-    plan::SinkPlan,
+    plan::{NodeId, Op, Plan, SinkPlan},
     schema::{dead_letter_schema, find_column},
     stream::{ChangelogMode, Stream},
 };
@@ -14,11 +16,27 @@ use crate::{
 /// `field` is the sink's path in the manifest.
 pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Result<(), Invalid> {
     let (changelog, shape) = (&input.properties.changelog, input.shape());
-    let key_field = format!("{field}.{}.key", if spec.kafka.is_some() { "kafka" } else { "postgres" });
+    let kind = match (&spec.kafka, &spec.iceberg) {
+        (Some(_), _) => "kafka",
+        (_, Some(_)) => "iceberg",
+        _ => "postgres",
+    };
+    let key_field = format!("{field}.{kind}.key");
     let own_key = || {
         let columns =
             |names: &[String]| names.iter().map(|name| find_column(&input.schema, name, &key_field)).collect();
         spec.key().map(columns).transpose() as Result<Option<Vec<_>>, Invalid>
+    };
+    if spec.needs_watermark()
+        && let Some(source) = source_without_event_time(&graph.plan, input.node)
+    {
+        let problem = format!("needs a watermark; give source `{source}` an eventTime");
+        return Err(Invalid::new(format!("{field}.file.successFile"), problem));
+    }
+    // One commit must not hold two rows of a key, since its deletes apply only to earlier commits.
+    let exchange_key = match spec.iceberg {
+        Some(_) => own_key()?.or_else(|| changelog.key().map(Vec::from)),
+        None => None,
     };
     let (node, shape) = match changelog {
         _ if spec.envelope.is_some() => {
@@ -26,7 +44,7 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
         }
         ChangelogMode::Retracting { key: unique } => {
             require(
-                spec.kafka.is_some() || spec.postgres.is_some(),
+                spec.file.is_none() && spec.stdout.is_none(),
                 format!("{field}.envelope"),
                 "its rows can be deleted, which a file or stdout cannot show; set `envelope: Debezium`",
             )?;
@@ -51,8 +69,23 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
         }
         _ => (input.node, shape),
     };
-    graph.plan.sinks.push((node, SinkPlan { spec: spec.clone(), shape }));
+    graph.plan.sinks.push((node, SinkPlan { spec: spec.clone(), shape, exchange_key }));
     Ok(())
+}
+
+/// The name of a source that feeds `node` and has no watermark.
+fn source_without_event_time(plan: &Plan, node: NodeId) -> Option<&str> {
+    // A node comes after its inputs.
+    let mut feeding = BTreeSet::from([node]);
+    while let Some(node) = feeding.pop_last() {
+        match &plan.nodes[node].op {
+            Op::Source(source) if plan.sources[*source].spec.event_time.is_none() => {
+                return Some(&plan.sources[*source].spec.name);
+            }
+            op => feeding.extend(op.inputs()),
+        }
+    }
+    None
 }
 
 /// Adds the sink for dead letters, if `pipeline` has one.
@@ -63,7 +96,17 @@ pub fn dead_letter(graph: &mut Graph, pipeline: &Pipeline) -> Result<(), Invalid
         format!("{}.envelope", OnError::DEAD_LETTER_FIELD),
         "dead letters never change; remove it",
     )?;
-    graph.plan.dead_letter =
-        spec.map(|spec| SinkPlan { spec, shape: Shape { schema: dead_letter_schema(), updating_key: None } });
+    require(
+        spec.as_ref().is_none_or(|spec| !spec.needs_watermark()),
+        format!("{}.file.successFile", OnError::DEAD_LETTER_FIELD),
+        "dead letters have no watermark; remove it",
+    )?;
+    require(
+        spec.as_ref().is_none_or(|spec| spec.iceberg.is_none() || spec.key().is_none()),
+        format!("{}.iceberg.key", OnError::DEAD_LETTER_FIELD),
+        "dead letters are only appended; remove it",
+    )?;
+    let shape = Shape { schema: dead_letter_schema(), updating_key: None };
+    graph.plan.dead_letter = spec.map(|spec| SinkPlan { spec, shape, exchange_key: None });
     Ok(())
 }

@@ -23,6 +23,10 @@ impl FileOutputFormat for Avro {
         "avro"
     }
 
+    fn may_refuse_rows(&self) -> bool {
+        true
+    }
+
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
         let schema = Schema::of_columns(rows.schema_ref(), "Row").map_err(crashed)?;
         let (mut file, sync_marker) = (MAGIC.to_vec(), fastrand::u128(..).to_le_bytes());
@@ -71,6 +75,10 @@ impl FileEncoder for Encoder {
 
     fn memory(&self) -> usize {
         self.file.len() + self.block.len()
+    }
+
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.file)
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<u8>, Failure> {
