@@ -8,6 +8,7 @@
 //! `contract` is what the engine sees, `connector` is what each connector implements, and
 //! `registry` lists the connectors.
 
+mod aws_identity;
 mod bad_rows;
 mod clock;
 mod committer;
@@ -17,7 +18,10 @@ mod contract;
 mod data_loss;
 mod file;
 pub mod format;
+mod http;
+mod iceberg;
 mod kafka;
+mod oauth;
 mod open;
 mod postgres;
 mod reader_thread;
@@ -28,6 +32,7 @@ mod schema_registry;
 mod secret;
 mod sink_spec;
 mod stdout;
+mod token;
 mod upload;
 
 pub use committer::publish_without_sink;

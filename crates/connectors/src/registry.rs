@@ -10,8 +10,13 @@ use crate::{
     connector::{Connector, SinkFactory, SourceFactory, StagedOutput, StagedVersion},
 };
 
-const CONNECTORS: &[&dyn Connector] =
-    &[&crate::file::Files, &crate::postgres::Postgres, &crate::kafka::Kafka, &crate::stdout::Stdout];
+const CONNECTORS: &[&dyn Connector] = &[
+    &crate::file::Files,
+    &crate::postgres::Postgres,
+    &crate::kafka::Kafka,
+    &crate::iceberg::Iceberg,
+    &crate::stdout::Stdout,
+];
 
 pub fn source_factory(source: &Source) -> Option<&dyn SourceFactory> {
     CONNECTORS.iter().find_map(|connector| connector.source(source))
@@ -57,7 +62,8 @@ mod tests {
         assert_eq!(
             failure.message,
             "the checkpoint holds output that this release cannot read (unknown variant `filesV9`, expected one of \
-             `filesV1`, `filesV2`, `postgresV1`, `postgresV2`, `kafkaV1`, `kafkaV2`). Run the release that wrote it."
+             `filesV1`, `filesV2`, `postgresV1`, `postgresV2`, `kafkaV1`, `kafkaV2`, `icebergV1`). \
+             Run the release that wrote it."
         );
     }
 }

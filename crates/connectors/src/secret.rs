@@ -1,4 +1,4 @@
-//! The credentials for a database, a broker or a registry, as the Secret's files have them now.
+//! The credentials for a database, a broker, a registry or a catalog, as the Secret's files have them now.
 
 use std::sync::Arc;
 
@@ -18,8 +18,12 @@ pub struct Credentials {
     /// For an OAuth server.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
-    /// A registry's bearer token.
+    /// A bearer token.
     pub token: Option<String>,
+    /// For a catalog's SigV4.
+    pub aws_key_id: Option<String>,
+    pub aws_secret_key: Option<String>,
+    pub aws_token: Option<String>,
     /// PEM, as are the client's certificate and key.
     pub ca: Option<String>,
     pub certificate: Option<String>,
@@ -52,14 +56,30 @@ impl Credentials {
         Ok(found)
     }
 
-    fn read_all(secret: &str, site: &Site) -> Result<Self, String> {
-        let folder = SecretFolder::find(site, secret).ok_or_else(|| format!("the Secret {secret} is missing"))?;
-        let read = |key: &str| match folder.text(key) {
-            // Editors and `echo` add a byte order mark or a line end, which is no part of a password.
-            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),
-            Err(error) if error.is_missing() => Ok(None),
-            Err(error) => Err(error.to_string()),
+    /// Like [`Self::read`], for an Iceberg catalog. Its Secret may also be for the table's bucket alone.
+    pub fn read_for_catalog(secret: Option<&str>, site: &Site) -> Result<Self, String> {
+        let Some(secret) = secret else { return Ok(Self::default()) };
+        let folder = find(secret, site)?;
+        let found = Self {
+            username: None,
+            password: None,
+            aws_key_id: read_key(&folder, "AWS_ACCESS_KEY_ID")?,
+            aws_secret_key: read_key(&folder, "AWS_SECRET_ACCESS_KEY")?,
+            aws_token: read_key(&folder, "AWS_SESSION_TOKEN")?.filter(|token| !token.is_empty()),
+            ..Self::read_all(secret, site)?
         };
+        if found == Self::default() && !folder.keys().any(|key| key.starts_with("GOOGLE_")) {
+            return Err(format!(
+                "the Secret {secret} has none of token, clientId, clientSecret, ca.crt, tls.crt and tls.key, nor a \
+                 bucket's keys"
+            ));
+        }
+        Ok(found)
+    }
+
+    fn read_all(secret: &str, site: &Site) -> Result<Self, String> {
+        let folder = find(secret, site)?;
+        let read = |key| read_key(&folder, key);
         Ok(Self {
             username: read("username")?,
             password: read("password")?,
@@ -69,6 +89,7 @@ impl Credentials {
             ca: read("ca.crt")?,
             certificate: read("tls.crt")?,
             key: read("tls.key")?,
+            ..Self::default()
         })
     }
 
@@ -78,6 +99,16 @@ impl Credentials {
             Some(pem) => Some(Trust { own: certificates(pem, "ca.crt")?, system: false }),
             None => verify.then(|| Trust { own: Vec::new(), system: true }),
         };
+        self.tls_with(trust)
+    }
+
+    /// For a Secret whose `ca.crt` may be meant for another server.
+    pub fn tls_beside_system_roots(&self) -> Result<ClientConfig, String> {
+        let own = self.ca.as_ref().map(|pem| certificates(pem, "ca.crt")).transpose()?;
+        self.tls_with(Some(Trust { own: own.unwrap_or_default(), system: true }))
+    }
+
+    fn tls_with(&self, trust: Option<Trust>) -> Result<ClientConfig, String> {
         let builder = tls::client(trust).map_err(|error| error.to_string())?;
         match (&self.certificate, &self.key) {
             (Some(chain), Some(key)) => {
@@ -90,6 +121,19 @@ impl Credentials {
             (None, None) => Ok(builder.with_no_client_auth()),
             _ => Err("the Secret has only one of tls.crt and tls.key".into()),
         }
+    }
+}
+
+fn find(secret: &str, site: &Site) -> Result<SecretFolder, String> {
+    SecretFolder::find(site, secret).ok_or_else(|| format!("the Secret {secret} is missing"))
+}
+
+fn read_key(folder: &SecretFolder, key: &str) -> Result<Option<String>, String> {
+    match folder.text(key) {
+        // Editors and `echo` add a byte order mark or a line end, which is no part of a password.
+        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),
+        Err(error) if error.is_missing() => Ok(None),
+        Err(error) => Err(error.to_string()),
     }
 }
 

@@ -28,5 +28,6 @@ mod workloads;
 
 pub use failure::crashed;
 pub use limits::StateLimits;
+pub use peers::Wire;
 pub use supervisor::serve;
 pub use workloads::{capabilities, flink, process, sidecar};

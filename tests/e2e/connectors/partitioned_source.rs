@@ -70,7 +70,7 @@ fn duckdb_s_folders_give_back_the_table_that_it_wrote_in_every_format() {
 fn folder_names_are_unescaped_after_null_is_told_and_match_in_any_case() {
     let cases = [
         ("c=__HIVE_DEFAULT_PARTITION__", json!(null)),
-        ("c=NULL", json!(null)),
+        ("c=NULL", json!("NULL")),
         ("c=%4EULL", json!("NULL")),
         ("c=%5F_HIVE_DEFAULT_PARTITION__", json!("__HIVE_DEFAULT_PARTITION__")),
         ("c=null", json!("null")),
@@ -186,14 +186,14 @@ fn a_folder_s_value_that_does_not_fit_makes_bad_records_only_if_its_column_is_us
     let harness = with_files(&[
         ("n=%FF/a.csv", "id\n1\n"),
         ("n=2/a.csv", "id\n2\n"),
-        ("n=NULL/a.csv", "id\n3\n"),
+        ("n=__HIVE_DEFAULT_PARTITION__/a.csv", "id\n3\n"),
         ("n=x%2Fy/a.csv", "id\n4\n"),
     ]);
     let seen = read(&harness, json!({}), "id INT, n INT NOT NULL");
     assert_eq!(seen.rows, [json!({"id": 2, "n": 2})]);
     let errors = [
         "n=%FF/a.csv line 2: folder `n=%FF`: column `n`: the value is not UTF-8",
-        "n=NULL/a.csv line 2: column `n`: the value is null or missing, but the column is NOT NULL",
+        "n=__HIVE_DEFAULT_PARTITION__/a.csv line 2: column `n`: the value is null or missing, but the column is NOT NULL",
         "n=x%2Fy/a.csv line 2: folder `n=x%2Fy`: column `n`: \"x/y\" is not an INT",
     ];
     assert_eq!(seen.errors(), errors);
@@ -227,7 +227,7 @@ fn a_source_without_a_schema_gains_the_columns_of_all_its_folders() {
     let Some(_) = duckdb(&project, &["COPY (SELECT 1 AS id) TO 'a.parquet'"]) else { return };
     // The timestamps are as pyarrow and Spark write them.
     for folders in [
-        "ID=5/day=2026-03-01/n=-7/zip=10115/seen=2026-03-01%2012%3A00%3A00.000000000Z/mixed=1/none=NULL",
+        "ID=5/day=2026-03-01/n=-7/zip=10115/seen=2026-03-01%2012%3A00%3A00.000000000Z/mixed=1/none=__HIVE_DEFAULT_PARTITION__",
         "ID=6/Day=__HIVE_DEFAULT_PARTITION__/n=8/zip=007/seen=2026-03-01 13%3A00%3A00/mixed=2026-03-01/a%20b=x",
     ] {
         project.write(&format!("in/{folders}/a.parquet"), std::fs::read(project.path("a.parquet")).unwrap());

@@ -1,6 +1,7 @@
 //! A bucket whose Secret is read before every request, so that a corrected or rotated one works at once.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -48,16 +49,28 @@ pub(super) struct Bucket {
     name: String,
     storage: Storage,
     secret_folder: Option<SecretFolder>,
+    /// S3 keys that replace the Secret's.
+    keys: Option<BTreeMap<String, String>>,
     clients: Mutex<Option<Arc<Clients>>>,
 }
 
 impl Bucket {
-    pub(super) fn new(service: BucketService, name: &str, storage: &Storage, site: &Site) -> Self {
+    pub(super) fn new(
+        service: BucketService,
+        name: &str,
+        storage: &Storage,
+        site: &Site,
+        keys: Option<BTreeMap<String, String>>,
+    ) -> Self {
         let secret_folder = storage.secret_name.as_ref().and_then(|name| SecretFolder::find(site, name));
-        Self { service, name: name.into(), storage: storage.clone(), secret_folder, clients: Mutex::default() }
+        Self { service, name: name.into(), storage: storage.clone(), secret_folder, keys, clients: Mutex::default() }
     }
 
     fn secret(&self) -> Result<Option<Secret>> {
+        if let Some(keys) = &self.keys {
+            let secret = s3::secret_with_keys(self.secret_folder.as_ref(), keys);
+            return secret.map(Some).map_err(|problem| unavailable(self.service, problem));
+        }
         let Some(name) = &self.storage.secret_name else { return Ok(None) };
         let folder = self.secret_folder.as_ref().ok_or_else(|| format!("the Secret {name} is missing"));
         let read = match self.service {

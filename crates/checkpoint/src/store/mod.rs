@@ -11,7 +11,7 @@ mod s3;
 mod secret;
 pub(crate) mod uploads;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use keys::unreachable_key;
 use object_store::{ObjectStore, local::LocalFileSystem, path::Path, prefix::PrefixStore};
@@ -31,7 +31,24 @@ pub fn open(storage: &Storage, site: &Site) -> Result<Arc<dyn ObjectStore>, Fail
     open_with_uploads(storage, site).map(|(store, _)| store)
 }
 
+/// Like [`open`], for an S3 bucket whose `keys`, by the names of their variables, replace those of any Secret.
+pub fn open_with_keys(
+    storage: &Storage,
+    site: &Site,
+    keys: BTreeMap<String, String>,
+) -> Result<Arc<dyn ObjectStore>, Failure> {
+    open_place(storage, site, Some(keys)).map(|(store, _)| store)
+}
+
 pub(crate) fn open_with_uploads(storage: &Storage, site: &Site) -> Result<(Arc<dyn ObjectStore>, Uploads), Failure> {
+    open_place(storage, site, None)
+}
+
+fn open_place(
+    storage: &Storage,
+    site: &Site,
+    keys: Option<BTreeMap<String, String>>,
+) -> Result<(Arc<dyn ObjectStore>, Uploads), Failure> {
     let url = &storage.url;
     let invalid = |problem: &str| Failure::new(Reason::InvalidSpec, format!("{url}: {problem}. Correct the URL."));
     if let Some((service, bucket, prefix)) = BucketService::split(url) {
@@ -39,7 +56,7 @@ pub(crate) fn open_with_uploads(storage: &Storage, site: &Site) -> Result<(Arc<d
             return Err(invalid("a bucket's name has only letters, digits, dots and hyphens"));
         }
         let prefix = Path::parse(prefix).map_err(|_| invalid("a prefix cannot hold `//`, `.` or `..`"))?;
-        let store = Arc::new(PrefixStore::new(bucket::Bucket::new(service, bucket, storage, site), prefix));
+        let store = Arc::new(PrefixStore::new(bucket::Bucket::new(service, bucket, storage, site, keys), prefix));
         return Ok((store.clone(), Uploads::bucket(store)));
     }
     let folder = Url::parse(url).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());

@@ -1,5 +1,7 @@
 //! The client of Amazon S3, and of servers that are compatible with it.
 
+use std::collections::BTreeMap;
+
 use object_store::{
     ClientConfigKey,
     aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
@@ -11,9 +13,22 @@ use super::{
 };
 use crate::SecretFolder;
 
+fn read(folder: &SecretFolder) -> Result<Secret, String> {
+    Secret::read(folder, setting, |key| key == AmazonS3ConfigKey::Client(ClientConfigKey::ProxyCaCertificate))
+}
+
+/// Any other settings and the certificates still come from `folder`.
+pub(super) fn secret_with_keys(
+    folder: Option<&SecretFolder>,
+    keys: &BTreeMap<String, String>,
+) -> Result<Secret, String> {
+    let mut secret = folder.map(read).transpose()?.unwrap_or_default();
+    secret.settings.extend(keys.clone());
+    Ok(secret)
+}
+
 pub(super) fn secret(folder: &SecretFolder) -> Result<Secret, String> {
-    let secret =
-        Secret::read(folder, setting, |key| key == AmazonS3ConfigKey::Client(ClientConfigKey::ProxyCaCertificate))?;
+    let secret = read(folder)?;
     for key in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
         if secret.settings.get(key).is_none_or(String::is_empty) {
             return Err(format!("the Secret {} has no {key}", folder.name()));

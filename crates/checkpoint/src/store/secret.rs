@@ -6,7 +6,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use crate::SecretFolder;
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub(super) struct Secret {
     /// By the name of their variable. An empty one takes back that of the environment.
     pub settings: BTreeMap<String, String>,

@@ -6,10 +6,8 @@ use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use percent_encoding::percent_decode_str;
 use streamjob_batch::find_name;
 
-use super::listing::File;
+use super::{hive::NULL_FOLDER, listing::File};
 use crate::format::{Rows, text};
-
-const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A folder named `column=value`.
 struct PartitionFolder<'a> {
@@ -27,7 +25,7 @@ impl<'a> PartitionFolder<'a> {
     /// Null is told before unescaping, since writers escape a text that would otherwise stand for it.
     fn value(&self) -> Result<Option<Cow<'a, str>>, &'static str> {
         match self.escaped {
-            NULL_FOLDER | "NULL" => Ok(None),
+            NULL_FOLDER => Ok(None),
             escaped => percent_decode_str(escaped).decode_utf8().map(Some).map_err(|_| "the value is not UTF-8"),
         }
     }

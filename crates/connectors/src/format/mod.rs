@@ -39,6 +39,7 @@ mod value;
 mod value_count;
 
 pub use bad_row::{bad_row, json_row};
+pub(crate) use binary::decimal::shortest;
 pub(crate) use change::{deletes, payload, payload_schema};
 pub use column::check_readable;
 pub(crate) use column::{Column, Record};

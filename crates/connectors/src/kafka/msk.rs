@@ -1,20 +1,16 @@
 //! A token for Amazon MSK's IAM access control: a URL presigned with Signature Version 4, in base64.
 //!
-//! `object_store` finds the pod's identity as it does for S3, but it presigns only for S3.
+//! `object_store` presigns only for S3.
 
 use std::time::Duration;
 
 use aws_lc_rs::{digest, hmac};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use object_store::{
-    RetryConfig,
-    aws::{AmazonS3, AmazonS3Builder, AwsCredential},
-};
+use object_store::aws::AwsCredential;
 use streamjob_api::Timestamp;
-use tokio::sync::OnceCell;
 use url::form_urlencoded::byte_serialize;
 
-use super::token::{Token, root_cause};
+use crate::{aws_identity::AwsIdentity, token::Token};
 
 const SERVICE: &str = "kafka-cluster";
 /// The URL is valid for 15 minutes, but temporary keys are renewed only 5 minutes before they expire.
@@ -22,24 +18,16 @@ const LIFETIME: Duration = Duration::from_secs(300);
 
 pub struct Signer {
     region: String,
-    /// Only its credentials are used.
-    identity: OnceCell<AmazonS3>,
+    identity: AwsIdentity,
 }
 
 impl Signer {
     pub fn new(region: String) -> Self {
-        Self { region, identity: OnceCell::new() }
+        Self { region, identity: AwsIdentity::default() }
     }
 
     pub async fn token(&self) -> Result<Token, String> {
-        let keys = async {
-            let retry = RetryConfig { max_retries: 1, retry_timeout: Duration::from_secs(1), ..RetryConfig::default() };
-            let builder = AmazonS3Builder::from_env().with_bucket_name(SERVICE).with_region(&self.region);
-            let identity = self.identity.get_or_try_init(|| async { builder.with_retry(retry).build() }).await?;
-            identity.credentials().get_credential().await
-        };
-        let keys = keys.await.map_err(|error| {
-            let cause = root_cause(&error);
+        let keys = self.identity.keys(&self.region).await.map_err(|cause| {
             format!("the pod has no AWS identity for mskIam ({cause}). Give its service account an IAM role")
         })?;
         let issued = Timestamp::now();

@@ -19,10 +19,8 @@ use super::{
     client::{AnyClient, Connection},
     error::Outage,
     msk::Signer,
-    oauth,
-    token::Token,
 };
-use crate::secret::Credentials;
+use crate::{oauth, secret::Credentials, token::Token};
 
 /// How long one token is reused for new clients. That spares the token server while the brokers are down,
 /// and still soon replaces a token that they refuse.
@@ -123,7 +121,11 @@ impl Tokens {
         // As a task, since the runtime's timers panic in other threads once the worker has ended.
         let request = self.runtime.spawn(async move {
             match &tokens.issuer {
-                Issuer::Oauth(spec) => oauth::request_token(spec, &secret).await,
+                Issuer::Oauth(spec) => {
+                    let (url, scope, audience) = (spec.token_url.clone(), spec.scope.clone(), spec.audience.clone());
+                    oauth::request_token(&oauth::Grant { url, scope, audience, is_client_in_form: false }, &secret)
+                        .await
+                }
                 Issuer::Msk(signer) => signer.token().await,
             }
         });

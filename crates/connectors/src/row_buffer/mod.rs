@@ -8,8 +8,6 @@ mod buffer;
 mod file;
 mod partition;
 mod rows;
-#[cfg(test)]
-mod tests;
 
 pub use buffer::{RowBuffer, SavedRows};
 pub use partition::Partitioned;

@@ -10,7 +10,10 @@ use streamjob_api::SchemaRegistry;
 use streamjob_worker::workload::Context;
 use url::Url;
 
-use crate::secret::Credentials;
+use crate::{
+    http::{receive, root_cause},
+    secret::Credentials,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -67,7 +70,7 @@ impl Client {
         body: Option<&Value>,
     ) -> Answer<T> {
         let answer = async {
-            let (status, bytes) = receive(self.request(path, query, body)?).await?;
+            let (status, bytes) = receive(self.request(path, query, body)?.send(), MAX_ANSWER_BYTES).await?;
             interpret(status, &bytes, body.is_some())
         };
         answer.await.map_err(|cause| self.unavailable(cause))
@@ -98,21 +101,10 @@ impl Client {
             return Ok(http.clone());
         }
         let http = reqwest::Client::builder().tls_backend_preconfigured(credentials.tls(true)?);
-        let http = http.redirect(Policy::none()).timeout(TIMEOUT).build().map_err(root_cause)?;
+        let http = http.redirect(Policy::none()).timeout(TIMEOUT).build().map_err(|error| root_cause(&error))?;
         *cached = Some((credentials.clone(), http.clone()));
         Ok(http)
     }
-}
-
-async fn receive(request: RequestBuilder) -> Result<(StatusCode, Vec<u8>), String> {
-    let (mut response, mut bytes) = (request.send().await.map_err(root_cause)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
-        bytes.extend(chunk);
-        if bytes.len() > MAX_ANSWER_BYTES {
-            return Err(format!("its answer is longer than the limit of {} MiB", MAX_ANSWER_BYTES >> 20));
-        }
-    }
-    Ok((response.status(), bytes))
 }
 
 fn interpret<T: DeserializeOwned>(
@@ -136,10 +128,4 @@ fn interpret<T: DeserializeOwned>(
         300..500 if refusal.message.is_empty() => Err(format!("it answers {status}. Check the url")),
         _ => Err(format!("it answers {status}. {}", refusal.message).trim_end_matches(['.', ' ']).into()),
     }
-}
-
-/// The outer causes of an HTTP error only repeat the address.
-fn root_cause(error: reqwest::Error) -> String {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

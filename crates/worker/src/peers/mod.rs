@@ -7,4 +7,4 @@ mod wire;
 
 pub(crate) use channels::{Channel, Peers};
 pub(crate) use timeout::within;
-pub(crate) use wire::Wire;
+pub use wire::Wire;

@@ -8,7 +8,7 @@ use tokio::{
     net::TcpStream,
 };
 
-pub(crate) struct Wire(BufReader<TcpStream>);
+pub struct Wire(BufReader<TcpStream>);
 
 impl Wire {
     pub fn new(socket: TcpStream) -> Self {

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use streamjob_api::{Failure, FileSink, Invalid, Sink, require};
-use streamjob_batch::Shape;
+use streamjob_batch::{Shape, find_name};
 use streamjob_worker::crashed;
 
 use super::success::TimeSpan;
@@ -57,7 +57,14 @@ impl Layout {
             };
             return Err(Invalid::new(list, format!("`{name}` {problem}")));
         }
-        let is_written = |column: &usize| sink.envelope.is_some() || !in_folders.contains(column);
+        // A field of the message that was left unset would be read as its default, and not from the folder.
+        let message = format::protobuf_message(spec.protobuf.as_ref()).and_then(|message| message.columns());
+        let is_in_message = |column: usize| {
+            let names = message.iter().flat_map(|message| message.fields()).map(|field| field.name().as_str());
+            find_name(names, payload.field(column).name()).is_some()
+        };
+        let is_written =
+            |&column: &usize| sink.envelope.is_some() || !in_folders.contains(&column) || is_in_message(column);
         let in_files: Vec<_> = (0..payload.fields().len()).filter(is_written).collect();
         require(!in_files.is_empty(), &list, "leaves no column for the files; select one more")?;
         let folder_columns: Vec<_> = in_folders.iter().map(|&column| shape.schema.field(column)).collect();

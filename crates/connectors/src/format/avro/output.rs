@@ -23,6 +23,22 @@ pub fn bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(bytes);
 }
 
+/// A union of null and one other type, in that order.
+pub fn optional<T>(value: Option<T>, out: &mut Vec<u8>, write: impl FnOnce(T, &mut Vec<u8>)) {
+    long(value.is_some().into(), out);
+    if let Some(value) = value {
+        write(value, out);
+    }
+}
+
+pub fn array<T>(items: &[T], out: &mut Vec<u8>, mut write: impl FnMut(&T, &mut Vec<u8>)) {
+    if !items.is_empty() {
+        long(items.len() as i64, out);
+        items.iter().for_each(|item| write(item, out));
+    }
+    long(0, out);
+}
+
 #[inline]
 pub fn leaf(leaf: &Leaf, value: Value, out: &mut Vec<u8>) -> Result<(), ValueError> {
     write(leaf, value, out).ok_or_else(|| format!("{} is not a value of its field", quoted(&to_text(value))).into())

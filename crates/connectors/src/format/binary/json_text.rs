@@ -73,6 +73,10 @@ impl JsonText {
         }
     }
 
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.text
+    }
+
     pub fn push_to(&self, column: &mut Column) -> Result<(), ValueError> {
         column.push_value(Value::Text(std::str::from_utf8(&self.text).map_err(|error| error.to_string())?))
     }

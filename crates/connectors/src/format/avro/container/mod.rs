@@ -2,7 +2,9 @@
 
 mod codec;
 mod read;
+mod whole;
 mod write;
 
 pub use read::{Block, Decoder, Header};
-pub use write::Avro;
+pub use whole::{records, records_as_json};
+pub use write::{Avro, FileWriter};

@@ -94,7 +94,7 @@ impl Header {
 }
 
 pub struct Block {
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
     at: usize,
     /// How many of its records are yet to be read.
     remaining: u64,

@@ -1,6 +1,6 @@
 //! Writes Avro files, with deflate, which is the one codec that every reader must know.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 use flate2::{Compression, write::DeflateEncoder};
@@ -29,19 +29,12 @@ impl FileOutputFormat for Avro {
 
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
         let schema = Schema::of_columns(rows.schema_ref(), "Row").map_err(crashed)?;
-        let (mut file, sync_marker) = (MAGIC.to_vec(), fastrand::u128(..).to_le_bytes());
-        output::long(2, &mut file);
-        for text in ["avro.schema", schema.text(), "avro.codec", "deflate"] {
-            output::bytes(text.as_bytes(), &mut file);
-        }
-        output::long(0, &mut file);
-        file.extend(sync_marker);
-        Ok(Box::new(Encoder { schema, sync_marker, file, block: Vec::new(), records: 0 }))
+        Ok(Box::new(Encoder { writer: FileWriter::new(schema.text(), &[]), schema }))
     }
 }
 
-struct Encoder {
-    schema: Schema,
+/// Puts records that are already encoded into blocks.
+pub struct FileWriter {
     sync_marker: [u8; 16],
     file: Vec<u8>,
     /// The records that are not yet in `file`, and how many they are.
@@ -49,42 +42,61 @@ struct Encoder {
     records: i64,
 }
 
-impl Encoder {
-    fn end_block(&mut self) -> Result<(), Failure> {
+impl FileWriter {
+    pub fn new(schema: &str, metadata: &[(&str, String)]) -> Self {
+        let (mut file, sync_marker) = (MAGIC.to_vec(), fastrand::u128(..).to_le_bytes());
+        let all = [&[("avro.schema", schema.into()), ("avro.codec", "deflate".into())], metadata].concat();
+        output::array(&all, &mut file, |(key, value), file| {
+            output::bytes(key.as_bytes(), file);
+            output::bytes(value.as_bytes(), file);
+        });
+        file.extend(sync_marker);
+        Self { sync_marker, file, block: Vec::new(), records: 0 }
+    }
+
+    pub fn add(&mut self, record: &[u8]) -> io::Result<()> {
+        self.block.extend(record);
+        self.records += 1;
+        if self.block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
+    }
+
+    fn end_block(&mut self) -> io::Result<()> {
         let mut packer = DeflateEncoder::new(Vec::new(), Compression::fast());
-        let packed = packer.write_all(&self.block).and_then(|()| packer.finish()).map_err(crashed)?;
+        let packed = packer.write_all(&self.block).and_then(|()| packer.finish())?;
         output::long(std::mem::take(&mut self.records), &mut self.file);
         output::bytes(&packed, &mut self.file);
         self.file.extend(self.sync_marker);
         self.block.clear();
         Ok(())
     }
-}
 
-impl FileEncoder for Encoder {
-    fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
-        for record in self.schema.encode(rows)? {
-            self.block.extend(record);
-            self.records += 1;
-            if self.block.len() >= BLOCK_BYTES {
-                self.end_block()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn memory(&self) -> usize {
-        self.file.len() + self.block.len()
-    }
-
-    fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.file)
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<Vec<u8>, Failure> {
+    pub fn finish(mut self) -> io::Result<Vec<u8>> {
         if self.records > 0 {
             self.end_block()?;
         }
         Ok(self.file)
+    }
+}
+
+struct Encoder {
+    schema: Schema,
+    writer: FileWriter,
+}
+
+impl FileEncoder for Encoder {
+    fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
+        self.schema.encode(rows)?.iter().try_for_each(|record| self.writer.add(record)).map_err(crashed)
+    }
+
+    fn memory(&self) -> usize {
+        self.writer.file.len() + self.writer.block.len()
+    }
+
+    fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.writer.file)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
+        self.writer.finish().map_err(crashed)
     }
 }

@@ -5,27 +5,39 @@ use std::time::Duration;
 use reqwest::{Client, header::CONTENT_TYPE, redirect::Policy};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
-use streamjob_api::{KafkaOauth, Timestamp};
+use streamjob_api::Timestamp;
 use streamjob_checkpoint::{tls, tls::Trust};
 use url::form_urlencoded::{Serializer, byte_serialize};
 
-use super::token::{Token, root_cause};
-use crate::secret::Credentials;
+use crate::{http::root_cause, secret::Credentials, token::Token};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// `expires_in` is optional.
 const ASSUMED_SECONDS: u64 = 300;
 const LONGEST_SECONDS: u64 = 24 * 3600;
 
-pub async fn request_token(spec: &KafkaOauth, credentials: &Credentials) -> Result<Token, String> {
-    request(spec, credentials).await.map_err(|cause| format!("no token from {}: {cause}", spec.token_url))
+pub struct Grant {
+    pub url: String,
+    pub scope: Option<String>,
+    pub audience: Option<String>,
+    /// Whether the client's id and secret go in the form, as Iceberg's clients send them, and not in a header.
+    pub is_client_in_form: bool,
 }
 
-async fn request(spec: &KafkaOauth, credentials: &Credentials) -> Result<Token, String> {
+pub async fn request_token(spec: &Grant, credentials: &Credentials) -> Result<Token, String> {
+    request(spec, credentials).await.map_err(|cause| format!("no token from {}: {cause}", spec.url))
+}
+
+async fn request(spec: &Grant, credentials: &Credentials) -> Result<Token, String> {
     let (id, secret) = (credentials.client_id.as_ref(), credentials.client_secret.as_ref());
     let (id, secret) = id.zip(secret).ok_or("the Secret must have clientId and clientSecret")?;
-    let [id, secret] = [id, secret].map(|text| byte_serialize(text.as_bytes()).collect::<String>());
-    let optional = [("scope", &spec.scope), ("audience", &spec.audience)];
+    let [in_form_id, in_form_secret] = [id, secret].map(|text| spec.is_client_in_form.then(|| text.clone()));
+    let optional = [
+        ("client_id", &in_form_id),
+        ("client_secret", &in_form_secret),
+        ("scope", &spec.scope),
+        ("audience", &spec.audience),
+    ];
     let form = Serializer::new(String::new())
         .append_pair("grant_type", "client_credentials")
         .extend_pairs(optional.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
@@ -38,7 +50,9 @@ async fn request(spec: &KafkaOauth, credentials: &Credentials) -> Result<Token, 
     let client = client.redirect(Policy::none()).timeout(TIMEOUT).build().map_err(|error| root_cause(&error))?;
 
     let issued = Timestamp::now();
-    let request = client.post(&spec.token_url).basic_auth(id, Some(secret));
+    let [id, secret] = [id, secret].map(|text| byte_serialize(text.as_bytes()).collect::<String>());
+    let request = client.post(&spec.url);
+    let request = if spec.is_client_in_form { request } else { request.basic_auth(id, Some(secret)) };
     let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
     let response = request.send().await.map_err(|error| root_cause(&error))?;
     let status = response.status();
