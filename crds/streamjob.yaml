@@ -209,7 +209,7 @@ spec:
                         nullable: true
                         properties:
                           delivery:
-                            description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file and postgres, else AtLeastOnce."
+                            description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file, postgres and iceberg, else AtLeastOnce."
                             enum:
                             - ExactlyOnce
                             - AtLeastOnce
@@ -227,6 +227,15 @@ spec:
                             description: Writes files.
                             nullable: true
                             properties:
+                              compression:
+                                description: "For Parquet. Default: Zstd with `partitionBy`, `rollAfter` or `rollSize`, and otherwise Snappy."
+                                enum:
+                                - Zstd
+                                - Snappy
+                                - Uncompressed
+                                - null
+                                nullable: true
+                                type: string
                               delimiter:
                                 description: "The character between CSV fields. Default: a comma."
                                 maxLength: 2
@@ -255,6 +264,11 @@ spec:
                                 description: "Whether each CSV file starts with the names of the columns. Default: true."
                                 nullable: true
                                 type: boolean
+                              partitionBy:
+                                description: >-
+                                  The columns whose values name the folders, as in `day=2026-03-01/`. They are
+                                  left out of the files.
+                                x-kubernetes-preserve-unknown-fields: true
                               path:
                                 description: >-
                                   A folder, or an `s3://`, `gs://` or `az://` prefix. In a cluster, a folder must
@@ -282,10 +296,55 @@ spec:
                                 description: "The region of an `s3://` bucket. Default: us-east-1."
                                 nullable: true
                                 type: string
+                              rollAfter:
+                                description: "How long rows may wait, across checkpoints, for more rows of their file. Default: 15m with `rollSize`, and otherwise until the next checkpoint."
+                                maxLength: 40
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                    PT1M
+                                  rule: >-
+                                    self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                    *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                    *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                              rollSize:
+                                description: "The size at which a file is finished before `rollAfter` has passed. Default: 128Mi."
+                                maxLength: 24
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: not a size; write a number and a unit, such as 512Mi, 2Gi or 1G
+                                  rule: self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$')
+                                - message: must be at least 1Mi
+                                  rule: "!self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$') || !quantity(self).isLessThan(quantity('1Mi'))"
                               secretName:
                                 description: "A Secret with the bucket's keys, as in `checkpointing.storage`. Default: the pod's identity."
                                 nullable: true
                                 type: string
+                              successFile:
+                                description: "Puts an empty `_SUCCESS` in each folder of `partitionBy` once the watermark has passed it. Write `successFile: {}` if the folders are days."
+                                nullable: true
+                                properties:
+                                  length:
+                                    description: "How long it lasts. Default: 1d, if `start` is a date."
+                                    maxLength: 40
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                        PT1M
+                                      rule: >-
+                                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                                  start:
+                                    description: "When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns."
+                                    nullable: true
+                                    type: string
+                                type: object
                             required:
                             - path
                             type: object
@@ -298,6 +357,101 @@ spec:
                             description: "The step or source that it reads. Default: the last step, or the only source."
                             nullable: true
                             type: string
+                          iceberg:
+                            description: Appends to an Apache Iceberg table, or upserts by a key.
+                            nullable: true
+                            properties:
+                              addColumns:
+                                description: "Whether columns and nested fields that the table lacks are added to it. Default: true."
+                                nullable: true
+                                type: boolean
+                              catalog:
+                                description: The catalog's address without `/v1`, such as `http://catalog:8181`.
+                                maxLength: 1024
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an https:// or http:// URL; credentials go in the Secret
+                                  rule: self.matches('^https?://') && !self.matches('://[^/]*@')
+                              commitInterval:
+                                description: "The least time between two commits. Default: 1m."
+                                maxLength: 40
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                    PT1M
+                                  rule: >-
+                                    self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                    *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                    *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                              endpoint:
+                                description: "The address of the S3-compatible server that holds the table's files. Default: the one that the catalog names."
+                                nullable: true
+                                type: string
+                              key:
+                                description: "The column, or list of columns, by which rows are upserted. Absent: rows are appended or, if the result updates them, upserted and deleted by its own key."
+                                x-kubernetes-preserve-unknown-fields: true
+                              oauth:
+                                description: Where and for what the Secret's `clientId` and `clientSecret` get a token.
+                                nullable: true
+                                properties:
+                                  audience:
+                                    description: The audience to ask for.
+                                    nullable: true
+                                    type: string
+                                  scope:
+                                    description: "The scopes to ask for, with spaces between them. Default: catalog."
+                                    nullable: true
+                                    type: string
+                                  tokenUrl:
+                                    description: "The token endpoint. Default: the catalog's own, `/v1/oauth/tokens`."
+                                    nullable: true
+                                    type: string
+                                type: object
+                              partitionBy:
+                                description: "How a table that the sink creates is partitioned: columns, and `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(n, c)` or `truncate(n, c)`. A table that exists keeps its own."
+                                x-kubernetes-preserve-unknown-fields: true
+                              region:
+                                description: "The region of the table's bucket. Default: the one that the catalog names."
+                                nullable: true
+                                type: string
+                              secretName:
+                                description: >-
+                                  A Secret with `token`, or `clientId` and `clientSecret`, for the catalog; with
+                                  the bucket's keys, as in `checkpointing.storage`; or with both.
+                                nullable: true
+                                type: string
+                              sigv4:
+                                description: Signs requests to the catalog with AWS Signature Version 4.
+                                nullable: true
+                                properties:
+                                  region:
+                                    description: The catalog's region, such as `eu-west-1`.
+                                    type: string
+                                  service:
+                                    description: "The service's signing name, such as `glue` or `s3tables`. Default: execute-api."
+                                    nullable: true
+                                    type: string
+                                required:
+                                - region
+                                type: object
+                              table:
+                                description: "The namespace and the table, with dots between them: `web.clicks`."
+                                maxLength: 1024
+                                type: string
+                              vendedCredentials:
+                                description: "Whether to ask the catalog for the bucket's keys, and to prefer them. Default: true."
+                                nullable: true
+                                type: boolean
+                              warehouse:
+                                description: Which of the catalog's warehouses has the table, if it has several.
+                                nullable: true
+                                type: string
+                            required:
+                            - catalog
+                            - table
+                            type: object
                           kafka:
                             description: Writes to a Kafka topic.
                             nullable: true
@@ -487,9 +641,11 @@ spec:
                             type: object
                         type: object
                         x-kubernetes-validations:
-                        - message: "set exactly one of file, postgres, kafka and `stdout: {}`"
-                          rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.stdout)].exists_one(given, given)"
-                        - message: stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce
+                        - message: "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`"
+                          rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout)].exists_one(given, given)"
+                        - message: >-
+                            stdout delivers AtLeastOnce; only file, postgres, kafka and iceberg can be
+                            ExactlyOnce
                           rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)"
                       retryDelay:
                         description: "The wait before each retry. Default: 100ms."
@@ -542,7 +698,7 @@ spec:
                       description: A destination for rows.
                       properties:
                         delivery:
-                          description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file and postgres, else AtLeastOnce."
+                          description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file, postgres and iceberg, else AtLeastOnce."
                           enum:
                           - ExactlyOnce
                           - AtLeastOnce
@@ -560,6 +716,15 @@ spec:
                           description: Writes files.
                           nullable: true
                           properties:
+                            compression:
+                              description: "For Parquet. Default: Zstd with `partitionBy`, `rollAfter` or `rollSize`, and otherwise Snappy."
+                              enum:
+                              - Zstd
+                              - Snappy
+                              - Uncompressed
+                              - null
+                              nullable: true
+                              type: string
                             delimiter:
                               description: "The character between CSV fields. Default: a comma."
                               maxLength: 2
@@ -588,6 +753,11 @@ spec:
                               description: "Whether each CSV file starts with the names of the columns. Default: true."
                               nullable: true
                               type: boolean
+                            partitionBy:
+                              description: >-
+                                The columns whose values name the folders, as in `day=2026-03-01/`. They are
+                                left out of the files.
+                              x-kubernetes-preserve-unknown-fields: true
                             path:
                               description: >-
                                 A folder, or an `s3://`, `gs://` or `az://` prefix. In a cluster, a folder must
@@ -615,10 +785,55 @@ spec:
                               description: "The region of an `s3://` bucket. Default: us-east-1."
                               nullable: true
                               type: string
+                            rollAfter:
+                              description: "How long rows may wait, across checkpoints, for more rows of their file. Default: 15m with `rollSize`, and otherwise until the next checkpoint."
+                              maxLength: 40
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                  PT1M
+                                rule: >-
+                                  self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                  *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                  *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                            rollSize:
+                              description: "The size at which a file is finished before `rollAfter` has passed. Default: 128Mi."
+                              maxLength: 24
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: not a size; write a number and a unit, such as 512Mi, 2Gi or 1G
+                                rule: self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$')
+                              - message: must be at least 1Mi
+                                rule: "!self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$') || !quantity(self).isLessThan(quantity('1Mi'))"
                             secretName:
                               description: "A Secret with the bucket's keys, as in `checkpointing.storage`. Default: the pod's identity."
                               nullable: true
                               type: string
+                            successFile:
+                              description: "Puts an empty `_SUCCESS` in each folder of `partitionBy` once the watermark has passed it. Write `successFile: {}` if the folders are days."
+                              nullable: true
+                              properties:
+                                length:
+                                  description: "How long it lasts. Default: 1d, if `start` is a date."
+                                  maxLength: 40
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                      PT1M
+                                    rule: >-
+                                      self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                      *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                      *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                                start:
+                                  description: "When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns."
+                                  nullable: true
+                                  type: string
+                              type: object
                           required:
                           - path
                           type: object
@@ -631,6 +846,101 @@ spec:
                           description: "The step or source that it reads. Default: the last step, or the only source."
                           nullable: true
                           type: string
+                        iceberg:
+                          description: Appends to an Apache Iceberg table, or upserts by a key.
+                          nullable: true
+                          properties:
+                            addColumns:
+                              description: "Whether columns and nested fields that the table lacks are added to it. Default: true."
+                              nullable: true
+                              type: boolean
+                            catalog:
+                              description: The catalog's address without `/v1`, such as `http://catalog:8181`.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be an https:// or http:// URL; credentials go in the Secret
+                                rule: self.matches('^https?://') && !self.matches('://[^/]*@')
+                            commitInterval:
+                              description: "The least time between two commits. Default: 1m."
+                              maxLength: 40
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                  PT1M
+                                rule: >-
+                                  self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                  *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                  *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                            endpoint:
+                              description: "The address of the S3-compatible server that holds the table's files. Default: the one that the catalog names."
+                              nullable: true
+                              type: string
+                            key:
+                              description: "The column, or list of columns, by which rows are upserted. Absent: rows are appended or, if the result updates them, upserted and deleted by its own key."
+                              x-kubernetes-preserve-unknown-fields: true
+                            oauth:
+                              description: Where and for what the Secret's `clientId` and `clientSecret` get a token.
+                              nullable: true
+                              properties:
+                                audience:
+                                  description: The audience to ask for.
+                                  nullable: true
+                                  type: string
+                                scope:
+                                  description: "The scopes to ask for, with spaces between them. Default: catalog."
+                                  nullable: true
+                                  type: string
+                                tokenUrl:
+                                  description: "The token endpoint. Default: the catalog's own, `/v1/oauth/tokens`."
+                                  nullable: true
+                                  type: string
+                              type: object
+                            partitionBy:
+                              description: "How a table that the sink creates is partitioned: columns, and `year(c)`, `month(c)`, `day(c)`, `hour(c)`, `bucket(n, c)` or `truncate(n, c)`. A table that exists keeps its own."
+                              x-kubernetes-preserve-unknown-fields: true
+                            region:
+                              description: "The region of the table's bucket. Default: the one that the catalog names."
+                              nullable: true
+                              type: string
+                            secretName:
+                              description: >-
+                                A Secret with `token`, or `clientId` and `clientSecret`, for the catalog; with
+                                the bucket's keys, as in `checkpointing.storage`; or with both.
+                              nullable: true
+                              type: string
+                            sigv4:
+                              description: Signs requests to the catalog with AWS Signature Version 4.
+                              nullable: true
+                              properties:
+                                region:
+                                  description: The catalog's region, such as `eu-west-1`.
+                                  type: string
+                                service:
+                                  description: "The service's signing name, such as `glue` or `s3tables`. Default: execute-api."
+                                  nullable: true
+                                  type: string
+                              required:
+                              - region
+                              type: object
+                            table:
+                              description: "The namespace and the table, with dots between them: `web.clicks`."
+                              maxLength: 1024
+                              type: string
+                            vendedCredentials:
+                              description: "Whether to ask the catalog for the bucket's keys, and to prefer them. Default: true."
+                              nullable: true
+                              type: boolean
+                            warehouse:
+                              description: Which of the catalog's warehouses has the table, if it has several.
+                              nullable: true
+                              type: string
+                          required:
+                          - catalog
+                          - table
+                          type: object
                         kafka:
                           description: Writes to a Kafka topic.
                           nullable: true
@@ -820,9 +1130,11 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - message: "set exactly one of file, postgres, kafka and `stdout: {}`"
-                        rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.stdout)].exists_one(given, given)"
-                      - message: stdout delivers AtLeastOnce; only file, postgres and kafka can be ExactlyOnce
+                      - message: "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`"
+                        rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout)].exists_one(given, given)"
+                      - message: >-
+                          stdout delivers AtLeastOnce; only file, postgres, kafka and iceberg can be
+                          ExactlyOnce
                         rule: "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)"
                     maxItems: 32
                     minItems: 1

@@ -47,6 +47,7 @@ fn mistakes() -> Vec<(Value, &'static str)> {
         (sink(json!({})), "exactly one of file, postgres, kafka"),
         (sink(json!({"stdout": {}, "delivery": "ExactlyOnce"})), "delivers AtLeastOnce"),
         (sink(json!({"postgres": database})), "the password goes in the Secret"),
+        (sink(json!({"iceberg": {"catalog": "http://me:pw@host", "table": "a.b"}})), "credentials go in the Secret"),
         (json!({"pipeline": {"state": {"memory": "512m"}}}), "not a size"),
         (json!({"pipeline": {"state": {"disk": "1M"}}}), "at least 1Mi"),
         (on_error(json!({"skipWindow": "1m"})), "skipWindow needs"),
