@@ -35,6 +35,8 @@ impl Unmarked {
     pub fn merge(&mut self, other: Self) {
         self.open.extend(other.open);
         self.passed.extend(other.passed);
+        self.passed.sort_unstable();
+        self.passed.dedup();
     }
 
     /// Goes on to the next barrier. Returns the folders that are to be marked now.
