@@ -10,6 +10,7 @@ import changes
 import crowd
 import fleet
 import formats
+import lake
 import postgres
 import recovery
 import state_checkpoints
@@ -23,6 +24,7 @@ PARTS = {
     "postgres": postgres.against_copy,
     "formats": formats.decoding,
     "changes": changes.from_postgres,
+    "lake": lake.partitioned_parquet,
     "growth": throughput.growth,
     "state-large": state_large.ours,
     "state-flink": state_large.flink,
@@ -40,7 +42,7 @@ def main() -> None:
     names = f"any of {', '.join(PARTS)}, or state for all state-*; by default all"
     parser.add_argument("parts", nargs="*", metavar="PART", help=names)
     parser.add_argument("--runs", type=int, default=3, help="how many samples make a median")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes in state-*, but no memory limit")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes in lake and state-*")
     parser.add_argument("--seconds", type=int, default=60, help="how long a rate of updates is measured in state-*")
     parser.add_argument("--plot", type=Path, help="draw the ratios in this file")
     arguments = parser.parse_args()
