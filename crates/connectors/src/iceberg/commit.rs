@@ -114,7 +114,8 @@ impl Commit {
             None => Vec::new(),
         };
         let numbered = |it| ManifestFile { sequence_number: sequence, min_sequence_number: sequence, ..it };
-        let mut all: Vec<_> = self.added.iter().cloned().map(numbered).collect();
+        let added = self.added.iter().zip(&self.groups).filter(|(_, group)| is_needed(group, parent));
+        let mut all: Vec<_> = added.map(|(manifest, _)| numbered(manifest.clone())).collect();
         for group in &self.groups {
             let merged = self.merge(&Manifests::new(&group.kind), &mut earlier, table).await?;
             all.extend(merged.map(|merged| ManifestFile { sequence_number: sequence, ..merged }));
@@ -155,6 +156,12 @@ impl Commit {
     }
 }
 
+/// An empty table has nothing to delete, and some readers cannot apply deletes. Only the commit can tell that it is
+/// empty, since another writer may add rows after the files were written.
+fn is_needed(group: &FileGroup, parent: Option<&Snapshot>) -> bool {
+    parent.is_some() || !group.kind.is_deletes()
+}
+
 async fn store((content, listed): Manifest, manifests: &Manifests<'_>, table: &Loaded) -> Result<ManifestFile, Error> {
     let manifest_path = format!("{}/{}{}", table.metadata.folder("metadata"), uuid(), manifests.suffix());
     table.storage.put(&manifest_path, content).await?;
@@ -171,8 +178,9 @@ async fn read_list(snapshot: &Snapshot, table: &Loaded) -> Result<Vec<ManifestFi
 }
 
 fn summary(groups: &[FileGroup], parent: Option<&Snapshot>) -> BTreeMap<String, String> {
+    let groups = groups.iter().filter(|group| is_needed(group, parent));
     let files =
-        |deletes: bool| groups.iter().filter(move |it| it.kind.is_deletes() == deletes).flat_map(|it| &it.files);
+        |deletes: bool| groups.clone().filter(move |it| it.kind.is_deletes() == deletes).flat_map(|it| &it.files);
     let [data_files, delete_files] = [false, true].map(|deletes| files(deletes).count() as i64);
     let operation = match (data_files, delete_files) {
         (_, 0) => "append",

@@ -68,10 +68,6 @@ impl Pending {
     pub async fn try_write(&mut self, table: &Table) -> Result<Vec<FileGroup>, Error> {
         self.reduce_changes(table).await?;
         self.sort(table).await?;
-        if table.metadata.is_empty() {
-            // There is nothing to delete, and some readers cannot apply deletes.
-            self.buffer.take(DELETED_KEYS);
-        }
         let (partitions, context) = (self.buffer.partitions().clone(), self.context.clone());
         let (at_once, context) = (Memory::of(&context).files_at_once(partitions.values()), &context);
         let groups = stream::iter(partitions).map(|(name, rows)| async move {
