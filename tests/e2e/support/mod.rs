@@ -7,6 +7,9 @@ pub mod api_server;
 pub mod bucket;
 pub mod certificate;
 pub mod cluster;
+pub mod http;
+pub mod http_proxy;
+pub mod iceberg;
 #[cfg(feature = "pipeline")]
 pub mod kafka;
 pub mod minio;
