@@ -128,6 +128,8 @@ pub struct SuccessFile {
     pub start: Option<String>,
     /// How long it lasts. Default: 1d, if `start` is a date.
     pub length: Option<Duration>,
+    /// The zone whose clock `start` and `length` go by, such as `Europe/Berlin`. Default: UTC.
+    pub time_zone: Option<String>,
 }
 
 pub fn is_bucket(path: &str) -> bool {

@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpointing, Flink, Invalid, Pipeline, Program, RestartStrategy, Restore, Status, Storage, require};
+use super::{
+    Checkpointing, Flink, Invalid, Pipeline, Program, RestartStrategy, Restore, StartFrom, Status, Storage, require,
+};
 
 /// A new value of this annotation asks for a restart.
 pub const RESTARTED_AT: &str = "streamjob.dev/restarted-at";
@@ -124,7 +126,14 @@ impl Spec {
             storage.validate_for_flink("spec.checkpointing.storage.url")?;
         }
         self.pipeline.iter().try_for_each(Pipeline::validate)?;
+        let mut topics = self.pipeline.iter().flat_map(|it| &it.sources).filter_map(|source| source.kafka.as_ref());
+        let resumes_from_group = topics.any(|topic| topic.start() == Some(StartFrom::Group));
         self.pipeline.iter().flat_map(Pipeline::all_sinks).try_for_each(|(field, sink)| {
+            require(
+                self.checkpointing.is_some() || !resumes_from_group || !sink.delays_rows(),
+                &field,
+                "needs spec.checkpointing: its rows wait in memory, and after a crash `startFrom: Group` would skip them",
+            )?;
             require(
                 self.checkpointing.is_some() || sink.kafka.is_none() || !sink.asks_exactly_once(),
                 format!("{field}.delivery"),

@@ -82,6 +82,12 @@ impl Sink {
         self.iceberg.is_some() || self.file.as_ref().is_some_and(FileSink::rolls)
     }
 
+    /// Whether its rows may stay unpublished past a checkpoint.
+    pub(super) fn delays_rows(&self) -> bool {
+        self.iceberg.as_ref().is_some_and(|table| table.commit_interval().millis() > 0)
+            || self.file.as_ref().is_some_and(|file| file.roll_after().millis() > 0)
+    }
+
     #[doc(hidden)]
     pub fn needs_watermark(&self) -> bool {
         self.file.as_ref().is_some_and(|file| file.success_file.is_some())

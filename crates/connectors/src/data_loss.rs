@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use streamjob_api::{Failure, Reason};
+use streamjob_api::{Failure, Reason, RestoreFrom, Sink};
 use streamjob_worker::workload::Context;
 use tokio::time::Instant;
 
@@ -14,6 +14,28 @@ const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
 pub fn allows_data_loss(context: &Context) -> bool {
     context.restored.as_ref().is_some_and(|restored| restored.allow_data_loss)
+}
+
+/// Whether the rows that wait for `destination` in a checkpoint of the job with the UID `job` are another job's to write, which the
+/// job's conditions then say. The job that a savepoint was taken of may still be running, and a copy of it that writes
+/// elsewhere must not double its output.
+pub fn leaves_waiting_rows(
+    job: &str,
+    destination: &str,
+    writes_there: impl Fn(&Sink) -> bool,
+    context: &Context,
+) -> bool {
+    let spec = &context.order.spec;
+    let leaves = job != context.order.job.uid
+        && spec.restore.as_ref().is_some_and(|restore| restore.from == RestoreFrom::Savepoint)
+        && !spec.pipeline.iter().flat_map(|pipeline| pipeline.all_sinks()).any(|(_, sink)| writes_there(sink));
+    if leaves {
+        context.host.give_up(format!(
+            "left the savepoint's waiting rows for {destination} to the job that it was taken of, since this job does \
+             not write there. If that job will not run again, restore the savepoint once with a sink that does"
+        ));
+    }
+    leaves
 }
 
 /// `fix` is the start of a sentence that ends by naming the setting: "To go on without them".

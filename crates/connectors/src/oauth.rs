@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use reqwest::{Client, header::CONTENT_TYPE, redirect::Policy};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use streamjob_api::Timestamp;
-use streamjob_checkpoint::{tls, tls::Trust};
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 use crate::{http::root_cause, secret::Credentials, token::Token};
@@ -43,10 +41,7 @@ async fn request(spec: &Grant, credentials: &Credentials) -> Result<Token, Strin
         .extend_pairs(optional.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))))
         .finish();
 
-    let own = CertificateDer::pem_slice_iter(credentials.ca.as_deref().unwrap_or_default().as_bytes());
-    let own = own.collect::<Result<_, _>>().map_err(|_| "the Secret's ca.crt is not PEM")?;
-    let tls = tls::client(Some(Trust { own, system: true })).map_err(|error| error.to_string())?;
-    let client = Client::builder().tls_backend_preconfigured(tls.with_no_client_auth());
+    let client = Client::builder().tls_backend_preconfigured(credentials.tls_beside_system_roots()?);
     let client = client.redirect(Policy::none()).timeout(TIMEOUT).build().map_err(|error| root_cause(&error))?;
 
     let issued = Timestamp::now();

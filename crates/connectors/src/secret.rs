@@ -104,7 +104,7 @@ impl Credentials {
 
     /// For a Secret whose `ca.crt` may be meant for another server.
     pub fn tls_beside_system_roots(&self) -> Result<ClientConfig, String> {
-        let own = self.ca.as_ref().map(|pem| certificates(pem, "ca.crt")).transpose()?;
+        let own = self.ca.as_ref().filter(|pem| !pem.is_empty()).map(|pem| certificates(pem, "ca.crt")).transpose()?;
         self.tls_with(Some(Trust { own: own.unwrap_or_default(), system: true }))
     }
 

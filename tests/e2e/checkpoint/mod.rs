@@ -3,7 +3,7 @@
 mod cache;
 mod damage;
 mod outage;
-mod restore;
+pub mod restore;
 mod uploads;
 mod workers;
 

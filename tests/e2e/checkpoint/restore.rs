@@ -38,13 +38,17 @@ fn a_restore_of_a_checkpoint_that_is_not_there_changes_nothing() {
     assert_eq!(job.run().0, "x since-1");
 }
 
-/// Runs the savepoint task as its pod would, and returns its report.
 fn save(job: &Job, name: &str) -> Value {
+    savepoint(&job.spec["checkpointing"]["storage"], Some(job.minio.secret()), name)
+}
+
+/// Runs the savepoint task as its pod would, and returns its report.
+pub fn savepoint(storage: &Value, secret: Option<std::path::PathBuf>, name: &str) -> Value {
     let task = json!({
         "job": {"namespace": "default", "name": "test", "uid": "any"},
-        "storage": job.spec["checkpointing"]["storage"],
+        "storage": storage,
         "name": name,
-        "site": {"baseDir": "/", "scratchDir": "/", "secrets": {"s3": job.minio.secret()}, "local": true},
+        "site": {"baseDir": "/", "scratchDir": "/", "secrets": {"s3": secret.unwrap_or_default()}, "local": true},
     });
     let folder = Project::new("");
     let mut worker = streamjob();

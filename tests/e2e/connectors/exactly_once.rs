@@ -95,7 +95,7 @@ impl<'a> FaultTest<'a> {
         const MARK: &[&str] = &["SET checkpoint = $4"];
         let steps: [(&str, bool, &[&[&str]], Moment); 9] = [
             ("staging a file", true, &[STAGE], Moment::After),
-            ("staging rows", true, &[&["PUT ", "rows-"]], Moment::Before),
+            ("staging rows", true, &[&["PUT ", "-rows_"]], Moment::Before),
             ("the commit's eve", true, &[STAGE, COMMIT], Moment::Before),
             ("the commit", true, &[STAGE, COMMIT], Moment::After),
             ("publishing a file", true, &[COPY], Moment::Before),

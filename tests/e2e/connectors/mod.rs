@@ -32,5 +32,5 @@ mod postgres_source;
 mod postgres_stable_cursor;
 mod postgres_tables;
 mod text_formats;
-mod waiting_rows;
 mod topic_loss;
+mod waiting_rows;

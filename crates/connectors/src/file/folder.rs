@@ -4,8 +4,9 @@
 
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, stream::BoxStream};
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{BucketService, Failure, FileSink, Hold, Reason, Sink, Storage, is_bucket};
@@ -20,8 +21,7 @@ use crate::{
     BadRecord, SharedPolicy,
     connector::StagedOutput,
     data_loss::{GracePeriod, Loss},
-    format::FileOutputFormat,
-    row_buffer::Rows,
+    format::FileEncoder,
     upload::{UploadError, upload},
 };
 
@@ -163,20 +163,22 @@ impl Folder {
         self.retry(|| async { self.exists(&Path::parse(path)?).await }).await
     }
 
-    async fn try_mark(&self, path: &str) -> Result<(), Error> {
-        let path = Path::parse(path)?;
-        if self.exists(&path).await? { Ok(()) } else { self.store.put(&path, PutPayload::new()).await.map(drop) }
-    }
-
     /// Creates an empty file, unless it is there.
     pub async fn mark(&self, path: &str) {
-        self.retry(|| self.try_mark(path)).await;
+        if !self.has(path).await {
+            self.retry(|| async { self.store.put(&Path::parse(path)?, PutPayload::new()).await }).await;
+        }
     }
 
-    /// Like [`Self::mark`], but gives up the files `stem` and returns false if that keeps failing.
-    pub async fn mark_or_give_up(&self, path: &str, stem: &str) -> bool {
+    /// Waits until a file can be written. If that keeps failing, gives up the files `stem` and returns false.
+    pub async fn reach_or_give_up(&self, stem: &str) -> bool {
+        let probe = staged_path(&format!("{stem}-probe"));
+        let write = || async {
+            self.store.put(&probe, PutPayload::new()).await?;
+            self.store.delete(&probe).await
+        };
         let (mut grace_period, mut waiting) = (GracePeriod::default(), Waiting::new(&*self.host, &self.hold_key));
-        while let Err(error) = self.try_mark(path).await {
+        while let Err(error) = write().await {
             if grace_period.is_over(true) {
                 let url = &self.storage.url;
                 self.host.give_up(format!(
@@ -230,21 +232,23 @@ impl Folder {
         self.retry(|| self.store.put(&path, content.clone())).await;
     }
 
-    /// Encodes `rows` into a staged file, and returns its size.
-    pub async fn stage_rows(
+    /// Encodes `rows` into a staged file of at most about `max_bytes`, and returns its size.
+    pub async fn try_stage_rows(
         &self,
         name: &str,
-        format: &dyn FileOutputFormat,
-        rows: &Rows,
+        encoder: Box<dyn FileEncoder>,
+        rows: &mut BoxStream<'_, Result<RecordBatch, Failure>>,
+        max_bytes: u64,
         context: &Context,
-    ) -> Result<u64, Failure> {
-        let once = || async {
-            let mut batches = rows.oldest_first();
-            let Some(first) = batches.try_next().await? else { return Ok(0) };
-            let encoder = format.encoder(&first)?;
-            let mut batches = stream::iter([Ok(first)]).chain(batches).boxed();
-            Ok(upload(self.store.clone(), staged_path(name), encoder, &mut batches, u64::MAX, context).await?.bytes)
-        };
+    ) -> Result<u64, UploadError> {
+        Ok(upload(self.store.clone(), staged_path(name), encoder, rows, max_bytes, context).await?.bytes)
+    }
+
+    /// Tries `once` for as long as it fails by an outage, and holds meanwhile.
+    pub async fn retry_upload<T, F: Future<Output = Result<T, UploadError>>>(
+        &self,
+        once: impl Fn() -> F,
+    ) -> Result<T, Failure> {
         let classify = |error| match error {
             UploadError::Outage(error) => Ok(self.hold(&error)),
             UploadError::Failed(failure) => Err(failure),

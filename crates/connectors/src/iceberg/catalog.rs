@@ -56,7 +56,8 @@ struct Answer {
 }
 
 impl Answer {
-    fn success(self) -> Result<Value, Error> {
+    /// `asked` says what for, in words.
+    fn success(self, asked: &str) -> Result<Value, Error> {
         let Self { status, json } = self;
         let words = json["error"]["message"].as_str().or(json["message"].as_str()).unwrap_or_default();
         let words: String = words.lines().next().unwrap_or_default().chars().take(MAX_MESSAGE_CHARS).collect();
@@ -64,11 +65,15 @@ impl Answer {
             200..300 => return Ok(json),
             409 => Error::Conflict(words),
             // Not its words, in which some servers repeat the credentials.
-            401 | 403 | 419 => {
-                Error::Outage(format!("the catalog answers {status}. Check secretName, and what that login may do"))
+            401 | 403 | 419 => Error::Outage(format!(
+                "asked {asked}, the catalog answers {status}. Check secretName, and what that login may do"
+            )),
+            300..500 if words.is_empty() => {
+                Error::Outage(format!("asked {asked}, the catalog answers {status}. Check its address"))
             }
-            300..500 if words.is_empty() => Error::Outage(format!("the catalog answers {status}. Check its address")),
-            _ => Error::Outage(format!("the catalog answers {status}. {words}").trim_end_matches(['.', ' ']).into()),
+            _ => Error::Outage(
+                format!("asked {asked}, the catalog answers {status}. {words}").trim_end_matches(['.', ' ']).into(),
+            ),
         })
     }
 }
@@ -94,7 +99,7 @@ impl Catalog {
         if answer.status == StatusCode::NOT_FOUND && answer.json.is_object() {
             return Ok(None);
         }
-        let mut table = answer.success()?;
+        let mut table = answer.success("to load it")?;
         let metadata = table["metadata"].take();
         if let Some(version) = metadata["format-version"].as_u64().filter(|version| *version != 2) {
             let fix = if version < 2 { "Set its property format-version to 2" } else { "Choose another table" };
@@ -113,14 +118,21 @@ impl Catalog {
         for depth in 1..=namespace.len() {
             self.ask(namespaces, Some(&json!({"namespace": namespace[..depth], "properties": {}}))).await?;
         }
-        let table = json!({
+        let mut table = json!({
             "name": name,
             "schema": schema,
             "partition-spec": spec,
             "stage-create": false,
             "properties": {"format-version": "2"},
         });
-        self.ask(tables, Some(&table)).await?.success().map(drop)
+        // Other catalogs choose a location themselves, and some allow no other.
+        if self.spec.sigv4.as_ref().is_some_and(|it| it.service.as_deref() == Some("glue")) {
+            let found =
+                self.ask(tables.strip_suffix("/tables").unwrap_or(tables), None).await?.success("for its namespace")?;
+            let folder = found["properties"]["location"].as_str().or(found["properties"]["locationUri"].as_str());
+            folder.inspect(|folder| table["location"] = json!(format!("{}/{name}", folder.trim_end_matches('/'))));
+        }
+        self.ask(tables, Some(&table)).await?.success("to create it").map(drop)
     }
 
     /// Applies all `updates` if all `requirements` hold. After an outage it is unknown whether it did.
@@ -128,7 +140,7 @@ impl Catalog {
         let (namespace, name) = self.namespace_and_name();
         let identifier = json!({"namespace": namespace, "name": name});
         let commit = json!({"identifier": identifier, "requirements": requirements, "updates": updates});
-        self.ask(&self.table_path().await?, Some(&commit)).await?.success().map(drop)
+        self.ask(&self.table_path().await?, Some(&commit)).await?.success("to commit").map(drop)
     }
 
     async fn table_path(&self) -> Result<String, Error> {
@@ -138,7 +150,8 @@ impl Catalog {
     async fn config(&self) -> Result<&Config, Error> {
         let fetch = || async {
             let query = self.spec.warehouse.as_ref().map(|name| format!("?warehouse={}", escape(name)));
-            let answer = self.ask(&format!("config{}", query.unwrap_or_default()), None).await?.success()?;
+            let answer =
+                self.ask(&format!("config{}", query.unwrap_or_default()), None).await?.success("for its settings")?;
             if !answer.is_object() {
                 return Err(Error::Outage("that is no Iceberg REST catalog. Check its address".into()));
             }

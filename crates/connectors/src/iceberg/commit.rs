@@ -17,10 +17,10 @@ use super::{
     manifest::{Manifest, Manifests},
     manifest_list::{self, ManifestFile},
     marker::Marker,
-    metadata::Snapshot,
+    metadata::{Metadata, Snapshot},
     table::gone,
 };
-use crate::clock::now;
+use crate::{clock::now, data_loss::ALLOW_DATA_LOSS};
 
 /// Iceberg's default for `commit.manifest.min-count-to-merge`.
 const MIN_COUNT_TO_MERGE: u64 = 100;
@@ -51,11 +51,13 @@ impl Commit {
         let (table, context) = (catalog.load().await?.ok_or_else(gone)?, &catalog.context);
         let metadata = &table.metadata;
         if self.groups.iter().any(|group| group.kind.table_uuid != metadata.table_uuid) {
-            return Err(Error::Unusable("it is not the table that a checkpoint's files were written for".into()));
+            let problem = "it is not the table that a checkpoint's files were written for";
+            return Err(Error::Unusable(format!("{problem}. To give those up, set {ALLOW_DATA_LOSS}")));
         }
         if let Some(marker) = Marker::read(metadata, &self.property)?.filter(|it| it.checkpoint >= self.checkpoint) {
             return Ok(marker.time);
         }
+        self.find_specs(metadata, catalog).await?;
         let parent = metadata.snapshots.iter().find(|it| Some(it.snapshot_id) == metadata.current_snapshot_id);
         if parent.is_none() && !metadata.is_empty() {
             return Err(Error::Outage("its metadata lacks its current snapshot".into()));
@@ -96,6 +98,23 @@ impl Commit {
             {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": parent_id},
         ]);
         catalog.commit(requirements, updates.into()).await.map(|()| time)
+    }
+
+    /// Maintenance may remove a partition spec that no file of the table has yet. A snapshot that named it could not be read.
+    async fn find_specs(&mut self, metadata: &Metadata, catalog: &Catalog) -> Result<(), Error> {
+        for spec in self.groups.iter_mut().map(|group| &mut group.kind.spec) {
+            let alike = || metadata.partition_specs.iter().filter(|other| other.is_like(spec));
+            let Some(found) = alike().find(|other| other.spec_id == spec.spec_id).or(alike().next()).cloned() else {
+                let requirements = json!([{"type": "assert-table-uuid", "uuid": metadata.table_uuid}]);
+                catalog.commit(requirements, json!([metadata.add_spec(&spec.fields)])).await?;
+                return Err(Error::Conflict("the partition spec that its new files need is gone".into()));
+            };
+            if found != *spec {
+                *spec = found;
+                self.added.clear();
+            }
+        }
+        Ok(())
     }
 
     /// All manifests of the new snapshot.
@@ -151,8 +170,13 @@ impl Commit {
         let urls: Vec<_> = chosen.iter().map(|it| it.manifest_path.clone()).collect();
         let contents = stream::iter(urls).map(|url| async move { table.storage.get(&url).await });
         let contents: Vec<_> = contents.buffered(MANIFESTS_READ_AT_ONCE).boxed().try_collect().await?;
-        let merged = manifests.merged(&chosen.iter().zip(contents).collect::<Vec<_>>(), self.snapshot)?;
-        store(merged, manifests, table).await.map(Some)
+        let (own, others): (Vec<_>, Vec<_>) =
+            chosen.into_iter().zip(contents).partition(|(_, it)| manifests.is_as_written(it));
+        earlier.extend(others.into_iter().map(|(listed, _)| listed));
+        if own.is_empty() {
+            return Ok(None);
+        }
+        store(manifests.merged(&own, self.snapshot)?, manifests, table).await.map(Some)
     }
 }
 

@@ -73,13 +73,14 @@ impl Committer for TableCommitter {
         let is_own = staged.lineage == context.lineage && staged.checkpoint > context.claim;
         match &staged.output {
             Output::Waiting(_) if is_own => {}
-            Output::Waiting(waiting) if self.can_continue(staged, waiting).await? => {
+            // Rows that go on waiting could no longer be given up.
+            Output::Waiting(waiting) if loss == Loss::Never && self.can_continue(staged, waiting).await? => {
                 self.shared.lock().restored.push((waiting.rows.clone(), files.to_vec()));
             }
             _ => {
                 let time = staged.commit(files, &self.catalog, loss).await?;
                 let last_commit = &mut self.shared.lock().last_commit;
-                *last_commit = time.max(*last_commit);
+                *last_commit = time.or(*last_commit);
             }
         }
         Ok(Some(Vec::new()))

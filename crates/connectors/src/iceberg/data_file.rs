@@ -14,7 +14,9 @@ use streamjob_worker::{crashed, workload::Context};
 use super::{
     convert::convert,
     error::Error,
+    layout::Layout,
     metadata::{Metadata, PartitionSpec, Schema},
+    parquet_schema::parquet_schema,
     schema::{Field, Primitive, arrow_fields, find_primitive},
     table::Table,
     value::{self, Value},
@@ -60,6 +62,7 @@ pub struct ColumnMetrics {
     pub id: i32,
     pub bytes: i64,
     pub nulls: Option<i64>,
+    pub nans: Option<i64>,
     pub bounds: Option<(Value, Value)>,
 }
 
@@ -77,17 +80,18 @@ pub fn add_group(groups: &mut Vec<FileGroup>, group: FileGroup) {
     }
 }
 
-/// Writes `rows`, which share a partition. If they are keys that are `deleted`, they apply to all partitions.
-pub async fn write_files(table: &Table, rows: &Rows, deleted: bool, context: &Context) -> Result<FileGroup, Error> {
+/// Writes `rows`, which share a partition of `layout`.
+pub async fn write_files(table: &Table, layout: &Layout, rows: &Rows, context: &Context) -> Result<FileGroup, Error> {
+    let fields = &layout.fields;
     let kind = FileKind {
         table_uuid: table.metadata.table_uuid.clone(),
-        schema: Schema::clone(&table.schema),
-        spec: if deleted { table.unpartitioned()? } else { table.spec.clone() },
-        partition_types: table.partitioners.iter().filter(|_| !deleted).map(|it| it.result).collect(),
-        equality_ids: table.key.iter().filter(|_| deleted).map(|field| field.id).collect(),
+        schema: table.schema.clone(),
+        spec: layout.spec.clone(),
+        partition_types: layout.partitioners.iter().map(|it| it.result).collect(),
+        equality_ids: fields.iter().filter(|_| layout.is_deletes).map(|field| field.id).collect(),
     };
-    let fields: Arc<[Field]> = if deleted { &table.key } else { &table.schema.fields }.as_slice().into();
-    let schema = Arc::new(datatypes::Schema::new(arrow_fields(&fields)));
+    let schema = Arc::new(datatypes::Schema::new(arrow_fields(fields)));
+    let stored = parquet_schema(&schema, fields).map_err(crashed)?;
     let parquet =
         Parquet { compression: compression(&table.metadata), row_group_bytes: Memory::of(context).row_group() };
     let max_bytes = table.metadata.number("write.target-file-size-bytes").unwrap_or(TARGET_FILE_BYTES);
@@ -96,14 +100,15 @@ pub async fn write_files(table: &Table, rows: &Rows, deleted: bool, context: &Co
 
     let (mut batches, mut files) = (rows.oldest_first(), Vec::new());
     while let Some(first) = batches.try_next().await? {
-        let partition = if deleted { Vec::new() } else { table.first_partition(&first)? };
+        let partition = layout.first_partition(&first)?;
         let url = format!("{}/{}.parquet", table.metadata.folder("data"), uuid());
         let ((store, path), written) = (table.storage.locate(&url)?, fields.clone());
-        let encoder = parquet.encoder_with(schema.clone(), Box::new(move |rows| convert(rows, &written)))?;
+        let encoder =
+            parquet.encoder_with(schema.clone(), stored.clone(), Box::new(move |rows| convert(rows, &written)))?;
         let mut rest = stream::iter([Ok(first)]).chain(&mut batches).boxed();
         let Uploaded { bytes, tail } = upload(store, path, encoder, &mut rest, max_bytes, context).await?;
         let footer = ParquetMetaDataReader::new().parse_and_finish(&tail).map_err(crashed)?;
-        let (rows, columns) = (footer.file_metadata().num_rows(), metrics(&footer, &fields));
+        let (rows, columns) = (footer.file_metadata().num_rows(), metrics(&footer, fields));
         files.push(DataFile { url, rows, bytes: bytes as i64, partition, columns });
     }
     Ok(FileGroup { kind, files })
@@ -136,11 +141,16 @@ fn metrics(footer: &ParquetMetaData, fields: &[Field]) -> Vec<ColumnMetrics> {
         let ((_, kind), chunks) = (find_primitive(fields, id)?, footer.row_groups().iter().map(|it| it.column(index)));
         let nulls = |chunk: &ColumnChunkMetaData| Some(chunk.statistics()?.null_count_opt()? as i64);
         let with_values = chunks.clone().filter(|chunk| nulls(chunk) != Some(chunk.num_values()));
-        let ends: Option<Vec<_>> = with_values.map(|chunk| ends(chunk, kind)).collect();
+        let ends: Option<Vec<_>> = with_values.clone().map(|chunk| ends(chunk, kind)).collect();
+        let is_float = matches!(kind, Primitive::Float | Primitive::Double);
+        let nans = with_values.map(|chunk| Some(chunk.statistics()?.nan_count_opt()? as i64)).sum::<Option<i64>>();
+        // Bounds leave out NaN, and readers take a count that is missing for none.
+        let ends = ends.filter(|_| !is_float || nans.is_some());
         Some(ColumnMetrics {
             id,
             bytes: chunks.clone().map(ColumnChunkMetaData::compressed_size).sum(),
             nulls: chunks.map(nulls).sum(),
+            nans: nans.filter(|_| is_float),
             bounds: ends.and_then(|ends| value::bounds(ends.iter().flatten(), kind)),
         })
     });

@@ -6,7 +6,7 @@ use streamjob_api::{Failure, Hold, IcebergSink, Reason};
 use streamjob_worker::{outage::Waiting, workload::Context};
 
 use crate::{
-    data_loss::{GracePeriod, Loss},
+    data_loss::{ALLOW_DATA_LOSS, GracePeriod, Loss},
     upload::UploadError,
 };
 
@@ -27,7 +27,11 @@ impl From<Failure> for Error {
     /// Rows were checked before they began to wait. If one is refused later, it is the table that has changed.
     fn from(failure: Failure) -> Self {
         match failure.reason {
-            Reason::BadRecord => Self::Unusable(format!("it no longer takes a row that waits: {}", failure.message)),
+            Reason::BadRecord => Self::Unusable(format!(
+                "it no longer takes a row that waits: {}. Undo the change to the table or, to give up the waiting \
+                 rows, set {ALLOW_DATA_LOSS}",
+                failure.message
+            )),
             _ => Self::Failed(failure),
         }
     }

@@ -11,7 +11,7 @@ use super::{
     value::{self, Value},
 };
 use crate::format::avro::{
-    container::{FileWriter, records},
+    container::{FileWriter, Header, records},
     input::Input,
     output::{array, bytes, long, optional},
 };
@@ -45,6 +45,11 @@ impl<'a> Manifests<'a> {
             && manifest.manifest_path.ends_with(&self.suffix())
     }
 
+    /// A tool that moves a table rewrites its manifests with another Avro schema, and keeps their names.
+    pub fn is_as_written(&self, content: &[u8]) -> bool {
+        Header::read(content).ok().flatten().is_some_and(|(header, _)| header.schema().text() == self.schema)
+    }
+
     /// The files inherit the sequence number of the snapshot, so the manifest stays good if a commit is tried again.
     pub fn of_added(&self, FileGroup { files, .. }: &FileGroup, snapshot: i64) -> Result<Manifest, Failure> {
         let mut manifest = self.writer();
@@ -64,8 +69,8 @@ impl<'a> Manifests<'a> {
         self.finish(manifest, listed, snapshot)
     }
 
-    /// One manifest for the files of several, each of which [`Self::can_merge`].
-    pub fn merged(&self, parts: &[(&ManifestFile, bytes::Bytes)], snapshot: i64) -> Result<Manifest, Failure> {
+    /// One manifest for the files of several, each of which [`Self::can_merge`] and [`Self::is_as_written`].
+    pub fn merged(&self, parts: &[(ManifestFile, bytes::Bytes)], snapshot: i64) -> Result<Manifest, Failure> {
         let mut manifest = self.writer();
         for (listed, content) in parts {
             let damaged = |problem: String| crashed(format!("{}: {problem}", listed.manifest_path));
@@ -77,7 +82,7 @@ impl<'a> Manifests<'a> {
                 manifest.add(entry).map_err(crashed)?;
             }
         }
-        let all = || parts.iter().map(|(listed, _)| *listed);
+        let all = || parts.iter().map(|(listed, _)| listed);
         let values = |field: usize| {
             let summaries: Option<Vec<_>> = all().map(|listed| listed.partitions.as_ref()?.get(field)).collect();
             let values = summaries?.into_iter().flat_map(|summary| {
@@ -152,6 +157,7 @@ impl<'a> Manifests<'a> {
         write_metric(file, |column| Some(column.bytes), long, out);
         write_metric(file, |_| Some(file.rows), long, out);
         write_metric(file, |column| column.nulls, long, out);
+        write_metric(file, |column| column.nans, long, out);
         write_metric(file, |column| Some(&*column.bounds.as_ref()?.0.0), bytes, out);
         write_metric(file, |column| Some(&*column.bounds.as_ref()?.1.0), bytes, out);
         let ids = Some(&self.kind.equality_ids).filter(|ids| !ids.is_empty());
@@ -254,6 +260,7 @@ fn schema(kind: &FileKind) -> Json {
         by_column(108, "column_sizes", 117, 118, "long"),
         by_column(109, "value_counts", 119, 120, "long"),
         by_column(110, "null_value_counts", 121, 122, "long"),
+        by_column(137, "nan_value_counts", 138, 139, "long"),
         by_column(125, "lower_bounds", 126, 127, "bytes"),
         by_column(128, "upper_bounds", 129, 130, "bytes"),
         optional_field(135, "equality_ids", json!({"type": "array", "items": "int", "element-id": 136})),

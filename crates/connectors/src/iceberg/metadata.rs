@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::schema::Field;
 
@@ -64,9 +64,23 @@ pub struct Snapshot {
     pub summary: BTreeMap<String, String>,
 }
 
+impl PartitionSpec {
+    /// Whether both give the same partitions, whatever their ids and names.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|it| it.fields.iter().map(|field| (field.source_id, &field.transform)));
+        one.eq(other)
+    }
+}
+
 impl Metadata {
     pub fn is_empty(&self) -> bool {
         self.current_snapshot_id.is_none_or(|id| id == -1)
+    }
+
+    /// The update that adds a partition spec, without making it the default.
+    pub fn add_spec(&self, fields: &[PartitionField]) -> Value {
+        let spec_id = self.partition_specs.iter().map(|spec| spec.spec_id).max().unwrap_or_default() + 1;
+        json!({"action": "add-spec", "spec": PartitionSpec { spec_id, fields: fields.into() }})
     }
 
     pub fn number(&self, property: &str) -> Option<u64> {

@@ -10,10 +10,10 @@ use streamjob_batch::CHANGE;
 use streamjob_worker::{crashed, workload::Context};
 
 use super::{
-    convert::convert,
     data_file::{FileGroup, add_group, write_files},
     error::Error,
     last_rows::{BYTES_PER_KEY, LastRows, scatter},
+    layout::{DELETES, Layout},
     table::{Columns, Table},
 };
 use crate::{
@@ -24,9 +24,6 @@ use crate::{
 
 /// The buffer's partition for upserts and deletes, in their order. Checkpoints hold this name.
 const CHANGES: &str = "changes";
-/// These two exist only while files are being written.
-const DELETED_KEYS: &str = "deleted keys";
-const UNSORTED: &str = "unsorted";
 
 /// Rows keep the result's own columns while they wait, so the table may change meanwhile.
 pub struct Pending {
@@ -50,11 +47,9 @@ impl Pending {
     pub fn admit(&self, rows: &RecordBatch, table: &Table) -> Result<Partitioned, Failure> {
         let kept = (0..self.columns.fields.len()).chain(rows.schema_ref().index_of(CHANGE).ok());
         let rows = rows.project(&kept.collect::<Vec<_>>()).map_err(crashed)?;
-        if self.columns.key.is_empty() {
-            return table.partition(&rows);
-        }
-        table.check(&self.upserts(&rows)?)?;
-        convert(&rows, &table.key)?;
+        let Some(deletes) = &table.deletes else { return table.data.partition(&rows) };
+        table.data.check(&self.upserts(&rows)?)?;
+        deletes.check(&rows)?;
         Ok(Partitioned::whole(rows, CHANGES.into()))
     }
 
@@ -71,7 +66,7 @@ impl Pending {
         let (partitions, context) = (self.buffer.partitions().clone(), self.context.clone());
         let (at_once, context) = (Memory::of(&context).files_at_once(partitions.values()), &context);
         let groups = stream::iter(partitions).map(|(name, rows)| async move {
-            write_files(table, &rows, name == DELETED_KEYS, context).await.map(|group| (name, group))
+            write_files(table, layout_of(&name, table), &rows, context).await.map(|group| (name, group))
         });
         let mut groups = groups.buffer_unordered(at_once).boxed();
         while let Some((name, group)) = groups.try_next().await? {
@@ -99,8 +94,8 @@ impl Pending {
             drop(part);
             while let Some(rows) = batches.try_next().await? {
                 let rows = last_rows.filter(&rows, &key)?;
-                self.buffer.push(Partitioned::whole(rows.project(&key).map_err(crashed)?, DELETED_KEYS.into())).await?;
-                self.push_sorted(self.upserts(&rows)?, table).await?;
+                self.push_sorted(rows.project(&key).map_err(crashed)?, layout_of(DELETES, table)).await?;
+                self.push_sorted(self.upserts(&rows)?, &table.data).await?;
                 self.context.host.progress();
             }
         }
@@ -109,27 +104,33 @@ impl Pending {
 
     /// Sorts the rows again that were sorted for other partitions than the table has now.
     async fn sort(&mut self, table: &Table) -> Result<(), Failure> {
-        let (prefix, mut refusal) = (table.partition_prefix(), None);
-        let stale = self.buffer.partitions().keys().filter(|name| !name.starts_with(&prefix) && *name != DELETED_KEYS);
+        let stale = self.buffer.partitions().keys().filter(|name| !name.starts_with(&layout_of(name, table).prefix));
+        let mut refusal = None;
         for name in stale.cloned().collect::<Vec<_>>() {
             let mut batches = self.buffer.take(&name).oldest_first();
             while let Some(rows) = batches.try_next().await? {
-                refusal = self.push_sorted(rows, table).await?.or(refusal);
+                refusal = self.push_sorted(rows, layout_of(&name, table)).await?.or(refusal);
             }
         }
+        self.buffer.release().await;
         refusal.map_or(Ok(()), Err)
     }
 
-    /// Returns why the table refuses the rows, if it does. They are kept then, until it has been mended.
-    async fn push_sorted(&mut self, rows: RecordBatch, table: &Table) -> Result<Option<Failure>, Failure> {
+    /// Returns why the table refuses the rows, if it does. They are kept unsorted then, until it has been mended.
+    async fn push_sorted(&mut self, rows: RecordBatch, layout: &Layout) -> Result<Option<Failure>, Failure> {
         if rows.num_rows() == 0 {
             return Ok(None);
         }
-        match table.partition(&rows) {
+        match layout.partition(&rows) {
             Err(refusal) if refusal.reason == Reason::BadRecord => {
-                self.buffer.push(Partitioned::whole(rows, UNSORTED.into())).await.map(|()| Some(refusal))
+                let unsorted = if layout.is_deletes { DELETES } else { "unsorted" };
+                self.buffer.push(Partitioned::whole(rows, unsorted.into())).await.map(|()| Some(refusal))
             }
             sorted => self.buffer.push(sorted?).await.map(|()| None),
         }
     }
+}
+
+fn layout_of<'a>(partition: &str, table: &'a Table) -> &'a Layout {
+    table.deletes.as_ref().filter(|_| partition.starts_with(DELETES)).unwrap_or(&table.data)
 }

@@ -134,9 +134,7 @@ impl SinkFactory for IcebergSink {
 
 fn warn_of_other_partitions(sink: &Sink, spec: &IcebergSink, table: &Table) {
     let Some(wanted) = spec.partition_by.as_ref().and(partition_spec(spec, &table.schema.fields).ok()) else { return };
-    let [wanted, found] =
-        [&wanted, &table.spec].map(|it| it.fields.iter().map(|field| (field.source_id, &field.transform)));
-    if !wanted.eq(found) {
+    if !wanted.is_like(&table.data.spec) {
         tracing::warn!(
             "sink {}: the table {} keeps its own partitions, which differ from partitionBy",
             sink.name,

@@ -18,7 +18,12 @@ use super::{
     pending::Pending,
     table::{Columns, Table, gone},
 };
-use crate::{BadRecord, SharedPolicy, connector::StagedOutput, data_loss::Loss, row_buffer::SavedRows};
+use crate::{
+    BadRecord, SharedPolicy,
+    connector::StagedOutput,
+    data_loss::{Loss, leaves_waiting_rows},
+    row_buffer::SavedRows,
+};
 
 /// Part of the checkpoint format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +31,8 @@ use crate::{BadRecord, SharedPolicy, connector::StagedOutput, data_loss::Loss, r
 pub struct StagedTable {
     pub spec: IcebergSink,
     pub table_uuid: String,
+    /// The UID of the job.
+    pub job: String,
     pub sink: String,
     pub lineage: String,
     pub checkpoint: u64,
@@ -79,11 +86,11 @@ impl StagedTable {
         }
     }
 
-    /// Whether an earlier attempt has committed the waiting rows by themselves.
+    /// Whether the waiting rows are in the table: by themselves, or with a later checkpoint than the restored one.
     pub async fn has_committed(&self, waiting: &Waiting, catalog: &Catalog) -> Result<bool, Error> {
         let metadata = catalog.load().await?.ok_or_else(gone)?.metadata;
-        let marker = Marker::read(&metadata, &marker::property(&self.lineage, &self.sink, Some(waiting.worker)))?;
-        Ok(marker.is_some_and(|marker| marker.checkpoint >= self.checkpoint))
+        let marker = |worker| Marker::read(&metadata, &marker::property(&self.lineage, &self.sink, worker));
+        Ok([marker(Some(waiting.worker))?, marker(None)?].iter().flatten().any(|it| it.checkpoint >= self.checkpoint))
     }
 
     /// `commit` and `pending` keep what earlier tries have done.
@@ -159,6 +166,12 @@ impl StagedOutput for StagedTable {
         context: &Context,
         _policy: &SharedPolicy,
     ) -> Result<Vec<BadRecord>, Failure> {
+        let writes_there = |sink: &Sink| sink.iceberg.as_ref().is_some_and(|spec| self.has_address_of(spec));
+        if matches!(self.output, Output::Waiting(_))
+            && leaves_waiting_rows(&self.job, &self.destination(), writes_there, context)
+        {
+            return Ok(Vec::new());
+        }
         let catalog = Catalog::new(&IcebergSink { secret_name: secret, ..self.spec.clone() }, context);
         self.commit(files, &catalog, loss).await.map(|_| Vec::new())
     }

@@ -93,7 +93,13 @@ impl Storage {
         let mut storage = api::Storage {
             url: url.clone(),
             endpoint: self.spec.endpoint.clone().or_else(|| setting("s3.endpoint")),
-            region: self.spec.region.clone().or_else(|| setting("client.region")).or_else(|| setting("s3.region")),
+            region: self
+                .spec
+                .region
+                .clone()
+                .or_else(|| setting("client.region"))
+                .or_else(|| setting("s3.region"))
+                .or_else(|| Some(self.spec.sigv4.as_ref()?.region.clone())),
             secret_name: self.spec.secret_name.clone(),
         };
         let vended = layers().find(|layer| KEYS[..2].iter().all(|(name, _)| text(layer, name).is_some()));
@@ -105,7 +111,9 @@ impl Storage {
             None => {
                 // A Secret may be for the catalog alone.
                 let mut names = storage.secret_name.iter().filter_map(|name| SecretFolder::find(site, name));
-                let is_key = |name: String| name.starts_with(if is_s3 { "AWS_" } else { "GOOGLE_" });
+                let is_key = |name: String| {
+                    if is_s3 { KEYS.iter().any(|(_, key)| name == *key) } else { name.starts_with("GOOGLE_") }
+                };
                 let has_keys = names.any(|secret| secret.keys().any(is_key));
                 storage.secret_name.take_if(|_| !has_keys);
                 store::open(&storage, site)

@@ -1,27 +1,19 @@
 //! A table that fits the sink's rows: it is created, checked or extended first.
 
-use std::sync::Arc;
-
-use arrow::{
-    array::{Array, ArrayRef, AsArray, RecordBatch},
-    datatypes::Fields,
-};
+use arrow::datatypes::Fields;
 use serde_json::json;
-use streamjob_api::Failure;
+use streamjob_batch::find_name;
 
 use super::{
     catalog::{Catalog, Loaded},
     columns::{Evolution, source_of},
-    convert::convert,
     error::Error,
-    metadata::{Metadata, PartitionSpec, Schema},
+    layout::Layout,
+    metadata::{Metadata, Schema},
     partition_by::partition_spec,
-    schema::{Field, find_primitive},
+    schema::Field,
     storage::Storage,
-    transform::{Partitioner, Transform},
-    value::Value,
 };
-use crate::row_buffer::Partitioned;
 
 /// The rows that a table must take.
 #[derive(Clone)]
@@ -38,16 +30,22 @@ impl Columns {
         Evolution::after(0).fit(&mut fields, &self.fields, "")?;
         Ok(Schema { schema_id: 0, identifier_field_ids: Vec::new(), fields })
     }
+
+    /// The fields of `schema` that hold the key.
+    fn key_fields(&self, schema: &Schema) -> Vec<Field> {
+        let is_key =
+            |field: &&Field| source_of(field, &schema.fields, &self.fields).is_some_and(|it| self.key.contains(&it));
+        schema.fields.iter().filter(is_key).cloned().collect()
+    }
 }
 
 pub struct Table {
     pub metadata: Metadata,
     pub storage: Storage,
-    pub schema: Arc<Schema>,
-    pub spec: PartitionSpec,
-    pub partitioners: Vec<Partitioner>,
-    /// The fields that hold the key.
-    pub key: Vec<Field>,
+    pub schema: Schema,
+    pub data: Layout,
+    /// `None` if rows are appended.
+    pub deletes: Option<Layout>,
 }
 
 pub fn gone() -> Error {
@@ -59,7 +57,7 @@ impl Table {
     pub async fn probe(catalog: &Catalog, columns: &Columns) -> Result<(), Error> {
         let Some(Loaded { metadata, .. }) = catalog.load().await? else { return Ok(()) };
         let (schema, _) = fitted(&metadata, catalog, columns)?;
-        partitioners(&metadata, &schema).map(drop)
+        Layout::of_data(&metadata, &schema.fields).map(drop)
     }
 
     /// Creates the table if it is missing.
@@ -86,50 +84,12 @@ impl Table {
         if let Some(added) = evolution.added.first() {
             return Err(Error::Conflict(format!("the column `{added}` that was added is gone again")));
         }
-        let (spec, partitioners) = partitioners(&metadata, &schema)?;
-        let is_key = |field: &&Field| {
-            source_of(field, &schema.fields, &columns.fields).is_some_and(|it| columns.key.contains(&it))
-        };
-        let key = schema.fields.iter().filter(is_key).cloned().collect();
-        Ok(Self { metadata, storage, schema: schema.into(), spec, partitioners, key })
+        let (data, key) = (Layout::of_data(&metadata, &schema.fields)?, columns.key_fields(&schema));
+        let lacks_spec = || Error::Conflict("the partition spec for deletes is gone again".into());
+        let deletes =
+            (!key.is_empty()).then(|| Layout::of_deletes(&metadata, &key).ok_or_else(lacks_spec)).transpose()?;
+        Ok(Self { metadata, storage, schema, data, deletes })
     }
-
-    /// The spec without fields. Deletes that are written under it apply to all partitions.
-    pub fn unpartitioned(&self) -> Result<PartitionSpec, Error> {
-        let found = self.metadata.partition_specs.iter().find(|spec| spec.fields.is_empty());
-        found.cloned().ok_or_else(|| Error::Conflict("the partition spec for deletes is gone again".into()))
-    }
-
-    /// How the names start that [`Self::partition`] gives under this table's current spec.
-    pub fn partition_prefix(&self) -> String {
-        format!("{}/{}/", self.metadata.table_uuid, self.spec.spec_id)
-    }
-
-    /// Sorts a result's `rows` by partition. If the table cannot hold one, the reason is `BadRecord`.
-    pub fn partition(&self, rows: &RecordBatch) -> Result<Partitioned, Failure> {
-        let (values, prefix) = (self.partition_columns(rows)?, self.partition_prefix());
-        Partitioned::by(rows, &values, |row| Ok(format!("{prefix}{}", json!(values_at(&values, row)))))
-    }
-
-    /// Like [`Self::partition`], but only for its error.
-    pub fn check(&self, rows: &RecordBatch) -> Result<(), Failure> {
-        self.partition_columns(rows).map(drop)
-    }
-
-    /// The partition of the first of a result's `rows`.
-    pub fn first_partition(&self, rows: &RecordBatch) -> Result<Vec<Option<Value>>, Failure> {
-        Ok(values_at(&self.partition_columns(&rows.slice(0, 1))?, 0))
-    }
-
-    fn partition_columns(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>, Failure> {
-        let rows = convert(rows, &self.schema.fields)?;
-        self.partitioners.iter().map(|partitioner| partitioner.values(&rows)).collect()
-    }
-}
-
-fn values_at(columns: &[ArrayRef], row: usize) -> Vec<Option<Value>> {
-    let value = |column: &ArrayRef| column.is_valid(row).then(|| Value(column.as_binary::<i32>().value(row).into()));
-    columns.iter().map(value).collect()
 }
 
 /// The current schema with any fields that it lacks.
@@ -138,10 +98,30 @@ fn fitted(metadata: &Metadata, catalog: &Catalog, columns: &Columns) -> Result<(
     let mut schema = schema.cloned().ok_or_else(|| Error::Outage("its metadata lacks its schema".into()))?;
     let mut evolution = Evolution::after(metadata.last_column_id);
     evolution.fit(&mut schema.fields, &columns.fields, "").map_err(Error::Unusable)?;
+    let is_new = |field: &&Field| field.id > metadata.last_column_id;
+    if let Some((old, new)) =
+        schema.fields.iter().filter(is_new).find_map(|it| Some(&it.name).zip(renamed(metadata, &schema, &it.name)))
+    {
+        let fix = format!("Select it as `{new}`, or add a new `{old}` to the table");
+        return Err(Error::Unusable(format!("its column `{old}` was renamed to `{new}`. {fix}")));
+    }
+    if let Some(key) = columns.key_fields(&schema).iter().find(is_new).filter(|_| !metadata.is_empty()) {
+        let problem =
+            format!("it has rows but no column `{}`, so the key would match none of them. Add and fill it", key.name);
+        return Err(Error::Unusable(problem));
+    }
     match evolution.added.first().filter(|_| catalog.spec.add_columns == Some(false)) {
         Some(name) => Err(Error::Unusable(format!("it has no column `{name}`. Add it, or set addColumns: true"))),
         None => Ok((schema, evolution)),
     }
+}
+
+/// The name in `current` of a column that an earlier schema has under `name`.
+fn renamed<'a>(metadata: &Metadata, current: &'a Schema, name: &str) -> Option<&'a str> {
+    metadata.schemas.iter().find_map(|earlier| {
+        let id = earlier.fields[find_name(earlier.fields.iter().map(|field| field.name.as_str()), name)?].id;
+        current.fields.iter().find(|field| field.id == id).map(|field| field.name.as_str())
+    })
 }
 
 /// Adds the fields and the partition spec that the rows need. Returns whether there were any.
@@ -152,9 +132,8 @@ async fn extend(metadata: &Metadata, catalog: &Catalog, columns: &Columns) -> Re
         updates.push(json!({"action": "add-schema", "schema": schema, "last-column-id": last_id}));
         updates.push(json!({"action": "set-current-schema", "schema-id": -1}));
     }
-    if !columns.key.is_empty() && metadata.partition_specs.iter().all(|spec| !spec.fields.is_empty()) {
-        let spec_id = metadata.partition_specs.iter().map(|spec| spec.spec_id).max().unwrap_or_default() + 1;
-        updates.push(json!({"action": "add-spec", "spec": PartitionSpec { spec_id, fields: Vec::new() }}));
+    if !columns.key.is_empty() && Layout::of_deletes(metadata, &columns.key_fields(&schema)).is_none() {
+        updates.push(metadata.add_spec(&[]));
     }
     if updates.is_empty() {
         return Ok(false);
@@ -169,26 +148,4 @@ async fn extend(metadata: &Metadata, catalog: &Catalog, columns: &Columns) -> Re
         tracing::info!("added {} to the table {}", added.join(", "), catalog.spec.table);
     }
     Ok(true)
-}
-
-fn partitioners(metadata: &Metadata, schema: &Schema) -> Result<(PartitionSpec, Vec<Partitioner>), Error> {
-    let spec = metadata.partition_specs.iter().find(|spec| spec.spec_id == metadata.default_spec_id);
-    let spec = spec.ok_or_else(|| Error::Outage("its metadata lacks its partition spec".into()))?;
-    let partitioners = spec.fields.iter().map(|field| {
-        let known = || {
-            let (transform, (path, source)) =
-                Transform::parse(&field.transform).zip(find_primitive(&schema.fields, field.source_id))?;
-            Some(Partitioner {
-                name: field.name.clone(),
-                transform,
-                path,
-                source,
-                result: transform.result_type(source)?,
-            })
-        };
-        known().ok_or_else(|| {
-            Error::Unusable(format!("its partition `{}` by {} cannot be computed", field.name, field.transform))
-        })
-    });
-    Ok((spec.clone(), partitioners.collect::<Result<_, _>>()?))
 }

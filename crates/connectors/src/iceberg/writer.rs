@@ -120,6 +120,7 @@ impl SinkWriter for TableWriter {
         let staged = output.map(|output| StagedTable {
             spec: self.catalog.spec.clone(),
             table_uuid: self.table.metadata.table_uuid.clone(),
+            job: context.order.job.uid.clone(),
             sink: self.sink.clone(),
             lineage: context.lineage,
             checkpoint: barrier.id,

@@ -123,6 +123,8 @@ impl Tokens {
             match &tokens.issuer {
                 Issuer::Oauth(spec) => {
                     let (url, scope, audience) = (spec.token_url.clone(), spec.scope.clone(), spec.audience.clone());
+                    // The certificate is for the brokers.
+                    let secret = Credentials { certificate: None, key: None, ..secret.clone() };
                     oauth::request_token(&oauth::Grant { url, scope, audience, is_client_in_form: false }, &secret)
                         .await
                 }

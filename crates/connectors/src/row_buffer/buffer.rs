@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem::take,
+    ops::Range,
     sync::Arc,
 };
 
@@ -20,8 +21,8 @@ use super::{
 use crate::{clock::now, row_files::RowNames};
 
 const FILE_BYTES: usize = 8 << 20;
-/// A log that has grown by this many files is written anew, so that a checkpoint names few.
-const MAX_LOG_APPENDS: usize = 32;
+/// This many appends to the log are written anew as one, and so on for those, so that a checkpoint names few files.
+const APPENDS_PER_MERGE: usize = 16;
 const FILES_READ_AT_ONCE: usize = 8;
 
 /// What a checkpoint holds of a buffer. Part of the checkpoint format.
@@ -50,6 +51,15 @@ struct Spilled {
     is_named: bool,
 }
 
+/// The files that hold some consecutive batches of those in memory.
+struct Append {
+    files: Vec<Arc<BlockFile>>,
+    serials: Range<u64>,
+    /// How often its rows have been written anew.
+    merges: u32,
+    rolled: BTreeSet<String>,
+}
+
 /// A batch in memory.
 struct Held {
     bytes: usize,
@@ -66,10 +76,7 @@ pub struct RowBuffer {
     held_bytes: usize,
     next_serial: u64,
     spilled: Vec<Spilled>,
-    log: Vec<Arc<BlockFile>>,
-    log_appends: usize,
-    /// The batches before this serial are in the log.
-    logged: u64,
+    log: Vec<Append>,
 }
 
 impl RowBuffer {
@@ -85,8 +92,6 @@ impl RowBuffer {
             next_serial: 0,
             spilled: Vec::new(),
             log: Vec::new(),
-            log_appends: 0,
-            logged: 0,
         }
     }
 
@@ -147,7 +152,7 @@ impl RowBuffer {
             self.store_spilled(file).await?;
         }
         (self.held, self.held_bytes) = Default::default();
-        self.drop_log();
+        self.log.clear();
         Ok(())
     }
 
@@ -169,18 +174,14 @@ impl RowBuffer {
         self.spilled.push(spilled);
     }
 
-    fn drop_log(&mut self) {
-        (self.log, self.log_appends, self.logged) = Default::default();
-    }
-
     /// Removes a partition. Its rows can be read until the next [`Self::release`].
     pub fn take(&mut self, partition: &str) -> Rows {
         let rows = self.partitions.remove(partition).unwrap_or_default();
         for spilled in &mut self.spilled {
             spilled.rolled.extend(spilled.waiting.take(partition));
         }
-        if rows.in_memory.first().is_some_and(|slice| slice.serial < self.logged) {
-            self.drop_log();
+        for append in &mut self.log {
+            append.rolled.insert(partition.into());
         }
         for slice in &rows.in_memory {
             let Some(held) = self.held.get_mut(&slice.serial) else { continue };
@@ -193,8 +194,9 @@ impl RowBuffer {
         rows
     }
 
-    /// Lets go of the spilled files in which no rows wait any more.
+    /// Lets go of the files in which no rows wait any more.
     pub async fn release(&mut self) {
+        self.log.retain(|append| self.held.range(append.serials.clone()).next().is_some());
         for spilled in self.spilled.extract_if(.., |spilled| spilled.waiting.is_empty()).collect::<Vec<_>>() {
             if let Some(file) = spilled.file.state_file().filter(|_| !spilled.is_named) {
                 self.context.host.discard_state(file).await;
@@ -207,9 +209,7 @@ impl RowBuffer {
         let Some(since) = self.since().filter(|_| self.context.order.spec.checkpointing.is_some()) else {
             return Ok((None, Vec::new()));
         };
-        if self.logged < self.next_serial {
-            self.append_to_log().await?;
-        }
+        self.append_to_log().await?;
         let mut files = Vec::new();
         let mut saved = |file: &BlockFile, rolled: &BTreeSet<String>| {
             let state_file = file.state_file()?;
@@ -218,29 +218,39 @@ impl RowBuffer {
         };
         self.spilled.iter_mut().for_each(|spilled| spilled.is_named = true);
         let spilled = self.spilled.iter().filter_map(|spilled| saved(&spilled.file, &spilled.rolled)).collect();
-        let log = self.log.iter().filter_map(|file| saved(file, &BTreeSet::new())).collect();
+        let log = self.log.iter().flat_map(|append| append.files.iter().map(|file| (file, &append.rolled)));
+        let log = log.filter_map(|(file, rolled)| saved(file, rolled)).collect();
         Ok((Some(SavedRows { since, spilled, log }), files))
     }
 
     async fn append_to_log(&mut self) -> Result<(), Failure> {
-        if self.log_appends == MAX_LOG_APPENDS {
-            self.drop_log();
+        let logged = |log: &[Append]| log.last().map_or(0, |append| append.serials.end);
+        if self.held.range(logged(&self.log)..).next().is_none() {
+            return Ok(());
         }
+        let mut merges = 0;
+        while let Some(first) = self.log.len().checked_sub(APPENDS_PER_MERGE - 1)
+            && self.log[first..].iter().all(|append| append.merges == merges)
+        {
+            self.log.truncate(first);
+            merges += 1;
+        }
+        let serials = logged(&self.log)..self.next_serial;
         let mut batches = BTreeMap::new();
         for (partition, rows) in &self.partitions {
-            for slice in rows.in_memory.iter().rev().take_while(|slice| slice.serial >= self.logged) {
+            for slice in rows.in_memory.iter().rev().take_while(|slice| slice.serial >= serials.start) {
                 let (_, partitions) = batches.entry(slice.serial).or_insert_with(|| (slice.batch.clone(), Vec::new()));
                 partitions.push((partition.clone(), slice.rows.clone()));
             }
         }
-        let mut file = FileBuilder::default();
+        let (mut file, mut files) = (FileBuilder::default(), Vec::new());
         while let Some((_, (rows, partitions))) = batches.pop_first() {
             file.add(&rows, partitions)?;
             if file.len() >= FILE_BYTES || batches.is_empty() {
-                self.log.push(take(&mut file).store(&self.names.next(), &self.context).await?.0);
+                files.push(take(&mut file).store(&self.names.next(), &self.context).await?.0);
             }
         }
-        (self.logged, self.log_appends) = (self.next_serial, self.log_appends + 1);
+        self.log.push(Append { files, serials, merges, rolled: BTreeSet::new() });
         Ok(())
     }
 
@@ -270,8 +280,9 @@ impl RowBuffer {
             self.add_spilled(spilled, blocks);
         }
         for found in log {
-            let (file, SavedFile { index, .. }) = found?;
-            for (Block { partitions, .. }, rows) in read_whole(&file, index, &*context.host).await? {
+            let (file, SavedFile { index, rolled, .. }) = found?;
+            for (Block { mut partitions, .. }, rows) in read_whole(&file, index, &*context.host).await? {
+                partitions.retain(|(partition, _)| !rolled.contains(partition));
                 self.hold(Partitioned { rows, partitions }, saved.since).await?;
             }
         }

@@ -99,3 +99,30 @@ fn what_waited_for_a_table_goes_to_it_after_the_sink_is_pointed_at_another() {
     job.finish(0);
     assert_eq!((job.table.python_rows(), other.python_rows()), (waited, vec![json!({"id": -1, "note": "new"})]));
 }
+
+#[test]
+fn listing_the_key_in_another_order_leaves_one_row_of_each() {
+    let Some(job) = Job::new("id INT, shop INT, version INT") else { return };
+    job.edit_sink(json!({"key": ["id", "shop"]}));
+    job.start_interval("1h").stop();
+    let rows = |version| (1..30).map(move |id| json!({"id": id, "shop": id % 3, "version": version}));
+    job.send(&rows(0).collect());
+    crash_with_rows_waiting(&job, 2);
+    job.edit_sink(json!({"key": ["shop", "id"]}));
+    job.send(&rows(1).collect());
+    job.finish(0);
+    assert!(job.table.java_rows().into_iter().skip(1).eq(rows(1)));
+}
+
+#[test]
+fn restoring_a_checkpoint_whose_waiting_rows_were_committed_since_does_not_repeat_them() {
+    let Some(job) = Job::new("id INT") else { return };
+    job.edit(json!({"checkpointing": {"retain": 100}}));
+    let mut run = job.start_interval("1h");
+    job.send_ids();
+    let waiting = job.until_read(&mut run)["lastCheckpoint"]["id"].clone();
+    run.stop();
+    job.edit(json!({"restore": {"token": "back", "from": "Checkpoint", "checkpoint": waiting}}));
+    job.finish(0);
+    assert_eq!(job.table.python_rows(), job.ids());
+}

@@ -9,7 +9,6 @@ use crate::{
 };
 
 #[test]
-#[ignore = "data files do not mark uuids yet"]
 fn columns_are_written_under_the_tables_ids_names_and_wider_types() {
     let schema = "id INT, small BIGINT, whole INT, r REAL, price DECIMAL(5, 1), seen TIMESTAMP, token TEXT, code BYTEA, \
                   device ROW<os TEXT, version INT>, counts ARRAY<INT>, extra MAP<TEXT, REAL>";

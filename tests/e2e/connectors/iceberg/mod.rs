@@ -9,6 +9,7 @@ mod existing_tables;
 mod job;
 mod kills;
 mod logins;
+mod maintenance;
 mod manifests;
 mod partitions;
 mod seaweed;

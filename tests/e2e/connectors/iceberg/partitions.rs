@@ -91,7 +91,6 @@ fn years_months_and_days_count_down_before_1970() {
 }
 
 #[test]
-#[ignore = "data files do not mark uuids yet"]
 fn rows_follow_the_partitions_that_another_tool_gives_the_table() {
     let Some(job) = Job::new("id INT, token TEXT, device ROW<os TEXT>, seen TIMESTAMP") else { return };
     job.table.create(

@@ -99,7 +99,6 @@ fn deletes_remove_rows_also_when_a_commit_has_nothing_else() {
 }
 
 #[test]
-#[ignore = "data files do not mark uuids yet"]
 fn uuids_serve_as_keys_and_partitions_and_are_read_as_uuids_at_any_depth() {
     let Some(job) = Job::new("token TEXT, others MAP<TEXT, ARRAY<TEXT>>") else { return };
     job.table.create("('token', pa.uuid()), ('others', pa.map_(pa.uuid(), pa.list_(pa.uuid())))", json!({}));

@@ -1,12 +1,15 @@
 //! A sink that is edited while the job is down after a crash, with rows waiting.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::{
     job::{Job, crash, feed, start_with_bucket, until_read},
-    output::{DuckDb, INPUT, OUTPUT, download, ending_in, until_published},
+    output::{DuckDb, INPUT, OUTPUT, download, ending_in, published, row_count, until_published},
 };
 use crate::{
+    checkpoint::restore::savepoint,
     connectors::freezing_proxy::{FreezingProxy, Moment},
     support::{minio::Minio, run::Project},
 };
@@ -118,6 +121,37 @@ fn a_repointing_that_is_killed_and_undone_repeats_no_row() {
 #[test]
 fn a_new_column_that_is_killed_and_undone_repeats_no_row() {
     assert_undoing_repeats_nothing(&with_another_column());
+}
+
+#[test]
+fn waiting_rows_that_a_consumer_has_taken_away_are_not_written_again() {
+    let project = crashed();
+    project.set_spec(&renamed().with(json!({"checkpointing": {"interval": "1h"}})).spec());
+    let mut run = project.start(&[]);
+    run.until("the edit to run", |status| status["phase"] == "Running");
+    crash(run, 2);
+    let taken = published(&project);
+    assert!(!taken.is_empty());
+    taken.iter().for_each(|path| fs::remove_file(project.path("out").join(path)).unwrap());
+    project.set_spec(&renamed().finite().spec());
+    project.run(&[], 0);
+    assert!(published(&project).iter().all(|path| path.contains("-pond-")));
+}
+
+#[test]
+fn a_job_from_a_savepoint_that_writes_elsewhere_leaves_the_waiting_rows_to_the_first_job() {
+    let Some(duckdb) = DuckDb::find() else { return };
+    let (first, copy) = (crashed(), Project::new(""));
+    let storage = json!({"url": format!("file://{}", first.path(".streamjob/checkpoints").display())});
+    let url = savepoint(&storage, None, "copy")["ending"]["Saved"]["url"].as_str().unwrap().to_owned();
+    let restore = json!({"restore": {"token": "copy", "from": "Savepoint", "savepoint": "copy"}});
+    copy.set_spec(&Job::waiting().source(json!({"file": {"path": first.path("in")}})).with(restore).finite().spec());
+    let status = copy.start(&["--savepoint", &url]).finish(0);
+    assert!(status.to_string().contains("left the savepoint's waiting rows"), "{status}");
+    assert_eq!((published(&first).len(), row_count(&copy)), (0, 60));
+    first.set_spec(&Job::waiting().finite().spec());
+    first.run(&[], 0);
+    duckdb.assert_exact(&first);
 }
 
 #[test]

@@ -77,7 +77,19 @@ fn a_success_file_whose_time_cannot_be_told_is_refused() {
         (json!(["seen"]), json!({}), "length"),
         (json!(["day", "k"]), json!({"start": "$day $k:00:00"}), "length"),
         (json!(["day"]), json!({"start": "$day $hour:00:00", "length": "1h"}), "hour"),
+        (json!(["day"]), json!({"start": "$day noon", "length": "1d"}), "not a date or a timestamp"),
+        (json!(["day"]), json!({"timeZone": "Europe/Berln"}), "no time zone"),
     ] {
         assert_refused(&marking(columns, success), "file.successFile", cause);
     }
+}
+
+#[test]
+fn rows_may_not_wait_where_only_a_consumer_group_remembers_what_was_read() {
+    let source =
+        json!({"file": null, "kafka": {"brokers": "localhost:1", "topic": "t", "startFrom": "Group", "groupId": "g"}});
+    let job = Job::waiting().source(source);
+    assert_accepted(&job);
+    let output = job.with(json!({"checkpointing": null})).project().command(&["check", "job.yaml"]);
+    assert_has(String::from_utf8(output.stderr).unwrap(), "sinks[0]: needs spec.checkpointing");
 }

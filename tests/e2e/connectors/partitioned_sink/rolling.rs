@@ -89,6 +89,28 @@ fn a_folder_that_comes_to_roll_size_rolls_alone_in_files_of_about_that_size() {
 }
 
 #[test]
+fn rows_that_compress_worse_than_the_first_still_give_files_near_roll_size() {
+    const ROWS: u64 = 24_000;
+    let Some(duckdb) = DuckDb::find() else { return };
+    let noise = (1..=8).map(|salt| format!("md5(id || '-{salt}')")).collect::<Vec<_>>().join(" || ");
+    let pad = format!("CASE WHEN id < 8000 THEN repeat('x', 256) ELSE {noise} END");
+    let job = Job::new(json!({"rollSize": "1Mi"})).sql(&format!("SELECT id, k, {pad} AS pad FROM t"));
+    let project = job.workers(1).finite().project();
+    for part in 0..3 {
+        feed_rows(
+            &project,
+            &part.to_string(),
+            (part * ROWS / 3..(part + 1) * ROWS / 3).map(|id| json!({"id": id, "k": 0})),
+        );
+    }
+    project.run(&[], 0);
+    let size = |path: &String| fs::metadata(project.path("out").join(path)).unwrap().len();
+    let sizes = Vec::from_iter(published(&project).iter().map(size));
+    assert!(sizes.len() > 1 && sizes.iter().all(|size| *size < 2 << 20), "{sizes:?}");
+    duckdb.assert_exact(&project);
+}
+
+#[test]
 fn without_checkpointing_files_roll_after_their_time_and_at_the_end() {
     let Some(duckdb) = DuckDb::find() else { return };
     let unsaved = |job: Job| job.with(json!({"checkpointing": null})).project();

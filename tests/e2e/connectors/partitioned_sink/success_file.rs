@@ -150,22 +150,22 @@ fn hours_are_marked_without_checkpointing_and_at_least_once_too() {
 
 #[test]
 fn a_day_in_a_zone_ends_at_its_midnight_and_one_of_null_at_the_end_of_the_input_and_nonsense_is_a_bad_record() {
-    let file = json!({"successFile": {"start": "$k 00:00:00 Europe/Berlin", "length": "1d"}});
+    let file = json!({"successFile": {"start": "$k", "timeZone": "Europe/Berlin"}});
     let job = job(file, "k").workers(1).skipping();
     let project = job.project();
-    // The watermark is midnight in Berlin.
-    let row = |day: Option<&str>| format!("{}\n", json!({"id": 1, "k": day, "seen": "2026-03-01T23:10:00Z"}));
-    project.write("in/a.jsonl", [Some("2026-03-01"), Some("2026-03-02"), None, Some("soon")].map(row).concat());
+    // The watermark is midnight in Berlin, at the end of a day of 23 hours.
+    let row = |day: Option<&str>| format!("{}\n", json!({"id": 1, "k": day, "seen": "2026-03-29T22:10:00Z"}));
+    project.write("in/a.jsonl", [Some("2026-03-29"), Some("2026-03-30"), None, Some("soon")].map(row).concat());
     let mut run = project.start(&[]);
     until_marked(&project);
     run.stop();
-    assert_eq!(marked(&project), ["k=2026-03-01".to_owned()].into());
+    assert_eq!(marked(&project), ["k=2026-03-29".to_owned()].into());
 
     project.set_spec(&job.finite().spec());
     project.run(&[], 0);
     assert_eq!(
         marked(&project),
-        ["k=2026-03-01", "k=2026-03-02", "k=__HIVE_DEFAULT_PARTITION__"].map(String::from).into()
+        ["k=2026-03-29", "k=2026-03-30", "k=__HIVE_DEFAULT_PARTITION__"].map(String::from).into()
     );
     let letters = project.published("dead");
     assert_eq!((letters.len(), &letters[0]["position"]), (1, &json!("a.jsonl line 4")));

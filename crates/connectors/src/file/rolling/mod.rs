@@ -6,6 +6,7 @@
 
 mod committer;
 mod layout;
+mod roll;
 mod staged;
 mod success;
 mod writer;

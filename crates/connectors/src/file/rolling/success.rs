@@ -5,13 +5,17 @@
 
 use std::{collections::BTreeMap, mem::take};
 
-use arrow::datatypes::{DataType, Field};
+use arrow::{
+    array::timezone::Tz,
+    datatypes::{DataType, Field},
+};
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Duration, Failure, Invalid, Reason, SuccessFile};
+use streamjob_api::{Duration, Failure, Invalid, Reason, SuccessFile, Timestamp};
 use streamjob_batch::{find_name, quoted};
 
 use crate::{file::hive::Values, format::parse_timestamp};
 
+const MICROS_PER_HOUR: i64 = 3_600_000_000;
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The folders that this worker has had rows for, and that have no `_SUCCESS` yet. Part of the checkpoint format.
@@ -62,6 +66,7 @@ enum Piece {
 pub struct TimeSpan {
     start: Vec<Piece>,
     micros: i64,
+    time_zone: Option<String>,
 }
 
 impl TimeSpan {
@@ -80,13 +85,27 @@ impl TimeSpan {
             }
         };
         let is_date = start.iter().all(|piece| match piece {
-            Piece::Text(text) => !text.contains(':'),
+            Piece::Text(text) => !text.contains([':', ' ', 'T']),
             Piece::Column(column, _) => !is_timestamp(*column),
         });
         let length = spec.length.or(is_date.then_some(DAY));
         let length =
             length.ok_or_else(|| invalid("length", "is needed for folders that are not days; write 1h for hours"))?;
-        Ok(Self { start, micros: i64::try_from(length.std().as_micros()).unwrap_or(i64::MAX) })
+        let micros = i64::try_from(length.std().as_micros()).unwrap_or(i64::MAX);
+        let time_zone = spec.time_zone.clone();
+        if time_zone.as_ref().is_some_and(|zone| zone.parse::<Tz>().is_err()) {
+            return Err(invalid("timeZone", "is no time zone; write one such as Europe/Berlin or +01:00"));
+        }
+        // With only dates and timestamps in it, one trial shows whether it can ever give a time.
+        let sample = |piece: &Piece| match piece {
+            Piece::Text(text) => Some(text.clone()),
+            Piece::Column(column, _) if is_timestamp(*column) => Some("2026-03-01 12:00:00".into()),
+            Piece::Column(column, _) => is_time(column).then(|| "2026-03-01".into()),
+        };
+        if let Some(Err(problem)) = start.iter().map(sample).collect::<Option<String>>().map(start_time) {
+            return Err(invalid("start", &problem));
+        }
+        Ok(Self { start, micros, time_zone })
     }
 
     /// With a null, the folder ends only when the input does.
@@ -102,15 +121,25 @@ impl TimeSpan {
                 },
             }
         }
-        // Days are often named as in 20260301.
-        if start.bytes().take_while(u8::is_ascii_digit).count() == 8 {
-            start = format!("{}-{}-{}", &start[..4], &start[4..6], &start[6..]);
-        }
-        parse_timestamp(&start).map(|time| time.saturating_add(self.micros)).map_err(|_| {
-            let problem = format!("successFile.start gives {}, which is not a date or a timestamp", quoted(&start));
-            Failure::new(Reason::BadRecord, problem)
-        })
+        let start =
+            start_time(start).map_err(|it| Failure::new(Reason::BadRecord, format!("successFile.start {it}")))?;
+        let on_the_clock = start.saturating_add(self.micros);
+        let Some(zone) = &self.time_zone else { return Ok(on_the_clock) };
+        // A time that the clock skips or shows twice gives way to the next that it shows once.
+        let in_zone = (0..=24).find_map(|hours| {
+            let time = Timestamp::from_microsecond(on_the_clock.checked_add(hours * MICROS_PER_HOUR)?).ok()?;
+            parse_timestamp(&format!("{} {zone}", time.strftime("%Y-%m-%d %H:%M:%S"))).ok()
+        });
+        Ok(in_zone.unwrap_or(i64::MAX))
     }
+}
+
+fn start_time(mut start: String) -> Result<i64, String> {
+    // Days are often named as in 20260301.
+    if start.bytes().take_while(u8::is_ascii_digit).count() == 8 {
+        start = format!("{}-{}-{}", &start[..4], &start[4..6], &start[6..]);
+    }
+    parse_timestamp(&start).map_err(|_| format!("gives {}, which is not a date or a timestamp", quoted(&start)))
 }
 
 fn parse(pattern: &str, columns: &[&Field]) -> Result<Vec<Piece>, String> {

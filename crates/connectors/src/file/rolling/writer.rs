@@ -12,7 +12,8 @@ use streamjob_worker::workload::{Barrier, Context};
 use super::{
     committer::Restored,
     layout::{Layout, Split},
-    staged::{RolledFiles, publish_files, stage_files},
+    roll::{Roll, publish_files},
+    staged::RolledFiles,
     success::Unmarked,
 };
 use crate::{
@@ -64,7 +65,8 @@ impl RollingWriter {
         policy: SharedPolicy,
     ) -> Result<Self, Failure> {
         let memory = Memory::of(context);
-        let format = format::file_output(&layout.spec, memory.row_group());
+        let format =
+            format::file_output(&layout.spec, memory.row_group().min(layout.spec.roll_size().bytes() as usize / 2));
         Ok(Self {
             format: format.map_err(|problem| Invalid::new(&sink.name, problem))?,
             layout,
@@ -103,12 +105,17 @@ impl RollingWriter {
         if folders.is_empty() {
             return Ok(());
         }
-        let rows: Vec<_> = folders.iter().map(|folder| self.buffer.take(folder)).collect();
-        let (stem, first, row_bytes) = (self.stem(), self.count, rows.iter().map(|rows| rows.bytes).sum::<usize>());
-        let file_bytes = stage_files(&self.folder, &*self.format, &stem, first, rows, &self.context).await?;
+        let partitions: Vec<_> =
+            folders.into_iter().map(|folder| (folder.clone(), self.buffer.take(&folder))).collect();
+        let (stem, first, count) = (self.stem(), self.count, partitions.len());
+        let row_bytes: usize = partitions.iter().map(|(_, rows)| rows.bytes).sum();
+        // Only an estimate that is far off leaves a second file.
+        let max_bytes = self.layout.spec.roll_size().bytes() / 4 * 5;
+        let roll = Roll { folder: &self.folder, format: &*self.format, stem: &stem, max_bytes, context: &self.context };
+        let (folders, file_bytes) = roll.stage(first, partitions).await?;
         self.buffer.release().await;
         // Small files would tell mostly the size of their footers.
-        if row_bytes / folders.len() >= self.sample_bytes() {
+        if row_bytes / count >= self.sample_bytes() {
             self.ratio = Some(file_bytes as f64 / row_bytes as f64);
         }
         self.count += folders.len();
@@ -209,6 +216,7 @@ impl SinkWriter for RollingWriter {
             storage: self.folder.storage.clone(),
             spec: self.layout.spec.clone(),
             columns: self.layout.columns.clone(),
+            job: self.context.order.job.uid.clone(),
             workers: self.context.order.spec.parallelism,
             stem: self.stem(),
             extension: self.format.extension().into(),

@@ -5,6 +5,7 @@ use parquet::{
     arrow::{ArrowWriter, arrow_writer::ArrowWriterOptions},
     basic::Compression,
     file::properties::WriterProperties,
+    schema::types::SchemaDescriptor,
 };
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
@@ -21,9 +22,15 @@ pub struct Parquet {
 type Prepare = Box<dyn Fn(&RecordBatch) -> Result<RecordBatch, Failure> + Send>;
 
 impl Parquet {
-    /// A file with the columns of `schema`, which `prepare` gives to each batch. It holds no Arrow types.
-    pub fn encoder_with(self, schema: SchemaRef, prepare: Prepare) -> Result<Box<dyn FileEncoder>, Failure> {
-        self.open(schema, prepare, ArrowWriterOptions::new().with_skip_arrow_metadata(true))
+    /// A file with the columns of `schema`, which `prepare` gives to each batch. It has the types of `stored`, and
+    /// none of Arrow's.
+    pub fn encoder_with(
+        self,
+        schema: SchemaRef,
+        stored: SchemaDescriptor,
+        prepare: Prepare,
+    ) -> Result<Box<dyn FileEncoder>, Failure> {
+        self.open(schema, prepare, ArrowWriterOptions::new().with_skip_arrow_metadata(true).with_parquet_schema(stored))
     }
 
     fn open(

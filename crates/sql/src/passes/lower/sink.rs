@@ -35,7 +35,10 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
     }
     // One commit must not hold two rows of a key, since its deletes apply only to earlier commits.
     let exchange_key = match spec.iceberg {
-        Some(_) => own_key()?.or_else(|| changelog.key().map(Vec::from)),
+        // In the order of the columns, so that listing them in another moves no key to another worker.
+        Some(_) => own_key()?
+            .or_else(|| changelog.key().map(Vec::from))
+            .map(|key| BTreeSet::from_iter(key).into_iter().collect()),
         None => None,
     };
     let (node, shape) = match changelog {
