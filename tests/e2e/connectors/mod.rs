@@ -15,6 +15,7 @@ mod file_source;
 mod formats;
 mod freezing_proxy;
 mod golden;
+mod golden_lake;
 mod harness;
 mod iceberg;
 mod kafka;

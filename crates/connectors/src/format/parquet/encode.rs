@@ -12,6 +12,10 @@ use streamjob_worker::crashed;
 
 use crate::format::{FileEncoder, FileOutputFormat, portable};
 
+/// A column whose values hardly repeat stops using a dictionary at this size. With the default of 1 MiB, such a column
+/// takes twice the space.
+const DICTIONARY_BYTES: usize = 128 << 10;
+
 #[derive(Clone, Copy)]
 pub struct Parquet {
     pub compression: Compression,
@@ -39,7 +43,12 @@ impl Parquet {
         prepare: Prepare,
         options: ArrowWriterOptions,
     ) -> Result<Box<dyn FileEncoder>, Failure> {
-        let options = options.with_properties(WriterProperties::builder().set_compression(self.compression).build());
+        let options = options.with_properties(
+            WriterProperties::builder()
+                .set_compression(self.compression)
+                .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+                .build(),
+        );
         let writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options).map_err(crashed)?;
         Ok(Box::new(ParquetEncoder { writer, prepare, row_group_bytes: self.row_group_bytes }))
     }
