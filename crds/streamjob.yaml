@@ -344,6 +344,10 @@ spec:
                                     description: "When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns."
                                     nullable: true
                                     type: string
+                                  timeZone:
+                                    description: "The zone whose clock `start` and `length` go by, such as `Europe/Berlin`. Default: UTC."
+                                    nullable: true
+                                    type: string
                                 type: object
                             required:
                             - path
@@ -831,6 +835,10 @@ spec:
                                       *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                                 start:
                                   description: "When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns."
+                                  nullable: true
+                                  type: string
+                                timeZone:
+                                  description: "The zone whose clock `start` and `length` go by, such as `Europe/Berlin`. Default: UTC."
                                   nullable: true
                                   type: string
                               type: object

@@ -11,8 +11,8 @@
 #
 #   streamjob run job.yaml --secret shop-db=db --secret lake=lake
 #
-# Read the table with Spark or Trino, and compact it now and then: see docs/iceberg.md. The job's replication slot
-# outlives it, and keeps WAL until you drop it: see docs/postgres-changes.md.
+# Read the table with Spark or Trino, since PyIceberg cannot apply its deletes, and compact it now and then: see
+# docs/iceberg.md. The job's replication slot outlives it, and keeps WAL until you drop it: see docs/postgres-changes.md.
 apiVersion: streamjob.dev/v1alpha1
 kind: StreamJob
 metadata:
@@ -34,6 +34,7 @@ spec:
         iceberg:
           catalog: http://catalog:8181
           secretName: lake # The bucket's keys may be left out if the catalog vends them.
+          # endpoint: http://minio:9000 # For a bucket outside AWS, unless the catalog names its server.
           table: shop.products # It is created if it is missing.
           partitionBy: ["bucket(4, id)"]
           commitInterval: 1m # Changes become visible with each commit.

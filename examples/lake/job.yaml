@@ -1,12 +1,18 @@
 # Files clicks from Kafka as Parquet in a bucket, in a folder for each day. A day that is over gets a _SUCCESS.
-# Set the addresses and the bucket to yours, create the topic, and put the bucket's keys in the Secret s3. Then:
+# Set the addresses and the bucket to yours, and create the topic. Then:
 #
 #   python make_clicks.py | kafka-console-producer.sh --bootstrap-server kafka:9092 --topic clicks
+#   kubectl create secret generic s3 --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 #   kubectl apply -f job.yaml
 #
-# DuckDB reads the result:
+# Without a cluster, put the Secret's keys as files in a folder, and:
 #
-#   FROM read_parquet('s3://lake/clicks/*/*.parquet', hive_partitioning = true)
+#   streamjob run job.yaml --secret s3=keys
+#
+# A day's files appear when it is over, or else after five minutes. DuckDB reads them:
+#
+#   CREATE SECRET (TYPE s3, KEY_ID '...', SECRET '...', ENDPOINT 'minio:9000', URL_STYLE 'path', USE_SSL false);
+#   FROM read_parquet('s3://lake/clicks/*/*.parquet', hive_partitioning = true);
 apiVersion: streamjob.dev/v1alpha1
 kind: StreamJob
 metadata:

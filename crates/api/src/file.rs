@@ -121,7 +121,7 @@ pub enum ParquetCompression {
 
 /// The span of event time that a partition stands for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "`{}`, or start, length and timeZone")]
 pub struct SuccessFile {
     /// When it starts: a date or a timestamp in which `$name` or `${name}` stands for a column of `partitionBy`, such
     /// as `$day $hour:00:00`. Default: the only DATE or TIMESTAMP among those columns.

@@ -1,10 +1,15 @@
 //! Works out, for each source, the period at whose multiples the windows over it can end.
 //!
-//! A watermark closes a window only when it passes such a multiple.
+//! A watermark closes a window only when it passes such a multiple. The folders of a sink with a `successFile` count as
+//! windows, so that a partition which keeps them open is named too.
 
 use std::collections::BTreeSet;
 
-use crate::plan::{Op, Plan};
+use crate::{
+    plan::{Op, Plan},
+    types::MICROS_PER_DAY,
+    window::Window,
+};
 
 pub fn run(plan: &mut Plan) {
     // For each node so far, the sources that its rows come from.
@@ -23,5 +28,13 @@ pub fn run(plan: &mut Plan) {
             }
         }
         upstream.push(sources);
+    }
+    for (node, sink) in &plan.sinks {
+        let Some(folders) = sink.spec.file.as_ref().and_then(|file| file.success_file.as_ref()) else { continue };
+        let size = folders.length.and_then(|it| it.std().as_micros().try_into().ok()).unwrap_or(MICROS_PER_DAY);
+        for &source in &upstream[*node] {
+            let period = &mut plan.sources[source].window_period;
+            *period = Window { slide: size, size }.common_period(*period);
+        }
     }
 }

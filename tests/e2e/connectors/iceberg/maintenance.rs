@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::job::{Job, crash, is_commit, until_held};
-use crate::support::http_proxy::Moment;
+use super::job::{Job, is_commit, until_held};
+use crate::support::{http::Reply, http_proxy::Moment};
 
 #[test]
 fn a_renamed_column_holds_the_job_and_is_not_added_again() {
@@ -57,18 +57,17 @@ fn a_spec_for_deletes_that_is_removed_before_their_commit_is_added_again() {
     job.edit_sink(json!({"key": "id", "partitionBy": "city"}));
     let rows = |city| [json!({"id": 1, "city": city})];
     job.send(&json!(rows("Oslo")));
-    let run = job.start();
+    let _run = job.start();
     job.until_rows(&rows("Oslo"));
     let hold = job.catalog.hold(Moment::Before, is_commit);
     job.send(&json!(rows("Bern")));
-    let _lost = hold.wait("a commit");
-    crash(run, 2);
+    let commit = hold.wait("a commit");
     job.table.python(
         "update = {'action': 'remove-partition-specs', 'spec-ids': [1]}
          url = catalog.url('namespaces') + '/%s/tables/%s' % table.name()
          reply = catalog._session.post(url, json={'requirements': [], 'updates': [update]})
          assert len(reply.json()['metadata']['partition-specs']) == 1, reply.text",
     );
-    job.finish(0);
-    assert_eq!(job.table.java_rows(), rows("Bern"));
+    commit.answer(&Reply::new(503, &json!({})));
+    job.until_rows(&rows("Bern"));
 }

@@ -15,7 +15,7 @@ use crate::{
         freezing_proxy::{FreezingProxy, Moment},
         harness::assert_has,
     },
-    support::{minio::Minio, run::Project, wait},
+    support::{kafka::Kafka, minio::Minio, run::Project, wait},
 };
 
 fn job(file: Value, columns: &str) -> Job {
@@ -80,12 +80,15 @@ fn an_hour_is_marked_when_the_watermark_passes_it_and_still_takes_a_late_row() {
 
     feed(&project, 80..81, "09:59:00");
     until_read(&mut run, 81);
+    feed(&project, 81..82, "10:10:00");
+    until_read(&mut run, 82);
+    assert_eq!(row_count(&project), 40, "a late row waits like any other");
     run.stop();
     assert_eq!(marked(&project), hours(&[9]), "a stop rolls the open hour, but does not end it");
     assert_rows_are_in_their_hours(&duckdb, &project);
 
     // The open hour has no waiting rows now, and is remembered all the same.
-    feed(&project, 81..90, "11:00:00");
+    feed(&project, 82..90, "11:00:00");
     project.set_spec(&hourly().workers(3).finite().spec());
     project.run(&[], 0);
     assert_eq!(marked(&project), hours(&[9, 10, 11]));
@@ -170,4 +173,15 @@ fn a_day_in_a_zone_ends_at_its_midnight_and_one_of_null_at_the_end_of_the_input_
     let letters = project.published("dead");
     assert_eq!((letters.len(), &letters[0]["position"]), (1, &json!("a.jsonl line 4")));
     assert_has(&letters[0]["error"], "soon");
+}
+
+#[test]
+fn an_empty_partition_that_holds_the_marks_back_is_named() {
+    let Some(kafka) = Kafka::start(2) else { return };
+    kafka.send_all([json!({"id": 1, "seen": "2026-03-01T09:30:00Z"}).to_string()]);
+    let project =
+        hourly().source(json!({"file": null, "kafka": {"brokers": kafka.brokers, "topic": kafka.topic}})).project();
+    project
+        .start(&[])
+        .until("the partition to be named", |status| status.to_string().contains("partition 1 has had no record"));
 }

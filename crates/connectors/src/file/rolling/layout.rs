@@ -40,7 +40,14 @@ impl Layout {
         let (payload, list) = (format::payload_schema(sink, shape), format!("{field}.file.partitionBy"));
         let mut in_folders = Vec::new();
         for name in spec.partition_by.iter().flat_map(|names| names.iter()) {
-            let column = find_column(name, shape, &list)?;
+            let computed = || {
+                Invalid::new(
+                    &list,
+                    format!("`{name}` is not a column; compute it in SQL, as in CAST(seen AS DATE) AS day"),
+                )
+            };
+            let column =
+                find_column(name, shape, &list).map_err(|it| if name.contains('(') { computed() } else { it })?;
             let found = shape.schema.field(column);
             let is_key = shape.updating_key.as_ref().is_none_or(|key| key.contains(found.name()));
             let problem = if in_folders.contains(&column) {

@@ -1,6 +1,6 @@
 //! Decides when a folder gets its `_SUCCESS`.
 //!
-//! At a barrier all workers have the same watermark, so all roll the folders that it has passed in the same checkpoint.
+//! At a barrier all workers have the same watermark, so all roll the folders that it has just passed in the same checkpoint.
 //! The next checkpoint begins only once all have published, and that is when each writes the marks for its folders.
 
 use std::{collections::BTreeMap, mem::take};
@@ -43,16 +43,21 @@ impl Unmarked {
         self.passed.dedup();
     }
 
-    /// Goes on to the next barrier. Returns the folders that are to be marked now.
-    pub fn advance(&mut self, watermark: i64) -> Vec<String> {
-        let complete = take(&mut self.passed);
-        self.passed = self.open.extract_if(.., |_, end| *end <= watermark).map(|(folder, _)| folder).collect();
-        complete
+    /// The folders that are to be marked at this barrier.
+    pub fn take_passed(&mut self) -> Vec<String> {
+        take(&mut self.passed)
     }
 
-    /// The folders that must roll at this barrier.
-    pub fn passed(&self) -> &[String] {
-        &self.passed
+    /// The folders that end after one watermark, and no later than another.
+    pub fn ending_between(&self, earlier: i64, watermark: i64) -> Vec<String> {
+        let ending = self.open.iter().filter(|(_, end)| earlier < **end && **end <= watermark);
+        ending.map(|(folder, _)| folder.clone()).collect()
+    }
+
+    /// Has the next barrier mark the folders that `watermark` has passed, unless late rows still wait for them.
+    pub fn pass(&mut self, watermark: i64, has_waiting_rows: impl Fn(&str) -> bool) {
+        let passed = self.open.extract_if(.., |folder, end| *end <= watermark && !has_waiting_rows(folder));
+        self.passed = passed.map(|(folder, _)| folder).collect();
     }
 }
 

@@ -1,6 +1,9 @@
 //! Decides when a folder's rows roll into a file.
 
-use std::{mem::take, sync::Arc};
+use std::{
+    mem::{replace, take},
+    sync::Arc,
+};
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
@@ -43,6 +46,9 @@ pub struct RollingWriter {
     buffer: RowBuffer,
     unmarked: Unmarked,
     progress: Progress,
+    /// That of the last barrier. A row for a folder that ends by then is late.
+    watermark: i64,
+    has_warned_of_late_rows: bool,
     /// Whether a file waits for its checkpoint's commit.
     exactly_once: bool,
     file_per_write: bool,
@@ -77,6 +83,8 @@ impl RollingWriter {
             buffer: RowBuffer::new(&sink.name, memory.waiting_rows(), context),
             unmarked: Unmarked::default(),
             progress: Progress::default(),
+            watermark: i64::MIN,
+            has_warned_of_late_rows: false,
             exactly_once: is_exactly_once(sink, context),
             file_per_write: sink.delivery == Some(Delivery::AtLeastOnce),
             ratio: None,
@@ -132,6 +140,18 @@ impl RollingWriter {
         self.roll(self.buffer.partitions().keys().cloned().collect()).await
     }
 
+    fn warn_of_late_rows(&mut self, ends: &[(String, i64)]) {
+        if let Some((folder, _)) = ends.iter().find(|(_, end)| *end <= self.watermark)
+            && !replace(&mut self.has_warned_of_late_rows, true)
+        {
+            tracing::warn!(
+                "sink {}: a row came for {folder} after the watermark had passed it, so it follows that folder's \
+                 _SUCCESS. If that is common, check successFile's timeZone and length, and the source's lateness",
+                self.layout.sink
+            );
+        }
+    }
+
     fn sample_bytes(&self) -> usize {
         SAMPLE_BYTES.min(self.layout.spec.roll_size().bytes() as usize / 8)
     }
@@ -181,6 +201,7 @@ impl SinkWriter for RollingWriter {
         let (skipped, mut folders) = (skipped.await?, Vec::new());
         for Split { rows, ends } in splits {
             folders.extend(rows.partitions.iter().map(|(folder, _)| folder.clone()));
+            self.warn_of_late_rows(&ends);
             self.unmarked.add(ends);
             self.buffer.push(rows).await?;
         }
@@ -201,7 +222,8 @@ impl SinkWriter for RollingWriter {
     async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {
         self.restore().await?;
         let Progress { watermark, has_ended } = self.progress;
-        let (complete, folder) = (self.unmarked.advance(if has_ended { i64::MAX } else { watermark }), &self.folder);
+        let watermark = if has_ended { i64::MAX } else { watermark };
+        let (complete, folder) = (self.unmarked.take_passed(), &self.folder);
         let marked = stream::iter(complete).for_each_concurrent(REQUESTS_AT_ONCE, |partition| async move {
             folder.with_hold_key(&partition).mark(&format!("{partition}_SUCCESS")).await;
         });
@@ -209,8 +231,10 @@ impl SinkWriter for RollingWriter {
         if barrier.last || has_ended || self.buffer.has_waited(self.layout.spec.roll_after()) {
             self.roll_all().await?;
         } else {
-            self.roll(self.unmarked.passed().to_vec()).await?;
+            self.roll(self.unmarked.ending_between(self.watermark, watermark)).await?;
         }
+        self.unmarked.pass(watermark, |folder| self.buffer.partitions().contains_key(folder));
+        self.watermark = watermark;
         let (waiting, files) = self.buffer.save().await?;
         let output = RolledFiles {
             storage: self.folder.storage.clone(),
