@@ -16,17 +16,19 @@ pub fn allows_data_loss(context: &Context) -> bool {
     context.restored.as_ref().is_some_and(|restored| restored.allow_data_loss)
 }
 
-/// Whether the rows that wait for `destination` in a checkpoint of the job with the UID `job` are another job's to write, which the
+/// Whether the rows that wait for `destination` in a checkpoint of the UID `job` and of `lineage` are another job's to write, which the
 /// job's conditions then say. The job that a savepoint was taken of may still be running, and a copy of it that writes
 /// elsewhere must not double its output.
 pub fn leaves_waiting_rows(
     job: &str,
+    lineage: &str,
     destination: &str,
     writes_there: impl Fn(&Sink) -> bool,
     context: &Context,
 ) -> bool {
     let spec = &context.order.spec;
     let leaves = job != context.order.job.uid
+        && lineage != context.lineage
         && spec.restore.as_ref().is_some_and(|restore| restore.from == RestoreFrom::Savepoint)
         && !spec.pipeline.iter().flat_map(|pipeline| pipeline.all_sinks()).any(|(_, sink)| writes_there(sink));
     if leaves {

@@ -19,6 +19,10 @@ pub fn stem(sink: &str, checkpoint: u64, context: &Context) -> String {
     format!("{}{checkpoint:010}-{}-{:02}", attempt_prefix(context), escape(sink), context.worker)
 }
 
+pub fn lineage_of(stem: &str) -> &str {
+    stem.split('-').next().unwrap_or_default()
+}
+
 pub fn file_name(stem: &str, index: u32, extension: &str) -> String {
     format!("{stem}-{index:06}.{extension}")
 }

@@ -57,6 +57,7 @@ impl Commit {
         if let Some(marker) = Marker::read(metadata, &self.property)?.filter(|it| it.checkpoint >= self.checkpoint) {
             return Ok(marker.time);
         }
+        self.widen_deletes(metadata);
         self.find_specs(metadata, catalog).await?;
         let parent = metadata.snapshots.iter().find(|it| Some(it.snapshot_id) == metadata.current_snapshot_id);
         if parent.is_none() && !metadata.is_empty() {
@@ -98,6 +99,19 @@ impl Commit {
             {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": parent_id},
         ]);
         catalog.commit(requirements, updates.into()).await.map(|()| time)
+    }
+
+    /// Deletes that were written for one partition would miss rows that have since come under another spec.
+    fn widen_deletes(&mut self, metadata: &Metadata) {
+        for FileGroup { kind, files } in &mut self.groups {
+            let has_other_spec = metadata.partition_specs.iter().any(|other| !other.is_like(&kind.spec));
+            if kind.is_deletes() && !kind.spec.fields.is_empty() && has_other_spec {
+                kind.spec.fields.clear();
+                kind.partition_types.clear();
+                files.iter_mut().for_each(|file| file.partition.clear());
+                self.added.clear();
+            }
+        }
     }
 
     /// Maintenance may remove a partition spec that no file of the table has yet. A snapshot that named it could not be read.

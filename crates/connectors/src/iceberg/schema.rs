@@ -163,3 +163,21 @@ pub fn find_primitive(fields: &[Field], id: i32) -> Option<(Vec<usize>, Primitiv
         _ => None,
     })
 }
+
+/// The path and the id of every field of a struct, at any depth: `device.os`, `tags.element.name`.
+pub fn paths(fields: &[Field]) -> Vec<(String, i32)> {
+    let mut pending: Vec<_> = fields.iter().map(|field| (field.name.clone(), Some(field.id), &field.kind)).collect();
+    let mut found = Vec::new();
+    while let Some((path, id, kind)) = pending.pop() {
+        match kind {
+            Type::Struct { fields } => {
+                pending.extend(fields.iter().map(|it| (format!("{path}.{}", it.name), Some(it.id), &it.kind)));
+            }
+            Type::List { element, .. } => pending.push((format!("{path}.element"), None, element)),
+            Type::Map { value, .. } => pending.push((format!("{path}.value"), None, value)),
+            Type::Primitive(_) => {}
+        }
+        found.extend(id.map(|id| (path, id)));
+    }
+    found
+}

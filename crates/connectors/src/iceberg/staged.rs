@@ -168,7 +168,7 @@ impl StagedOutput for StagedTable {
     ) -> Result<Vec<BadRecord>, Failure> {
         let writes_there = |sink: &Sink| sink.iceberg.as_ref().is_some_and(|spec| self.has_address_of(spec));
         if matches!(self.output, Output::Waiting(_))
-            && leaves_waiting_rows(&self.job, &self.destination(), writes_there, context)
+            && leaves_waiting_rows(&self.job, &self.lineage, &self.destination(), writes_there, context)
         {
             return Ok(Vec::new());
         }

@@ -11,7 +11,7 @@ use super::{
     layout::Layout,
     metadata::{Metadata, Schema},
     partition_by::partition_spec,
-    schema::Field,
+    schema::{Field, paths},
     storage::Storage,
 };
 
@@ -99,10 +99,8 @@ fn fitted(metadata: &Metadata, catalog: &Catalog, columns: &Columns) -> Result<(
     let mut evolution = Evolution::after(metadata.last_column_id);
     evolution.fit(&mut schema.fields, &columns.fields, "").map_err(Error::Unusable)?;
     let is_new = |field: &&Field| field.id > metadata.last_column_id;
-    if let Some((old, new)) =
-        schema.fields.iter().filter(is_new).find_map(|it| Some(&it.name).zip(renamed(metadata, &schema, &it.name)))
-    {
-        let fix = format!("Select it as `{new}`, or add a new `{old}` to the table");
+    if let Some((old, new)) = evolution.added.iter().find_map(|path| Some(path).zip(renamed(metadata, &schema, path))) {
+        let fix = format!("Select it as `{new}`. If rows are waiting, rename it back and suspend the job first");
         return Err(Error::Unusable(format!("its column `{old}` was renamed to `{new}`. {fix}")));
     }
     if let Some(key) = columns.key_fields(&schema).iter().find(is_new).filter(|_| !metadata.is_empty()) {
@@ -116,11 +114,13 @@ fn fitted(metadata: &Metadata, catalog: &Catalog, columns: &Columns) -> Result<(
     }
 }
 
-/// The name in `current` of a column that an earlier schema has under `name`.
-fn renamed<'a>(metadata: &Metadata, current: &'a Schema, name: &str) -> Option<&'a str> {
+/// The path in `current` of a field that an earlier schema has at `path`.
+fn renamed(metadata: &Metadata, current: &Schema, path: &str) -> Option<String> {
+    let current = paths(&current.fields);
     metadata.schemas.iter().find_map(|earlier| {
-        let id = earlier.fields[find_name(earlier.fields.iter().map(|field| field.name.as_str()), name)?].id;
-        current.fields.iter().find(|field| field.id == id).map(|field| field.name.as_str())
+        let earlier = paths(&earlier.fields);
+        let (_, id) = earlier[find_name(earlier.iter().map(|(path, _)| path.as_str()), path)?];
+        current.iter().find(|(_, other)| *other == id).map(|(path, _)| path.clone())
     })
 }
 

@@ -181,7 +181,10 @@ impl RowBuffer {
             spilled.rolled.extend(spilled.waiting.take(partition));
         }
         for append in &mut self.log {
-            append.rolled.insert(partition.into());
+            let first = rows.in_memory.partition_point(|slice| slice.serial < append.serials.start);
+            if rows.in_memory.get(first).is_some_and(|slice| append.serials.contains(&slice.serial)) {
+                append.rolled.insert(partition.into());
+            }
         }
         for slice in &rows.in_memory {
             let Some(held) = self.held.get_mut(&slice.serial) else { continue };

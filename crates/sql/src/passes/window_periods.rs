@@ -32,9 +32,11 @@ pub fn run(plan: &mut Plan) {
     for (node, sink) in &plan.sinks {
         let Some(folders) = sink.spec.file.as_ref().and_then(|file| file.success_file.as_ref()) else { continue };
         let size = folders.length.and_then(|it| it.std().as_micros().try_into().ok()).unwrap_or(MICROS_PER_DAY);
+        // Folders start at a midnight or a full hour, which in a zone may be any quarter of an hour.
+        let slide = if folders.time_zone.is_some() { MICROS_PER_DAY / 96 } else { MICROS_PER_DAY };
         for &source in &upstream[*node] {
             let period = &mut plan.sources[source].window_period;
-            *period = Window { slide: size, size }.common_period(*period);
+            *period = Window { slide, size }.common_period(*period);
         }
     }
 }

@@ -71,3 +71,32 @@ fn a_spec_for_deletes_that_is_removed_before_their_commit_is_added_again() {
     commit.answer(&Reply::new(503, &json!({})));
     job.until_rows(&rows("Bern"));
 }
+
+#[test]
+fn deletes_for_one_partition_reach_a_row_that_comes_under_a_new_spec_before_their_commit() {
+    let Some(job) = Job::new("id INT, version INT") else { return };
+    job.edit_sink(json!({"key": "id", "partitionBy": "bucket(4, id)"}));
+    let rows = |version| [json!({"id": 1, "version": version})];
+    job.send(&json!(rows(0)));
+    let _run = job.start();
+    job.until_rows(&rows(0));
+    let hold = job.catalog.hold(Moment::Before, is_commit);
+    job.send(&json!(rows(2)));
+    let commit = hold.wait("a commit");
+    job.table.python(
+        "table.update_spec().remove_field('id_bucket').add_identity('id').commit()
+         append(table, [{'id': 1, 'version': 1}])",
+    );
+    assert_eq!(commit.release(), 409);
+    job.until_rows(&rows(2));
+    job.table.check_files();
+}
+
+#[test]
+fn a_renamed_field_of_a_row_holds_the_job() {
+    let Some(job) = Job::new("id INT, device ROW<os TEXT>") else { return };
+    let mut run = job.start_interval("0s");
+    job.table.python("table.update_schema().rename_column('device.os', 'system').commit()");
+    job.send_ids();
+    until_held(&mut run, &["`device.os` was renamed to `device.system`"]);
+}

@@ -38,8 +38,8 @@ impl RollingCommitter {
     /// Whether the rows that wait in `output` can share files with this attempt's.
     async fn can_continue(&self, output: &RolledFiles) -> bool {
         let (old, new) = (&output.spec, &self.layout.spec);
-        (old.format.unwrap_or_default(), &old.protobuf, &old.partition_by, &output.columns)
-            == (new.format.unwrap_or_default(), &new.protobuf, &new.partition_by, &self.layout.columns)
+        (old.format.unwrap_or_default(), &old.protobuf, &old.partition_by, &old.success_file, &output.columns)
+            == (new.format.unwrap_or_default(), &new.protobuf, &new.partition_by, &new.success_file, &self.layout.columns)
             // After a rescale a key's next rows are on another worker, which might roll them first.
             && (!self.layout.is_ordered || output.workers == self.context.order.spec.parallelism)
             && !self.folder.has(&output.marker()).await

@@ -16,7 +16,7 @@ use crate::{
     data_loss::{Loss, leaves_waiting_rows},
     file::{
         folder::{Folder, secret_of},
-        output_name::file_name,
+        output_name::{file_name, lineage_of},
     },
     format,
     row_buffer::{RowBuffer, SavedRows},
@@ -120,7 +120,9 @@ impl StagedOutput for RolledFiles {
         if self.has_rows() && (loss != Loss::IfUnreachable || folder.reach_or_give_up(&self.stem).await) {
             self.publish_rolled(&folder).await;
             let writes_there = |sink: &Sink| self.secret_of(sink, context).is_some();
-            if self.waiting.is_some() && !leaves_waiting_rows(&self.job, &self.storage.url, writes_there, context) {
+            if self.waiting.is_some()
+                && !leaves_waiting_rows(&self.job, lineage_of(&self.stem), &self.storage.url, writes_there, context)
+            {
                 self.publish_waiting(files, &folder, context).await?;
             }
         }
