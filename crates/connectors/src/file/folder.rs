@@ -5,12 +5,10 @@
 use std::{convert::Infallible, path::PathBuf, sync::Arc};
 
 use arrow::array::RecordBatch;
-use async_trait::async_trait;
 use futures::{TryStreamExt, stream::BoxStream};
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
-use serde::{Deserialize, Serialize};
 use streamjob_api::{BucketService, Failure, FileSink, Hold, Reason, Sink, Storage, is_bucket};
-use streamjob_checkpoint::{StateFile, store};
+use streamjob_checkpoint::store;
 use streamjob_worker::{
     outage::{self, Waiting, wait_out},
     workload::{Context, Host},
@@ -18,9 +16,7 @@ use streamjob_worker::{
 
 use super::output_name::{file_name, is_of_earlier_attempt};
 use crate::{
-    BadRecord, SharedPolicy,
-    connector::StagedOutput,
-    data_loss::{GracePeriod, Loss},
+    data_loss::GracePeriod,
     format::FileEncoder,
     upload::{UploadError, upload},
 };
@@ -28,53 +24,7 @@ use crate::{
 /// How many small requests to a folder run side by side.
 pub const REQUESTS_AT_ONCE: usize = 16;
 
-/// The files that one worker staged for one checkpoint. Part of the checkpoint format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StagedFiles {
-    pub storage: Storage,
-    /// The files are `<stem>-000000.<extension>` and so on.
-    pub stem: String,
-    pub extension: String,
-    pub count: u32,
-}
-
-#[async_trait]
-impl StagedOutput for StagedFiles {
-    fn tag() -> &'static str {
-        "filesV1"
-    }
-
-    fn destination(&self) -> String {
-        self.storage.url.clone()
-    }
-
-    fn secret_name(&self) -> Option<&str> {
-        self.storage.secret_name.as_deref()
-    }
-
-    fn secret_of<'a>(&self, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
-        secret_of(&self.storage, sink, context)
-    }
-
-    async fn publish(
-        &self,
-        _files: &[StateFile],
-        secret: Option<String>,
-        loss: Loss,
-        context: &Context,
-        _policy: &SharedPolicy,
-    ) -> Result<Vec<BadRecord>, Failure> {
-        let folder = Folder::of_earlier_sink(&self.storage, secret, &self.stem, context)?;
-        match loss {
-            Loss::IfUnreachable => folder.publish_or_give_up(self).await,
-            Loss::IfUnusable | Loss::Never => folder.publish(self).await,
-        }
-        Ok(Vec::new())
-    }
-}
-
-/// See [`StagedOutput::secret_of`].
+/// See [`StagedOutput::secret_of`](crate::connector::StagedOutput::secret_of).
 pub fn secret_of<'a>(storage: &Storage, sink: &'a Sink, context: &Context) -> Option<Option<&'a str>> {
     let spec = sink.file.as_ref()?;
     let place = locate(spec, context).ok()?;
@@ -263,24 +213,10 @@ impl Folder {
         self.host.progress();
     }
 
-    /// Publishes `files` if they were staged here, as [`Committer::publish`](crate::connector::Committer::publish) does.
-    pub async fn publish_if_here(&self, files: Option<&StagedFiles>) -> Option<Vec<BadRecord>> {
-        let files = files?;
-        self.is_place_of(&files.storage, Some(("", file_name(&files.stem, 0, &files.extension)))).await.then_some(())?;
-        self.publish(files).await;
-        Some(Vec::new())
-    }
-
-    async fn publish(&self, files: &StagedFiles) {
-        for index in 0..files.count {
-            self.publish_file("", &file_name(&files.stem, index, &files.extension)).await;
-        }
-    }
-
-    /// Publishes `files` up to the first that keeps failing, and gives up the rest.
-    async fn publish_or_give_up(&self, files: &StagedFiles) {
-        for index in 0..files.count {
-            let name = file_name(&files.stem, index, &files.extension);
+    /// Publishes the `count` files of `stem` up to the first that keeps failing, and gives up the rest.
+    pub async fn publish_or_give_up(&self, stem: &str, extension: &str, count: u32) {
+        for index in 0..count {
+            let name = file_name(stem, index, extension);
             let (mut grace_period, mut waiting) = (GracePeriod::default(), Waiting::new(&*self.host, &self.hold_key));
             let url = &self.storage.url;
             loop {
@@ -293,10 +229,9 @@ impl Folder {
                     }
                     Err(error) if grace_period.is_over(true) => {
                         return self.host.give_up(format!(
-                            "gave up {} of the files {}-* that were staged for {url}, unless they were published \
+                            "gave up {} of the files {stem}-* that were staged for {url}, unless they were published \
                              before: {error}",
-                            files.count - index,
-                            files.stem
+                            count - index
                         ));
                     }
                     Err(error) => {

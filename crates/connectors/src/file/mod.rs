@@ -20,6 +20,7 @@ mod rolling;
 mod sink;
 mod source;
 mod split;
+mod staged;
 mod streamed;
 
 use streamjob_api::{Sink, Source};
@@ -38,6 +39,6 @@ impl Connector for Files {
     }
 
     fn staged_versions(&self) -> Vec<StagedVersion> {
-        vec![StagedVersion::of::<folder::StagedFiles>(), StagedVersion::of::<rolling::RolledFiles>()]
+        vec![StagedVersion::of::<staged::StagedFiles>(), StagedVersion::of::<rolling::RolledFiles>()]
     }
 }

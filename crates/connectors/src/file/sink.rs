@@ -13,9 +13,10 @@ use streamjob_worker::{
 };
 
 use super::{
-    folder::{Folder, StagedFiles},
+    folder::Folder,
     output_name::{file_name, stem},
     rolling,
+    staged::StagedFiles,
 };
 use crate::{
     BadRecord, SharedPolicy, SinkWriter, Staged,
@@ -164,7 +165,7 @@ impl Committer for FileCommitter {
         _files: &[StateFile],
         _loss: Loss,
     ) -> Result<Option<Vec<BadRecord>>, Failure> {
-        Ok(self.folder.publish_if_here(output.downcast::<StagedFiles>()).await)
+        Ok(StagedFiles::publish_if_in(output, &self.folder).await)
     }
 
     async fn sweep(&mut self) {

@@ -13,10 +13,7 @@ use crate::{
     BadRecord,
     connector::{Committer, StagedOutput},
     data_loss::Loss,
-    file::{
-        folder::{Folder, StagedFiles},
-        output_name::attempt_prefix,
-    },
+    file::{folder::Folder, output_name::attempt_prefix, staged::StagedFiles},
     row_buffer::SavedRows,
 };
 
@@ -55,7 +52,7 @@ impl Committer for RollingCommitter {
         _loss: Loss,
     ) -> Result<Option<Vec<BadRecord>>, Failure> {
         let Some(output) = output.downcast::<RolledFiles>() else {
-            return Ok(self.folder.publish_if_here(output.downcast::<StagedFiles>()).await);
+            return Ok(StagedFiles::publish_if_in(output, &self.folder).await);
         };
         if !self.folder.is_place_of(&output.storage, output.first()).await {
             return Ok(None);
