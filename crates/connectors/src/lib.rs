@@ -10,7 +10,6 @@
 
 mod aws_identity;
 mod bad_rows;
-mod clock;
 mod committer;
 mod compat;
 mod connector;

@@ -4,7 +4,6 @@
 //! [`operator`]s, and a task for each [`sink`] writes. [`workload`] ties them to the worker's checkpoints.
 
 mod checkpoint;
-mod clock;
 mod dataflow;
 mod discovery;
 mod errors;

@@ -14,6 +14,7 @@
 //! the `WorkerState` and the connections to peers.
 
 mod attempt;
+pub mod clock;
 pub mod coordinator;
 mod failure;
 mod limits;

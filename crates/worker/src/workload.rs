@@ -5,13 +5,16 @@
 //! starts only once all have published. One in which every part is `finished` completes the job.
 //! Without checkpointing, the same calls are made several times a second, and nothing is stored.
 
-use std::{net::TcpStream, ops::Range, sync::Arc};
+use std::{net::TcpStream, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use prometheus_client::collector::Collector;
 use streamjob_api::{Failure, Hold, NoticeKind, Reason, protocol::StartOrder};
 use streamjob_checkpoint::{Part, StateFile};
+
+/// How often a worker that waits for its peers calls [`Host::awaits_peers`].
+pub const AWAITING_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Why a workload cannot go on.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -56,7 +56,6 @@ pub use prepare::{columns_only, portable};
 pub(crate) use raw::Raw;
 pub(crate) use registry::{file_output, input_format, streamed_format};
 pub use rows::Rows;
-pub(crate) use text::timestamp as parse_timestamp;
 pub(crate) use value::{Value, ValueError};
 
 /// A longer record is a bad record.

@@ -119,6 +119,12 @@ pub fn timestamp(text: &str) -> Result<i64, ParseError> {
     plain_utc(text).or_else(|| usual(text)).or_else(unusual).or_else(with_month_name).ok_or(ParseError::Syntax)
 }
 
+/// 32 hexadecimal digits, with any hyphens between them.
+pub fn uuid(text: &str) -> Option<[u8; 16]> {
+    let hex = Some(text.replace('-', "")).filter(|hex| hex.len() == 32 && !hex.starts_with('+'))?;
+    u128::from_str_radix(&hex, 16).ok().map(u128::to_be_bytes)
+}
+
 /// Days since 1970. A time of day is refused and not truncated, except for midnight, which spreadsheets add.
 pub fn date(text: &str) -> Result<i64, ParseError> {
     let micros = timestamp(text)?;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use streamjob_worker::crashed;
+use streamjob_worker::{clock::now, crashed};
 
 use super::{
     catalog::{Catalog, Loaded},
@@ -20,7 +20,7 @@ use super::{
     metadata::{Metadata, Snapshot},
     table::gone,
 };
-use crate::{clock::now, data_loss::ALLOW_DATA_LOSS};
+use crate::data_loss::ALLOW_DATA_LOSS;
 
 /// Iceberg's default for `commit.manifest.min-count-to-merge`.
 const MIN_COUNT_TO_MERGE: u64 = 100;

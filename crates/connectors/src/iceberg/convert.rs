@@ -18,6 +18,7 @@ use super::{
     columns::source_of,
     schema::{Field, Primitive, Type, arrow_fields},
 };
+use crate::format::text;
 
 /// If the table cannot hold one of the rows, the reason is `BadRecord`.
 pub fn convert(rows: &RecordBatch, fields: &[Field]) -> Result<RecordBatch, Failure> {
@@ -85,9 +86,7 @@ fn to_primitive(given: &ArrayRef, primitive: Primitive) -> Result<ArrayRef, Stri
 }
 
 fn uuid(text: &str) -> Result<[u8; 16], String> {
-    let hex = Some(text.replace('-', "")).filter(|hex| hex.len() == 32 && !hex.starts_with('+'));
-    let number = hex.and_then(|hex| u128::from_str_radix(&hex, 16).ok());
-    number.map(u128::to_be_bytes).ok_or_else(|| format!("{} is not a uuid", quoted(text)))
+    text::uuid(text).ok_or_else(|| format!("{} is not a uuid", quoted(text)))
 }
 
 /// A required field may be null where the struct around it is.

@@ -5,22 +5,19 @@ use std::{collections::HashSet, sync::Arc};
 use arrow::{
     array::{BooleanArray, RecordBatch, UInt64Array},
     compute::filter_record_batch,
-    row::{RowConverter, SortField},
 };
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::row_buffer::Partitioned;
+use crate::row_buffer::{Partitioned, comparable_rows};
 
 /// What a key takes in [`LastRows`], just after its set has grown.
 pub const BYTES_PER_KEY: usize = 56;
 
 /// Keys are told apart by 128 bits of hash, so that long ones take no more memory.
 fn hashes(rows: &RecordBatch, key: &[usize]) -> Result<Vec<u128>, Failure> {
-    let columns = rows.project(key).map_err(crashed)?.columns().to_vec();
-    let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
-    let keys = RowConverter::new(fields).and_then(|converter| converter.convert_columns(&columns)).map_err(crashed)?;
+    let keys = comparable_rows(rows.project(key).map_err(crashed)?.columns())?;
     Ok(keys.iter().map(|key| xxh3_128(key.as_ref())).collect())
 }
 

@@ -1,16 +1,13 @@
 //! The connections between worker 0's writer of a sink and those of the other workers.
 
-use std::{future::pending, pin::pin, sync::Arc, time::Duration};
+use std::{future::pending, pin::pin, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use streamjob_worker::{
     Wire,
-    workload::{Context, Halt, Host},
+    workload::{AWAITING_INTERVAL, Context, Halt, Host},
 };
 use tokio::{net::TcpStream, time::timeout};
-
-/// How often a worker that waits for another says that it is not the one that is stuck.
-const AWAITING_INTERVAL: Duration = Duration::from_millis(200);
 
 /// A broken connection ends the attempt as a lost peer, and the call then never returns.
 pub struct Peers {

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use streamjob_api::Failure;
-use streamjob_worker::workload::Barrier;
+use streamjob_worker::{clock::now, workload::Barrier};
 
 use super::{
     catalog::Catalog,
@@ -18,9 +18,7 @@ use super::{
     staged::{Output, StagedTable, Waiting},
     table::Table,
 };
-use crate::{
-    BadRecord, Progress, SinkWriter, Staged, bad_rows::BadRows, clock::now, connector::StagedOutput, data_loss::Loss,
-};
+use crate::{BadRecord, Progress, SinkWriter, Staged, bad_rows::BadRows, connector::StagedOutput, data_loss::Loss};
 
 pub struct TableWriter {
     pub sink: String,

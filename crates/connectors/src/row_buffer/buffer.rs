@@ -11,14 +11,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Duration, Failure};
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::{crashed, workload::Context};
+use streamjob_worker::{clock::now, crashed, workload::Context};
 
 use super::{
     file::{Block, BlockFile, Extent, FileBuilder, read_whole},
     partition::Partitioned,
     rows::{Rows, Slice, chunked, join},
 };
-use crate::{clock::now, row_files::RowNames};
+use crate::row_files::RowNames;
 
 const FILE_BYTES: usize = 8 << 20;
 /// This many appends to the log are written anew as one, and so on for those, so that a checkpoint names few files.

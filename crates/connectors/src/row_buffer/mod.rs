@@ -10,5 +10,5 @@ mod partition;
 mod rows;
 
 pub use buffer::{RowBuffer, SavedRows};
-pub use partition::Partitioned;
+pub use partition::{Partitioned, comparable_rows};
 pub use rows::Rows;

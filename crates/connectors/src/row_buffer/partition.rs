@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use arrow::{
     array::{ArrayRef, RecordBatch, UInt32Array},
     compute::take_record_batch,
-    row::{RowConverter, SortField},
+    row::{self, RowConverter, SortField},
 };
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
@@ -30,9 +30,7 @@ impl Partitioned {
         if values.is_empty() {
             return Ok(Self::whole(rows.clone(), name(0)?));
         }
-        let fields = values.iter().map(|column| SortField::new(column.data_type().clone())).collect();
-        let keys =
-            RowConverter::new(fields).and_then(|converter| converter.convert_columns(values)).map_err(crashed)?;
+        let keys = comparable_rows(values)?;
         let (mut numbers, mut members, mut last) = (HashMap::new(), Vec::<Vec<u32>>::new(), None);
         for (row, key) in keys.iter().enumerate() {
             let number = match last {
@@ -55,4 +53,10 @@ impl Partitioned {
             if order.is_sorted() { Ok(rows.clone()) } else { take_record_batch(rows, &UInt32Array::from(order)) };
         Ok(Self { rows: rows.map_err(crashed)?, partitions })
     }
+}
+
+/// Each row of `columns` as bytes, which are equal where the values are.
+pub fn comparable_rows(columns: &[ArrayRef]) -> Result<row::Rows, Failure> {
+    let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+    RowConverter::new(fields).and_then(|converter| converter.convert_columns(columns)).map_err(crashed)
 }

@@ -8,7 +8,7 @@ use streamjob_checkpoint::Part;
 use streamjob_connectors::Staged;
 use streamjob_sql::{self as sql, Plan, StateLayout, StateSpec};
 use streamjob_state::{self as state, SavedTable, Storage, Table, ValueSource};
-use streamjob_worker::workload::Context;
+use streamjob_worker::{clock::now, workload::Context};
 
 use super::{
     files::StateFiles,
@@ -16,7 +16,7 @@ use super::{
     tables::SavedParts,
     upgrade::Upgrade,
 };
-use crate::{clock::now, errors::Counts, sink::StagedOutput};
+use crate::{errors::Counts, sink::StagedOutput};
 
 /// The restored checkpoint, which has no parts if the attempt starts empty.
 pub struct RestoredCheckpoint<'a> {

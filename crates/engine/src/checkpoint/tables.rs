@@ -6,9 +6,9 @@ use bytes::Bytes;
 use streamjob_api::Failure;
 use streamjob_checkpoint::{Part, StateFile};
 use streamjob_state::{self as state, SavedTable, Storage, Version1Import};
+use streamjob_worker::clock::now;
 
 use super::saved::{Saved, SavedState, file, lacks};
-use crate::clock::now;
 
 /// One state, as each worker of a checkpoint saved it.
 pub struct SavedParts<'a>(Vec<(Range<usize>, &'a Part, &'a SavedState)>);

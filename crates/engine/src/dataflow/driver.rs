@@ -15,8 +15,9 @@ use streamjob_connectors::{self as connectors, BadRecord, Chunk};
 use streamjob_sql::Plan;
 use streamjob_state::{self as state, Storage, Table};
 use streamjob_worker::{
+    clock::now,
     crashed,
-    workload::{Barrier, Context},
+    workload::{AWAITING_INTERVAL, Barrier, Context},
 };
 use timely::{dataflow::InputHandleVec, worker::Worker};
 use tokio::{
@@ -33,7 +34,6 @@ use super::{
 };
 use crate::{
     checkpoint::{Saved, SavedState},
-    clock::now,
     errors::{Counts, ErrorHandler},
     failure::FailureSignal,
     operator::{Functions, present},
@@ -48,8 +48,6 @@ const EPOCH_AGE: Duration = Duration::from_millis(50);
 pub const EPOCH_BYTES: usize = 8 << 20;
 /// With the size of an epoch, this bounds what is in flight.
 const OPEN_EPOCHS: Time = 3;
-/// How often a worker whose snapshot waits for its peers says that it is not the one that is stuck.
-const AWAITING_INTERVAL: Duration = Duration::from_millis(200);
 /// How often a worker frees expired state and looks at its windows.
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(1);
 /// Deeply nested SQL is evaluated by recursion.

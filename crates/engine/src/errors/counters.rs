@@ -6,9 +6,9 @@ use parking_lot::Mutex;
 use streamjob_api::Records;
 use streamjob_batch::Position;
 use streamjob_connectors::BadRecord;
+use streamjob_worker::clock::now;
 
 use super::{Policy, RecentSkips, Stage, describe};
-use crate::clock::now;
 
 /// How many skipped or late records are logged. Dead letters hold them all.
 const MAX_LOGGED: u64 = 20;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use streamjob_api::{Duration, OnError, SkipLimit};
 use streamjob_worker::{
+    clock::now,
     crashed,
     workload::{Context, Halt},
 };
@@ -17,7 +18,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::{clock::now, failure::FailureSignal};
+use crate::failure::FailureSignal;
 
 /// The number of skips by the time at which they were made, for `skipWindow`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

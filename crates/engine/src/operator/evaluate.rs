@@ -15,8 +15,7 @@ use streamjob_sql::{
     types::{self, DATE_RANGE, MICROS_PER_DAY},
     uses_read_time,
 };
-
-use crate::clock::now;
+use streamjob_worker::clock::now;
 
 pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &Batch) -> Result<ArrayRef> {
     let with_time = uses_read_time(expr).then(|| with_read_time(batch)).transpose()?;

@@ -12,11 +12,11 @@ use streamjob_api as api;
 use streamjob_batch::Batch;
 use streamjob_connectors::Chunk;
 use streamjob_sql::{SourcePlan, TimeColumn};
+use streamjob_worker::clock::now;
 
 use super::jumps::Jump;
 use crate::{
     checkpoint::SavedSource,
-    clock::now,
     operator::evaluate,
     watermark::{Activity, WatermarkStatus, is_a_window_behind},
 };

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use streamjob_api::{Duration, Failure, Invalid, Reason, SuccessFile, Timestamp};
 use streamjob_batch::{find_name, quoted};
 
-use crate::{file::hive::Values, format::parse_timestamp};
+use crate::{file::hive::Values, format::text};
 
 const MICROS_PER_HOUR: i64 = 3_600_000_000;
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -133,7 +133,7 @@ impl TimeSpan {
         // A time that the clock skips or shows twice gives way to the next that it shows once.
         let in_zone = (0..=24).find_map(|hours| {
             let time = Timestamp::from_microsecond(on_the_clock.checked_add(hours * MICROS_PER_HOUR)?).ok()?;
-            parse_timestamp(&format!("{} {zone}", time.strftime("%Y-%m-%d %H:%M:%S"))).ok()
+            text::timestamp(&format!("{} {zone}", time.strftime("%Y-%m-%d %H:%M:%S"))).ok()
         });
         Ok(in_zone.unwrap_or(i64::MAX))
     }
@@ -144,7 +144,7 @@ fn start_time(mut start: String) -> Result<i64, String> {
     if start.bytes().take_while(u8::is_ascii_digit).count() == 8 {
         start = format!("{}-{}-{}", &start[..4], &start[4..6], &start[6..]);
     }
-    parse_timestamp(&start).map_err(|_| format!("gives {}, which is not a date or a timestamp", quoted(&start)))
+    text::timestamp(&start).map_err(|_| format!("gives {}, which is not a date or a timestamp", quoted(&start)))
 }
 
 fn parse(pattern: &str, columns: &[&Field]) -> Result<Vec<Piece>, String> {

@@ -12,6 +12,7 @@ use crate::format::{
     },
     logical::{Logical, Unit},
     scalar::to_text,
+    text::uuid,
 };
 
 pub fn long(number: i64, out: &mut Vec<u8>) {
@@ -59,10 +60,7 @@ fn write(leaf: &Leaf, value: Value, out: &mut Vec<u8>) -> Option<()> {
         (Physical::Bytes, Value::Text(text)) => bytes(text.as_bytes(), out),
         (Physical::Bytes, _) => bytes(shortest(&digits(leaf.meaning, value)?.to_be_bytes()), out),
         (Physical::Fixed(size), Value::Bytes(value)) if value.len() == *size => out.extend_from_slice(value),
-        (Physical::Fixed(_), Value::Text(uuid)) => {
-            let hex = Some(uuid.replace('-', "")).filter(|hex| hex.len() == 32 && !hex.starts_with('+'))?;
-            out.extend(u128::from_str_radix(&hex, 16).ok()?.to_be_bytes());
-        }
+        (Physical::Fixed(_), Value::Text(text)) => out.extend(uuid(text)?),
         (Physical::Fixed(size), _) => {
             let digits = digits(leaf.meaning, value)?.to_be_bytes();
             let digits = shortest(&digits);

@@ -7,17 +7,14 @@ use streamjob_api::Failure;
 use streamjob_batch::Batch;
 use streamjob_sql::GroupBy;
 use streamjob_state::{Key, NO_TIME};
-use streamjob_worker::crashed;
+use streamjob_worker::{clock::now, crashed};
 
 use super::{
     accumulator,
     partials::{self, Partials},
     results::Results,
 };
-use crate::{
-    clock::now,
-    operator::contract::{Context, Delivery, Distribution, Operator},
-};
+use crate::operator::contract::{Context, Delivery, Distribution, Operator};
 
 pub struct GlobalAggregate {
     plan: Arc<GroupBy>,

@@ -10,13 +10,10 @@ use streamjob_state::{
     Key,
     codec::{Cursor, DecodeError, put_bytes},
 };
-use streamjob_worker::crashed;
+use streamjob_worker::{clock::now, crashed};
 
 use super::rows::{Encoded, for_sink};
-use crate::{
-    clock::now,
-    operator::contract::{Context, Delivery, Distribution, Operator},
-};
+use crate::operator::contract::{Context, Delivery, Distribution, Operator};
 
 pub struct Materialize {
     pub key: Vec<usize>,

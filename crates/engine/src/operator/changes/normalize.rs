@@ -16,13 +16,10 @@ use streamjob_state::{
     codec::{Cursor, DecodeError},
     value::Value,
 };
-use streamjob_worker::crashed;
+use streamjob_worker::{clock::now, crashed};
 
 use super::rows::Encoded;
-use crate::{
-    clock::now,
-    operator::contract::{Context, Delivery, Distribution, Operator},
-};
+use crate::operator::contract::{Context, Delivery, Distribution, Operator};
 
 pub struct Normalize {
     plan: Arc<sql::Normalize>,

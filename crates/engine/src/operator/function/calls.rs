@@ -8,7 +8,7 @@ use streamjob_batch::{Batch, plain, shorten};
 use streamjob_connectors::format::{JsonDecoder, Rows};
 use streamjob_sql::FunctionCall;
 use streamjob_state::Key;
-use streamjob_worker::crashed;
+use streamjob_worker::{clock::now, crashed};
 
 use super::{
     endpoint::{CallError, Endpoint},
@@ -18,7 +18,6 @@ use super::{
     wire::{self, Answer, Outcome},
 };
 use crate::{
-    clock::now,
     errors::{Stage, describe},
     operator::contract::Context,
 };

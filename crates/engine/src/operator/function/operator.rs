@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use streamjob_api::{Companion, Failure};
 use streamjob_batch::Batch;
 use streamjob_sql::FunctionCall;
-use streamjob_worker::workload;
+use streamjob_worker::{clock::now, workload};
 
 use super::{
     calls::Calls,
@@ -19,7 +19,6 @@ use super::{
     timers,
 };
 use crate::{
-    clock::now,
     errors::Stage,
     operator::contract::{Context, Delivery, Distribution, Operator},
 };
