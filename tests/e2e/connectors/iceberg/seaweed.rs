@@ -16,6 +16,7 @@ fn a_table_in_seaweedfs_is_created_appended_to_and_widened() {
     job.send_ids();
     let mut run = job.start();
     job.until_read(&mut run);
+    run.until("all rows to be in the table", |_| job.table.python_rows().len() == job.ids().len());
     assert_eq!((&run.stop()["restarts"], job.table.python_rows()), (&json!(0), job.ids()));
     drop(run);
 

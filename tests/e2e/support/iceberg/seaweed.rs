@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use crate::support::{
     bucket::{ACCESS_KEY, SECRET_KEY},
+    http::Request,
     output,
     port::Port,
     program, wait,
@@ -62,6 +63,12 @@ impl Seaweed {
         let mut shell = Command::new(weed);
         shell.args(["shell", &master]).env_clear().env("TMPDIR", seaweed.folder.path());
         output(shell.stdin(File::open(path("commands")).unwrap()));
+        // Once the first write has made a volume, the master refuses further ones until it has warmed up.
+        let assign = || Request::new("GET", "/dir/assign?collection=warehouse", "").send(seaweed.ports[2].address).ok();
+        for _ in 0..2 {
+            let assigned = wait::at_most(wait::PATIENCE, || assign().filter(|reply| reply.status == 200));
+            assert!(assigned.is_some(), "SeaweedFS takes no writes:\n{}", log());
+        }
         Some(seaweed)
     }
 
