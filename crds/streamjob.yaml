@@ -200,6 +200,14 @@ spec:
                 description: Sources, steps and sinks.
                 nullable: true
                 properties:
+                  dialect:
+                    description: "The SQL of its schemas and steps. Default: DataFusion."
+                    enum:
+                    - DataFusion
+                    - Flink
+                    - null
+                    nullable: true
+                    type: string
                   onError:
                     description: "What happens to a bad record. Absent: it fails the job."
                     nullable: true
@@ -208,6 +216,10 @@ spec:
                         description: Where skipped records and late rows go, with their position, stage and error.
                         nullable: true
                         properties:
+                          blackhole:
+                            description: "Discards the rows of any result. Write `blackhole: {}`."
+                            nullable: true
+                            type: object
                           delivery:
                             description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file, postgres and iceberg, else AtLeastOnce."
                             enum:
@@ -248,6 +260,51 @@ spec:
                                   endpoint, such as `http://minio:9000`.
                                 nullable: true
                                 type: string
+                              flinkFormat:
+                                description: "Writes values and folders as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                                nullable: true
+                                properties:
+                                  allowComments:
+                                    description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  arrayDelimiter:
+                                    description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                    nullable: true
+                                    type: string
+                                  ignoreParseErrors:
+                                    description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  isoTimestamps:
+                                    description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  nullFolder:
+                                    description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                    nullable: true
+                                    type: string
+                                  nullLiteral:
+                                    description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                    nullable: true
+                                    type: string
+                                  omitNulls:
+                                    description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  plainDecimals:
+                                    description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  quote:
+                                    description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                    nullable: true
+                                    type: string
+                                  requireFields:
+                                    description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                type: object
                               format:
                                 description: "`Json` (one object a line), `Parquet`, `Csv`, `Raw` (one column, a line for each row), `Avro` or `Protobuf`. Default: Json."
                                 enum:
@@ -327,6 +384,19 @@ spec:
                                 description: "Puts an empty `_SUCCESS` in each folder of `partitionBy` once the watermark has passed it. Write `successFile: {}` if the folders are days."
                                 nullable: true
                                 properties:
+                                  after:
+                                    description: "Goes by the clock in place of the watermark: a folder is marked once this long has passed since a worker first had a row for it. It takes none of the other fields."
+                                    maxLength: 40
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                        PT1M
+                                      rule: >-
+                                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                                   length:
                                     description: "How long it lasts. Default: 1d, if `start` is a date."
                                     maxLength: 40
@@ -473,6 +543,51 @@ spec:
                                 minLength: 1
                                 nullable: true
                                 type: string
+                              flinkFormat:
+                                description: "Writes values as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                                nullable: true
+                                properties:
+                                  allowComments:
+                                    description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  arrayDelimiter:
+                                    description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                    nullable: true
+                                    type: string
+                                  ignoreParseErrors:
+                                    description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  isoTimestamps:
+                                    description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  nullFolder:
+                                    description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                    nullable: true
+                                    type: string
+                                  nullLiteral:
+                                    description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                    nullable: true
+                                    type: string
+                                  omitNulls:
+                                    description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  plainDecimals:
+                                    description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                  quote:
+                                    description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                    nullable: true
+                                    type: string
+                                  requireFields:
+                                    description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                type: object
                               format:
                                 description: "How values are encoded: `Json`, `Avro`, `Protobuf`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
                                 enum:
@@ -484,6 +599,12 @@ spec:
                                 - null
                                 nullable: true
                                 type: string
+                              headerMap:
+                                description: >-
+                                  A MAP column, of TEXT to TEXT or BYTEA, whose entries become headers. It is
+                                  left out of the value.
+                                nullable: true
+                                type: string
                               headers:
                                 additionalProperties:
                                   type: string
@@ -493,6 +614,120 @@ spec:
                               key:
                                 description: "The column whose text is the message's key, or a list of columns that make a JSON object. Default: the GROUP BY key of an updating result, else no key."
                                 x-kubernetes-preserve-unknown-fields: true
+                              keyFormat:
+                                description: Writes the columns of `key` as a record, also if there is only one.
+                                nullable: true
+                                properties:
+                                  avroSchema:
+                                    description: "The Avro schema of the keys, as JSON text. Default, with a registry: each key's own, or one that is made from the columns."
+                                    nullable: true
+                                    type: string
+                                  columns:
+                                    description: "In a source: the columns that the key fills. A sink names them in `key`."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  delimiter:
+                                    description: "The character between CSV fields. Default: a comma."
+                                    maxLength: 2
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  flinkFormat:
+                                    description: Spells the key's JSON or CSV as Apache Flink does.
+                                    nullable: true
+                                    properties:
+                                      allowComments:
+                                        description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                      arrayDelimiter:
+                                        description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                        nullable: true
+                                        type: string
+                                      ignoreParseErrors:
+                                        description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                      isoTimestamps:
+                                        description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                      nullFolder:
+                                        description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                        nullable: true
+                                        type: string
+                                      nullLiteral:
+                                        description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                        nullable: true
+                                        type: string
+                                      omitNulls:
+                                        description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                      plainDecimals:
+                                        description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                      quote:
+                                        description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                        nullable: true
+                                        type: string
+                                      requireFields:
+                                        description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                        nullable: true
+                                        type: boolean
+                                    type: object
+                                  format:
+                                    description: "`Json`, `Avro`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
+                                    enum:
+                                    - Json
+                                    - Avro
+                                    - Protobuf
+                                    - Csv
+                                    - Raw
+                                    - null
+                                    nullable: true
+                                    type: string
+                                  inValue:
+                                    description: "Whether the value holds those columns too. Default: true."
+                                    nullable: true
+                                    type: boolean
+                                  prefix:
+                                    description: >-
+                                      What the names of those columns start with, and the names of the key's fields
+                                      do not.
+                                    nullable: true
+                                    type: string
+                                  registry:
+                                    description: The schema registry of the keys. Its `subject` is by default `<topic>-key`.
+                                    nullable: true
+                                    properties:
+                                      message:
+                                        description: >-
+                                          The Protobuf message that gives a source its columns, such as `shop.Order`, if
+                                          the subject has several.
+                                        nullable: true
+                                        type: string
+                                      secretName:
+                                        description: >-
+                                          A Secret with `username` and `password` or with a bearer `token`, and `ca.crt`,
+                                          `tls.crt` and `tls.key` for TLS.
+                                        nullable: true
+                                        type: string
+                                      subject:
+                                        description: "The subject that gives a source its columns, or under which a sink registers its schema. Default: `<topic>-value`."
+                                        maxLength: 1024
+                                        minLength: 1
+                                        nullable: true
+                                        type: string
+                                      url:
+                                        description: Its address, such as `https://registry:8081`.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - url
+                                    type: object
+                                type: object
                               markerTopic:
                                 description: "With `delivery: ExactlyOnce`, the compacted topic that records what was published. Jobs may share it. Default: `streamjob-markers`."
                                 maxLength: 249
@@ -591,6 +826,10 @@ spec:
                                   `tls.key` for TLS.
                                 nullable: true
                                 type: string
+                              timestamp:
+                                description: "A TIMESTAMP column that gives the message its time, and is left out of the value. Default: the time of sending."
+                                nullable: true
+                                type: string
                               topic:
                                 description: The topic's name.
                                 maxLength: 249
@@ -610,6 +849,9 @@ spec:
                             default: ""
                             description: The name under which its progress is kept. A dead-letter sink needs none.
                             type: string
+                          notNull:
+                            description: The column, or list of columns, in which a null makes the row a bad record.
+                            x-kubernetes-preserve-unknown-fields: true
                           postgres:
                             description: Appends to a PostgreSQL table, or upserts by a key.
                             nullable: true
@@ -642,11 +884,16 @@ spec:
                           stdout:
                             description: "Prints JSON Lines, at least once. Write `stdout: {}`."
                             nullable: true
+                            properties:
+                              flinkPrefix:
+                                description: "Prints each row as Apache Flink's print connector does, after this text: `+I[1, Ada]`, and with `envelope: Debezium` also `-U`, `+U` and `-D`. Write `\"\"` for no text. Default: JSON Lines."
+                                nullable: true
+                                type: string
                             type: object
                         type: object
                         x-kubernetes-validations:
-                        - message: "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`"
-                          rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout)].exists_one(given, given)"
+                        - message: "set exactly one of file, postgres, kafka, iceberg, `stdout: {}` and `blackhole: {}`"
+                          rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout), has(self.blackhole)].exists_one(given, given)"
                         - message: >-
                             stdout delivers AtLeastOnce; only file, postgres, kafka and iceberg can be
                             ExactlyOnce
@@ -701,6 +948,10 @@ spec:
                     items:
                       description: A destination for rows.
                       properties:
+                        blackhole:
+                          description: "Discards the rows of any result. Write `blackhole: {}`."
+                          nullable: true
+                          type: object
                         delivery:
                           description: "`ExactlyOnce` publishes after each checkpoint. `AtLeastOnce` writes at once, and may repeat rows after a restart. Default: ExactlyOnce for file, postgres and iceberg, else AtLeastOnce."
                           enum:
@@ -741,6 +992,51 @@ spec:
                                 endpoint, such as `http://minio:9000`.
                               nullable: true
                               type: string
+                            flinkFormat:
+                              description: "Writes values and folders as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                              nullable: true
+                              properties:
+                                allowComments:
+                                  description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                arrayDelimiter:
+                                  description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                  nullable: true
+                                  type: string
+                                ignoreParseErrors:
+                                  description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                isoTimestamps:
+                                  description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                nullFolder:
+                                  description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                  nullable: true
+                                  type: string
+                                nullLiteral:
+                                  description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                  nullable: true
+                                  type: string
+                                omitNulls:
+                                  description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                plainDecimals:
+                                  description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                quote:
+                                  description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                  nullable: true
+                                  type: string
+                                requireFields:
+                                  description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                              type: object
                             format:
                               description: "`Json` (one object a line), `Parquet`, `Csv`, `Raw` (one column, a line for each row), `Avro` or `Protobuf`. Default: Json."
                               enum:
@@ -820,6 +1116,19 @@ spec:
                               description: "Puts an empty `_SUCCESS` in each folder of `partitionBy` once the watermark has passed it. Write `successFile: {}` if the folders are days."
                               nullable: true
                               properties:
+                                after:
+                                  description: "Goes by the clock in place of the watermark: a folder is marked once this long has passed since a worker first had a row for it. It takes none of the other fields."
+                                  maxLength: 40
+                                  nullable: true
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                      PT1M
+                                    rule: >-
+                                      self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                      *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                      *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                                 length:
                                   description: "How long it lasts. Default: 1d, if `start` is a date."
                                   maxLength: 40
@@ -966,6 +1275,51 @@ spec:
                               minLength: 1
                               nullable: true
                               type: string
+                            flinkFormat:
+                              description: "Writes values as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                              nullable: true
+                              properties:
+                                allowComments:
+                                  description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                arrayDelimiter:
+                                  description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                  nullable: true
+                                  type: string
+                                ignoreParseErrors:
+                                  description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                isoTimestamps:
+                                  description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                nullFolder:
+                                  description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                  nullable: true
+                                  type: string
+                                nullLiteral:
+                                  description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                  nullable: true
+                                  type: string
+                                omitNulls:
+                                  description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                plainDecimals:
+                                  description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                quote:
+                                  description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                  nullable: true
+                                  type: string
+                                requireFields:
+                                  description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                              type: object
                             format:
                               description: "How values are encoded: `Json`, `Avro`, `Protobuf`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
                               enum:
@@ -977,6 +1331,12 @@ spec:
                               - null
                               nullable: true
                               type: string
+                            headerMap:
+                              description: >-
+                                A MAP column, of TEXT to TEXT or BYTEA, whose entries become headers. It is
+                                left out of the value.
+                              nullable: true
+                              type: string
                             headers:
                               additionalProperties:
                                 type: string
@@ -986,6 +1346,120 @@ spec:
                             key:
                               description: "The column whose text is the message's key, or a list of columns that make a JSON object. Default: the GROUP BY key of an updating result, else no key."
                               x-kubernetes-preserve-unknown-fields: true
+                            keyFormat:
+                              description: Writes the columns of `key` as a record, also if there is only one.
+                              nullable: true
+                              properties:
+                                avroSchema:
+                                  description: "The Avro schema of the keys, as JSON text. Default, with a registry: each key's own, or one that is made from the columns."
+                                  nullable: true
+                                  type: string
+                                columns:
+                                  description: "In a source: the columns that the key fills. A sink names them in `key`."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                delimiter:
+                                  description: "The character between CSV fields. Default: a comma."
+                                  maxLength: 2
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                flinkFormat:
+                                  description: Spells the key's JSON or CSV as Apache Flink does.
+                                  nullable: true
+                                  properties:
+                                    allowComments:
+                                      description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    arrayDelimiter:
+                                      description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                      nullable: true
+                                      type: string
+                                    ignoreParseErrors:
+                                      description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    isoTimestamps:
+                                      description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    nullFolder:
+                                      description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                      nullable: true
+                                      type: string
+                                    nullLiteral:
+                                      description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                      nullable: true
+                                      type: string
+                                    omitNulls:
+                                      description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    plainDecimals:
+                                      description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    quote:
+                                      description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                      nullable: true
+                                      type: string
+                                    requireFields:
+                                      description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                  type: object
+                                format:
+                                  description: "`Json`, `Avro`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
+                                  enum:
+                                  - Json
+                                  - Avro
+                                  - Protobuf
+                                  - Csv
+                                  - Raw
+                                  - null
+                                  nullable: true
+                                  type: string
+                                inValue:
+                                  description: "Whether the value holds those columns too. Default: true."
+                                  nullable: true
+                                  type: boolean
+                                prefix:
+                                  description: >-
+                                    What the names of those columns start with, and the names of the key's fields
+                                    do not.
+                                  nullable: true
+                                  type: string
+                                registry:
+                                  description: The schema registry of the keys. Its `subject` is by default `<topic>-key`.
+                                  nullable: true
+                                  properties:
+                                    message:
+                                      description: >-
+                                        The Protobuf message that gives a source its columns, such as `shop.Order`, if
+                                        the subject has several.
+                                      nullable: true
+                                      type: string
+                                    secretName:
+                                      description: >-
+                                        A Secret with `username` and `password` or with a bearer `token`, and `ca.crt`,
+                                        `tls.crt` and `tls.key` for TLS.
+                                      nullable: true
+                                      type: string
+                                    subject:
+                                      description: "The subject that gives a source its columns, or under which a sink registers its schema. Default: `<topic>-value`."
+                                      maxLength: 1024
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    url:
+                                      description: Its address, such as `https://registry:8081`.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - url
+                                  type: object
+                              type: object
                             markerTopic:
                               description: "With `delivery: ExactlyOnce`, the compacted topic that records what was published. Jobs may share it. Default: `streamjob-markers`."
                               maxLength: 249
@@ -1084,6 +1558,10 @@ spec:
                                 `tls.key` for TLS.
                               nullable: true
                               type: string
+                            timestamp:
+                              description: "A TIMESTAMP column that gives the message its time, and is left out of the value. Default: the time of sending."
+                              nullable: true
+                              type: string
                             topic:
                               description: The topic's name.
                               maxLength: 249
@@ -1103,6 +1581,9 @@ spec:
                           default: ""
                           description: The name under which its progress is kept. A dead-letter sink needs none.
                           type: string
+                        notNull:
+                          description: The column, or list of columns, in which a null makes the row a bad record.
+                          x-kubernetes-preserve-unknown-fields: true
                         postgres:
                           description: Appends to a PostgreSQL table, or upserts by a key.
                           nullable: true
@@ -1135,11 +1616,16 @@ spec:
                         stdout:
                           description: "Prints JSON Lines, at least once. Write `stdout: {}`."
                           nullable: true
+                          properties:
+                            flinkPrefix:
+                              description: "Prints each row as Apache Flink's print connector does, after this text: `+I[1, Ada]`, and with `envelope: Debezium` also `-U`, `+U` and `-D`. Write `\"\"` for no text. Default: JSON Lines."
+                              nullable: true
+                              type: string
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - message: "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`"
-                        rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout)].exists_one(given, given)"
+                      - message: "set exactly one of file, postgres, kafka, iceberg, `stdout: {}` and `blackhole: {}`"
+                        rule: "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout), has(self.blackhole)].exists_one(given, given)"
                       - message: >-
                           stdout delivers AtLeastOnce; only file, postgres, kafka and iceberg can be
                           ExactlyOnce
@@ -1152,6 +1638,90 @@ spec:
                     items:
                       description: A stream of records.
                       properties:
+                        datagen:
+                          description: Generates rows.
+                          nullable: true
+                          properties:
+                            fields:
+                              additionalProperties:
+                                description: How the values of one column, or of a part of it, are generated.
+                                properties:
+                                  end:
+                                    description: The last value of a sequence, with which the source ends.
+                                    format: int64
+                                    nullable: true
+                                    type: integer
+                                  kind:
+                                    description: "`Random`, or `Sequence` for the whole numbers from `start` to `end`. Default: Random."
+                                    enum:
+                                    - Random
+                                    - Sequence
+                                    - null
+                                    nullable: true
+                                    type: string
+                                  length:
+                                    description: "The length of random text or bytes, or the size of an array or a map. Default: 100 for the former, 3 for the latter."
+                                    format: uint32
+                                    maximum: 1048576.0
+                                    minimum: 0.0
+                                    nullable: true
+                                    type: integer
+                                  max:
+                                    description: "The greatest random number. Default: the greatest of the type."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxPast:
+                                    description: "A timestamp is the present time less a random span of up to this. Default: 0s."
+                                    maxLength: 40
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                        PT1M
+                                      rule: >-
+                                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                                  min:
+                                    description: "The least random number. Default: the least of an integer type, and otherwise 0."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  nullRate:
+                                    description: "The share of random values that are null, from 0 to 1. Default: 0."
+                                    format: double
+                                    maximum: 1.0
+                                    minimum: 0.0
+                                    nullable: true
+                                    type: number
+                                  start:
+                                    description: The first value of a sequence.
+                                    format: int64
+                                    nullable: true
+                                    type: integer
+                                  varLen:
+                                    description: "Whether text or bytes have any length from 1 to `length`. Default: false."
+                                    nullable: true
+                                    type: boolean
+                                type: object
+                              description: >-
+                                How each column is generated, by its name. Inside a column, write `device.os`
+                                for a field, `tags.element` for an array's elements, and `extra.key` or
+                                `extra.value` for a map's.
+                              maxProperties: 256
+                              nullable: true
+                              type: object
+                            numberOfRows:
+                              description: "The source ends after this many rows. Default: when its shortest sequence ends, or never."
+                              format: int64
+                              minimum: 0.0
+                              nullable: true
+                              type: integer
+                            rowsPerSecond:
+                              description: "Paces the whole source. Default: 10000."
+                              format: int64
+                              minimum: 1.0
+                              nullable: true
+                              type: integer
+                          type: object
                         envelope:
                           description: >-
                             Reads records as the changes of a table. `Debezium` events hold `before`,
@@ -1167,6 +1737,19 @@ spec:
                           description: Which column holds a record's time, for windows.
                           nullable: true
                           properties:
+                            advanceAfter:
+                              description: "Once the source is caught up and has had no record for this long, its time moves on by the clock, so that the last windows close. Default: only records move time."
+                              maxLength: 40
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                  PT1M
+                                rule: >-
+                                  self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                  *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                  *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                             column:
                               description: A TIMESTAMP column.
                               type: string
@@ -1228,6 +1811,51 @@ spec:
                                 endpoint, such as `http://minio:9000`.
                               nullable: true
                               type: string
+                            flinkFormat:
+                              description: "Reads values and folders as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                              nullable: true
+                              properties:
+                                allowComments:
+                                  description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                arrayDelimiter:
+                                  description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                  nullable: true
+                                  type: string
+                                ignoreParseErrors:
+                                  description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                isoTimestamps:
+                                  description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                nullFolder:
+                                  description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                  nullable: true
+                                  type: string
+                                nullLiteral:
+                                  description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                  nullable: true
+                                  type: string
+                                omitNulls:
+                                  description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                plainDecimals:
+                                  description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                quote:
+                                  description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                  nullable: true
+                                  type: string
+                                requireFields:
+                                  description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                              type: object
                             format:
                               description: "`Csv`, `Json` (one object a line, or one array), `Raw` (each line as it is), `Parquet`, `Avro` or `Protobuf`. Default: by each file's extension. A name that ends in `.gz` or `.zst` is unpacked."
                               enum:
@@ -1319,6 +1947,16 @@ spec:
                                 value.
                               nullable: true
                               properties:
+                                event:
+                                  additionalProperties:
+                                    type: string
+                                  description: "For Debezium events in JSON: columns by the path of a field beside the row, as in `{source.ts_ms: changed}`. A TIMESTAMP column takes it as milliseconds."
+                                  nullable: true
+                                  type: object
+                                headerMap:
+                                  description: A MAP column, of TEXT to TEXT or BYTEA, for all headers.
+                                  nullable: true
+                                  type: string
                                 headers:
                                   additionalProperties:
                                     type: string
@@ -1352,6 +1990,51 @@ spec:
                               minLength: 1
                               nullable: true
                               type: string
+                            flinkFormat:
+                              description: "Reads values as Apache Flink does. Write `flinkFormat: {}` for its defaults."
+                              nullable: true
+                              properties:
+                                allowComments:
+                                  description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                arrayDelimiter:
+                                  description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                  nullable: true
+                                  type: string
+                                ignoreParseErrors:
+                                  description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                isoTimestamps:
+                                  description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                nullFolder:
+                                  description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                  nullable: true
+                                  type: string
+                                nullLiteral:
+                                  description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                  nullable: true
+                                  type: string
+                                omitNulls:
+                                  description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                plainDecimals:
+                                  description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                  nullable: true
+                                  type: boolean
+                                quote:
+                                  description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                  nullable: true
+                                  type: string
+                                requireFields:
+                                  description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                  nullable: true
+                                  type: boolean
+                              type: object
                             format:
                               description: "How values are encoded: `Json`, `Avro`, `Protobuf`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
                               enum:
@@ -1367,6 +2050,124 @@ spec:
                               description: "The group that offsets are committed to after each checkpoint, for lag dashboards. A local run commits none. Default: `streamjob.<namespace>.<job>.<source>`."
                               nullable: true
                               type: string
+                            keyFormat:
+                              description: Reads columns from keys that are records.
+                              nullable: true
+                              properties:
+                                avroSchema:
+                                  description: "The Avro schema of the keys, as JSON text. Default, with a registry: each key's own, or one that is made from the columns."
+                                  nullable: true
+                                  type: string
+                                columns:
+                                  description: "In a source: the columns that the key fills. A sink names them in `key`."
+                                  x-kubernetes-preserve-unknown-fields: true
+                                delimiter:
+                                  description: "The character between CSV fields. Default: a comma."
+                                  maxLength: 2
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                flinkFormat:
+                                  description: Spells the key's JSON or CSV as Apache Flink does.
+                                  nullable: true
+                                  properties:
+                                    allowComments:
+                                      description: "In a source of CSV: lines and messages that start with `#` are passed over. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    arrayDelimiter:
+                                      description: "In CSV: the text between the elements of an ARRAY or the fields of a ROW. Default: `;`."
+                                      nullable: true
+                                      type: string
+                                    ignoreParseErrors:
+                                      description: "In a source of JSON, CSV or messages: a value that does not fit its column is null, and a record that cannot be read is passed over. Neither is a bad record. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    isoTimestamps:
+                                      description: "In a sink of JSON: a timestamp has a `T` before its time. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    nullFolder:
+                                      description: "For files: the value in the name of a folder for null, or for blank text. Default: `__DEFAULT_PARTITION__`."
+                                      nullable: true
+                                      type: string
+                                    nullLiteral:
+                                      description: "In CSV: the text that stands for null. Default: an empty field, which in a TEXT column is read as empty text."
+                                      nullable: true
+                                      type: string
+                                    omitNulls:
+                                      description: "In a sink of JSON: a field that is null is left out. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    plainDecimals:
+                                      description: "In a sink of JSON or CSV: a DECIMAL is written as `100.00`, and not as `1E+2`. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                    quote:
+                                      description: "In CSV: the ASCII character that quotes a field, or `\"\"` for none. Default: a double quote."
+                                      nullable: true
+                                      type: string
+                                    requireFields:
+                                      description: "In a source of JSON: a record that lacks a field of the schema is a bad record. Default: false."
+                                      nullable: true
+                                      type: boolean
+                                  type: object
+                                format:
+                                  description: "`Json`, `Avro`, `Csv`, or `Raw` for one TEXT or BYTEA column. Default: Json."
+                                  enum:
+                                  - Json
+                                  - Avro
+                                  - Protobuf
+                                  - Csv
+                                  - Raw
+                                  - null
+                                  nullable: true
+                                  type: string
+                                inValue:
+                                  description: "Whether the value holds those columns too. Default: true."
+                                  nullable: true
+                                  type: boolean
+                                prefix:
+                                  description: >-
+                                    What the names of those columns start with, and the names of the key's fields
+                                    do not.
+                                  nullable: true
+                                  type: string
+                                registry:
+                                  description: The schema registry of the keys. Its `subject` is by default `<topic>-key`.
+                                  nullable: true
+                                  properties:
+                                    message:
+                                      description: >-
+                                        The Protobuf message that gives a source its columns, such as `shop.Order`, if
+                                        the subject has several.
+                                      nullable: true
+                                      type: string
+                                    secretName:
+                                      description: >-
+                                        A Secret with `username` and `password` or with a bearer `token`, and `ca.crt`,
+                                        `tls.crt` and `tls.key` for TLS.
+                                      nullable: true
+                                      type: string
+                                    subject:
+                                      description: "The subject that gives a source its columns, or under which a sink registers its schema. Default: `<topic>-value`."
+                                      maxLength: 1024
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    url:
+                                      description: Its address, such as `https://registry:8081`.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      type: string
+                                  required:
+                                  - url
+                                  type: object
+                              type: object
+                            latestWithoutOffset:
+                              description: "With `startFrom: Group`: whether a partition without an offset of the group starts at its end. Default: false."
+                              nullable: true
+                              type: boolean
                             mskIam:
                               description: Logs in to Amazon MSK with the pod's AWS identity.
                               nullable: true
@@ -1495,11 +2296,42 @@ spec:
                           required:
                           - brokers
                           type: object
+                        lookup:
+                          description: >-
+                            Makes it a table that a `JOIN ... FOR SYSTEM_TIME AS OF` asks for rows by key,
+                            and not a stream. For postgres and file.
+                          nullable: true
+                          properties:
+                            cacheKeys:
+                              description: "For postgres: the most keys whose rows are cached. Default: 100000."
+                              format: int64
+                              maximum: 4294967295
+                              minimum: 0.0
+                              nullable: true
+                              type: integer
+                            cacheMissing:
+                              description: "For postgres: whether it is cached that a key has no row. Default: true."
+                              nullable: true
+                              type: boolean
+                            cacheTtl:
+                              description: "A key is asked for again, or a file read again, once its answer is this old. With 0s every batch asks. Default: 1m for postgres, and never for a file."
+                              maxLength: 40
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                                  PT1M
+                                rule: >-
+                                  self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                                  *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                                  *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                          type: object
                         name:
                           description: The name by which SQL reads it, and under which its positions are kept.
                           type: string
                         postgres:
-                          description: "Reads a PostgreSQL table: its changes, or its rows in the order of one column."
+                          description: "Reads a PostgreSQL table: its rows once, its new rows, or its changes."
                           nullable: true
                           properties:
                             changes:
@@ -1507,10 +2339,7 @@ spec:
                               nullable: true
                               type: boolean
                             cursorColumn:
-                              description: >-
-                                An indexed column that is never null. Its values must grow with time, as those
-                                of a sequence or of `now()` do. Rows are read once no open transaction can commit
-                                a lower value. It is needed unless `changes` is set.
+                              description: "An indexed column that is never null. Its values must grow with time, as those of a sequence or of `now()` do. Rows are read once no open transaction can commit a lower value. It is needed with `watch`. Default: the table is read once, in the order of its primary key."
                               type: string
                             publication:
                               description: "With `changes`: the publication that has the table. It is created if it is missing and the role may. Default: `streamjob_<table>_<hash>`."
@@ -1552,12 +2381,17 @@ spec:
                         schema:
                           description: "Its columns, as in CREATE TABLE: `id TEXT NOT NULL, ms BIGINT, seen AS to_timestamp_millis(ms)`. Default: those that the registry, the file or the table has."
                           type: string
+                        waitFor:
+                          description: >-
+                            The source, or list of sources, whose first snapshot must be read before this
+                            one is.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       type: object
                       x-kubernetes-validations:
-                      - message: set exactly one of file, kafka and postgres
-                        rule: "[has(self.file), has(self.kafka), has(self.postgres)].exists_one(given, given)"
+                      - message: set exactly one of file, kafka, postgres and datagen
+                        rule: "[has(self.file), has(self.kafka), has(self.postgres), has(self.datagen)].exists_one(given, given)"
                     maxItems: 32
                     minItems: 1
                     type: array
@@ -1586,6 +2420,19 @@ spec:
                         - message: must be at least 1Mi
                           rule: "!self.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|k|M|G|T)$') || !quantity(self).isLessThan(quantity('1Mi'))"
                     type: object
+                  stateTtl:
+                    description: "The `stateTtl` of each SQL step that sets none. Default: never."
+                    maxLength: 40
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                        PT1M
+                      rule: >-
+                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
                   steps:
                     default: []
                     description: Transformations, in order. Each reads sources and earlier steps by name.
@@ -1722,7 +2569,7 @@ spec:
                           nullable: true
                           type: string
                         stateTtl:
-                          description: "Forgets a key that had no record for this long, by the clock. For a GROUP BY without a window, or a function with `keyBy`. Default: never."
+                          description: "Forgets a key that had no record for this long, by the clock, and a row of a join that is this old. For state that no watermark frees. Default: the pipeline's for SQL, and never for a function."
                           maxLength: 40
                           nullable: true
                           type: string
@@ -1745,6 +2592,10 @@ spec:
                     x-kubernetes-validations:
                     - message: each step needs a name of its own
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
+                  timeZone:
+                    description: "With `dialect: Flink`: the zone of TIMESTAMP_LTZ values, such as `Europe/Berlin`. Default: UTC."
+                    nullable: true
+                    type: string
                 required:
                 - sinks
                 - sources

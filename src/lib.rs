@@ -11,10 +11,11 @@ pub mod cli;
 /// The resources and the messages that carry them: types, defaults and validation. No I/O.
 pub mod api {
     pub use streamjob_api::{
-        CheckpointSummary, Checkpointing, Companion, Delivery, Duration, EnvVar, Envelope, EventTime, Failure,
-        FailureRecord, FileSink, FileSource, Flink, FlinkProcess, Function, Hold, IcebergOauth, IcebergSigv4,
-        IcebergSink, InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaOauth, KafkaSink, KafkaSource, MskIam,
-        Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, ParquetCompression, Phase, Pipeline,
+        BlackholeSink, CheckpointSummary, Checkpointing, Companion, DatagenField, DatagenKind, DatagenNumber,
+        DatagenSource, Delivery, Dialect, Duration, EnvVar, Envelope, EventTime, Failure, FailureRecord, FileSink,
+        FileSource, Flink, FlinkFormat, FlinkProcess, Function, Hold, IcebergOauth, IcebergSigv4, IcebergSink,
+        InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaKeyFormat, KafkaOauth, KafkaSink, KafkaSource, Lookup,
+        MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, ParquetCompression, Phase, Pipeline,
         PostgresSink, PostgresSource, Program, Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy,
         Restore, RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink,
         SinkEnvelope, Size, SkipLimit, Source, Spec, StartFrom, StateSettings, Status, StdoutSink, Step, StopAt,

@@ -10,7 +10,7 @@ use super::{error::Error, manifest, output::print};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The manifest
+    /// The manifest, or a script of Flink SQL
     file: PathBuf,
     /// Also check that FILE can resume from the checkpoints of this earlier manifest
     #[arg(long, value_name = "OLD")]
@@ -25,8 +25,9 @@ enum Outcome {
 }
 
 pub fn check(arguments: &Arguments) -> Result<(), Error> {
-    let earlier = arguments.against.as_deref().map(manifest::read).transpose()?;
-    for job in manifest::read(&arguments.file)? {
+    let jobs = manifest::read(&arguments.file)?;
+    let earlier = arguments.against.as_deref().map(|path| manifest::read_earlier(path, &jobs)).transpose()?;
+    for job in jobs {
         let (name, spec) = (job.name_any(), &job.spec);
         let refuse = |problem: String| Error::Input(format!("{}: {problem}", arguments.file.display()));
         let strategy = StrategyInForce::choose(spec.restart_strategy.as_ref(), None, spec.checkpointing.is_some());
@@ -43,6 +44,12 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
             print(&format!(
                 "note: its steps and sinks are checked when it starts, since source `{source}` leaves its columns or its key to be found\n"
             ))?;
+        }
+        #[cfg(feature = "pipeline")]
+        for warning in spec.pipeline.iter().flat_map(streamjob_engine::Pipelines::warnings) {
+            let is_script = super::input::is_script(&arguments.file);
+            let warning = if is_script { streamjob_engine::script::with_script_terms(&warning) } else { warning };
+            print(&format!("warning: {warning}\n"))?;
         }
         if let Some(earlier) = &earlier {
             // A renamed job finds the old one's state through a savepoint.

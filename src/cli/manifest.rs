@@ -1,34 +1,41 @@
 //! Reading a manifest file.
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
 use streamjob_api::{Invalid, StreamJob, parse, require};
+#[cfg(feature = "pipeline")]
+use streamjob_engine::script::JobName;
 
-use super::error::Error;
+#[cfg(feature = "pipeline")]
+use super::script;
+use super::{error::Error, input};
 
-/// The API server stores nothing much larger.
-const MAX_BYTES: u64 = 1 << 20;
-
-/// The valid jobs in a YAML or JSON file: at least one. Documents of other kinds are passed over.
+/// The valid jobs in a YAML or JSON file, or that of a script: at least one. Documents of other kinds are passed over.
 pub fn read(path: &Path) -> Result<Vec<StreamJob>, Error> {
-    let refuse = |problem: String| Error::Input(format!("{}: {problem}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| refuse(error.to_string()))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(refuse("a manifest may have at most 1 MiB".into()));
+    #[cfg(feature = "pipeline")]
+    if input::is_script(path) {
+        let imported = script::read(path, None)?;
+        script::print_notes(path, &imported.notes);
+        return Ok(vec![imported.job]);
     }
-    let text = String::from_utf8(bytes).map_err(|_| refuse("not UTF-8; save it as UTF-8".into()))?;
-    // No snippet in the error: the lines around it may be a Secret's.
-    let options = serde_saphyr::options! { with_snippet: false };
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| refuse(error.to_string()))?;
+    let refuse = |problem: String| input::refuse(path, problem);
+    let documents = input::documents(path, &input::text(path)?)?;
     let jobs = documents.iter().filter(|document| document["kind"] == *StreamJob::kind(&()));
     let jobs: Vec<_> = jobs.map(job).collect::<Result<_, _>>().map_err(|invalid| refuse(invalid.to_string()))?;
-    if jobs.is_empty() { Err(refuse("no document has `kind: StreamJob`".into())) } else { Ok(jobs) }
+    let advice = if documents.iter().any(Value::is_string) { "; a script's name must end in .sql" } else { "" };
+    if jobs.is_empty() { Err(refuse(format!("no document has `kind: StreamJob`{advice}"))) } else { Ok(jobs) }
+}
+
+/// The jobs of which `jobs` are an edit. A script that names no job is taken for an earlier form of the first.
+#[cfg_attr(not(feature = "pipeline"), expect(unused_variables))]
+pub fn read_earlier(path: &Path, jobs: &[StreamJob]) -> Result<Vec<StreamJob>, Error> {
+    #[cfg(feature = "pipeline")]
+    if let Some(job) = jobs.first().filter(|_| input::is_script(path)) {
+        return Ok(vec![script::read(path, Some(JobName::ByDefault(&job.name_any())))?.job]);
+    }
+    read(path)
 }
 
 /// The only job in a file.

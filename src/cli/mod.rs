@@ -2,6 +2,9 @@
 
 mod check;
 mod error;
+#[cfg(feature = "pipeline")]
+mod import;
+mod input;
 mod inspect;
 #[cfg(feature = "pipeline")]
 mod inspect_state;
@@ -10,6 +13,8 @@ mod logging;
 mod manifest;
 mod output;
 mod run;
+#[cfg(feature = "pipeline")]
+mod script;
 mod words;
 
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
@@ -41,6 +46,9 @@ enum Command {
     Run(run::Arguments),
     /// Validate a manifest and its SQL, and print the restart strategy in force
     Check(check::Arguments),
+    /// Print the manifest for a script of Flink SQL, or for a FlinkDeployment
+    #[cfg(feature = "pipeline")]
+    Import(import::Arguments),
     /// List and verify the checkpoints in a bucket or a folder, or print a step's state
     Inspect(inspect::Arguments),
     #[command(flatten)]
@@ -97,6 +105,8 @@ async fn execute(command: Command) -> Result<ExitCode, Error> {
         Command::Run(arguments) => return run::run(arguments).await,
         Command::Worker => return Ok(worker::serve(pipelines()).await),
         Command::Check(arguments) => check::check(&arguments)?,
+        #[cfg(feature = "pipeline")]
+        Command::Import(arguments) => import::import(&arguments)?,
         Command::Inspect(arguments) => inspect::inspect(arguments).await?,
         Command::Kubectl(verb) => verb.execute().await?,
         Command::Completion { shell } => {

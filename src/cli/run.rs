@@ -5,14 +5,16 @@ use std::{
     process::ExitCode,
 };
 
-use streamjob_api::{Duration, Phase};
+use streamjob_api::{Duration, Invalid, Phase, StreamJob};
 use streamjob_control::local;
 
-use super::{error::Error, manifest};
+#[cfg(feature = "pipeline")]
+use super::script;
+use super::{error::Error, input, manifest};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The manifest
+    /// The manifest, or a script of Flink SQL
     file: PathBuf,
     /// Where checkpoints and status are kept between runs
     #[arg(long, value_name = "DIR", default_value = ".streamjob")]
@@ -47,7 +49,27 @@ fn secret(text: &str) -> Result<(String, PathBuf), String> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
-    let resource = manifest::read_one(&arguments.file)?;
+    let path = arguments.file.clone();
+    #[cfg(feature = "pipeline")]
+    if input::is_script(&path) {
+        let imported = script::read(&path, None)?;
+        script::print_notes(&path, &imported.notes);
+        let folders = (!imported.secrets.0.is_empty()).then(|| script::SecretFolders::write(&imported.secrets));
+        let folders =
+            folders.transpose().map_err(|error| Error::Other(format!("cannot write the Secrets: {error}")))?;
+        // Of two with one name, the user's own is the later, and counts.
+        let secrets = folders.iter().flat_map(|folders| folders.by_name.clone()).chain(arguments.secrets).collect();
+        let refuse = |invalid| script::refuse(&path, &imported.locate(&invalid));
+        return run_job(imported.job.clone(), Arguments { secrets, ..arguments }, refuse).await;
+    }
+    run_job(manifest::read_one(&path)?, arguments, |invalid| input::refuse(&path, invalid)).await
+}
+
+async fn run_job(
+    resource: StreamJob,
+    arguments: Arguments,
+    refuse: impl Fn(Invalid) -> Error,
+) -> Result<ExitCode, Error> {
     if arguments.silence < Duration::from_secs(1) {
         return Err(Error::Input("--silence must be 1s or more".into()));
     }
@@ -67,7 +89,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     match local::run(resource, options).await {
         Ok(Phase::Failed) => Ok(ExitCode::FAILURE),
         Ok(_) => Ok(ExitCode::SUCCESS),
-        Err(local::Error::Invalid(invalid)) => Err(Error::Input(format!("{}: {invalid}", arguments.file.display()))),
+        Err(local::Error::Invalid(invalid)) => Err(refuse(invalid)),
         Err(error) => Err(Error::other(error)),
     }
 }

@@ -5,7 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BucketService, Duration, Invalid, Names, Protobuf, Size, Storage, require};
+use super::{
+    BucketService, Duration, FlinkFormat, Invalid, Names, Protobuf, Size, Storage, flink_format::FormatUse, require,
+};
 
 /// Files in a folder or a bucket.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +36,8 @@ pub struct FileSource {
     pub protobuf: Option<Protobuf>,
     /// Text that stands for null, such as `NA`. An empty CSV field is always null.
     pub null_value: Option<String>,
+    /// Reads values and folders as Apache Flink does. Write `flinkFormat: {}` for its defaults.
+    pub flink_format: Option<FlinkFormat>,
     /// Paces the whole source, for replays. Default: as fast as the job goes.
     #[schemars(range(min = 1))]
     pub rows_per_second: Option<u32>,
@@ -80,6 +84,8 @@ pub struct FileSink {
     pub header: Option<bool>,
     /// The type of the messages in `Protobuf` files, each of which follows its length as a varint.
     pub protobuf: Option<Protobuf>,
+    /// Writes values and folders as Apache Flink does. Write `flinkFormat: {}` for its defaults.
+    pub flink_format: Option<FlinkFormat>,
     /// The columns whose values name the folders, as in `day=2026-03-01/`. They are left out of the files.
     pub partition_by: Option<Names>,
     /// How long rows may wait, across checkpoints, for more rows of their file. Default: 15m with `rollSize`, and
@@ -130,6 +136,9 @@ pub struct SuccessFile {
     pub length: Option<Duration>,
     /// The zone whose clock `start` and `length` go by, such as `Europe/Berlin`. Default: UTC.
     pub time_zone: Option<String>,
+    /// Goes by the clock in place of the watermark: a folder is marked once this long has passed since a worker first
+    /// had a row for it. It takes none of the other fields.
+    pub after: Option<Duration>,
 }
 
 pub fn is_bucket(path: &str) -> bool {
@@ -164,6 +173,9 @@ impl FileSource {
         require(self.rows_per_second != Some(0), format!("{field}.rowsPerSecond"), "must be 1 or more")?;
         let may_be_csv = matches!(self.format, None | Some(InputFormat::Csv));
         validate_csv(may_be_csv, self.delimiter.as_deref(), self.header, field)?;
+        let is_json = matches!(self.format, None | Some(InputFormat::Json));
+        let used = FormatUse { is_source: true, is_file: true, is_json, is_csv: may_be_csv };
+        self.flink_format.iter().try_for_each(|flink| flink.validate(used, field))?;
         let has_types = matches!(self.format, Some(InputFormat::Parquet | InputFormat::Avro | InputFormat::Protobuf));
         require(self.null_value.is_none() || !has_types, format!("{field}.nullValue"), "goes with Csv, Json or Raw")?;
         validate_protobuf(self.format == Some(InputFormat::Protobuf), self.protobuf.as_ref(), field)
@@ -219,7 +231,16 @@ impl FileSink {
             format!("{field}.successFile"),
             "successFile goes with partitionBy",
         )?;
-        validate_csv(self.format == Some(OutputFormat::Csv), self.delimiter.as_deref(), self.header, field)?;
+        let by_clock = |marks: &SuccessFile| SuccessFile { after: marks.after, ..Default::default() };
+        require(
+            self.success_file.as_ref().is_none_or(|marks| marks.after.is_none() || *marks == by_clock(marks)),
+            format!("{field}.successFile.after"),
+            "goes by the clock, and start, length and timeZone by the watermark; remove one or the other",
+        )?;
+        let [is_json, is_csv] = [OutputFormat::Json, OutputFormat::Csv].map(|it| self.format.unwrap_or_default() == it);
+        let used = FormatUse { is_source: false, is_file: true, is_json, is_csv };
+        self.flink_format.iter().try_for_each(|flink| flink.validate(used, field))?;
+        validate_csv(is_csv, self.delimiter.as_deref(), self.header, field)?;
         validate_protobuf(self.format == Some(OutputFormat::Protobuf), self.protobuf.as_ref(), field)
     }
 }

@@ -1,15 +1,19 @@
 //! A Kafka topic, as a source and as a sink.
 
 mod encoding;
+mod key_format;
 
 use std::collections::BTreeMap;
 
 pub use encoding::{KafkaEncoding, KafkaFormat, SchemaRegistry};
+pub use key_format::KafkaKeyFormat;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, KafkaOauth, MskIam, Names, Protobuf, Timestamp, kafka_client::validate_client, require};
+use super::{
+    FlinkFormat, Invalid, KafkaOauth, MskIam, Names, Protobuf, Timestamp, kafka_client::validate_client, require,
+};
 
 /// Topics, whose messages each give a row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +37,8 @@ pub struct KafkaSource {
         "message": "must be Earliest, Latest, Group or a time such as 2025-01-31T00:00:00Z",
     }]))]
     pub start_from: Option<String>,
+    /// With `startFrom: Group`: whether a partition without an offset of the group starts at its end. Default: false.
+    pub latest_without_offset: Option<bool>,
     /// Ends the source, so that the job completes: `Latest`, the ends of the partitions when the job first
     /// started, or a time, at which each partition's first message from then on is not read. Default: never.
     #[schemars(length(max = 64))]
@@ -50,6 +56,10 @@ pub struct KafkaSource {
     pub delimiter: Option<String>,
     /// Text that stands for null in CSV, such as `NA`. An empty field is always null.
     pub null_value: Option<String>,
+    /// Reads values as Apache Flink does. Write `flinkFormat: {}` for its defaults.
+    pub flink_format: Option<FlinkFormat>,
+    /// Reads columns from keys that are records.
+    pub key_format: Option<KafkaKeyFormat>,
     /// The group that offsets are committed to after each checkpoint, for lag dashboards. A local
     /// run commits none.
     /// Default: `streamjob.<namespace>.<job>.<source>`.
@@ -82,6 +92,11 @@ pub struct KafkaColumns {
     pub timestamp: Option<String>,
     /// Columns by the name of a header: `{trace-id: trace}`. They are read as the key is.
     pub headers: Option<BTreeMap<String, String>>,
+    /// A MAP column, of TEXT to TEXT or BYTEA, for all headers.
+    pub header_map: Option<String>,
+    /// For Debezium events in JSON: columns by the path of a field beside the row, as in `{source.ts_ms: changed}`. A
+    /// TIMESTAMP column takes it as milliseconds.
+    pub event: Option<BTreeMap<String, String>>,
 }
 
 /// A topic that gets each row as a message, and each delete as a tombstone.
@@ -109,6 +124,14 @@ pub struct KafkaSink {
     /// The character between CSV fields. Default: a comma.
     #[schemars(length(min = 1, max = 2))]
     pub delimiter: Option<String>,
+    /// Writes values as Apache Flink does. Write `flinkFormat: {}` for its defaults.
+    pub flink_format: Option<FlinkFormat>,
+    /// Writes the columns of `key` as a record, also if there is only one.
+    pub key_format: Option<KafkaKeyFormat>,
+    /// A TIMESTAMP column that gives the message its time, and is left out of the value. Default: the time of sending.
+    pub timestamp: Option<String>,
+    /// A MAP column, of TEXT to TEXT or BYTEA, whose entries become headers. It is left out of the value.
+    pub header_map: Option<String>,
     /// With `delivery: ExactlyOnce`, the compacted topic that records what was published. Jobs may
     /// share it. Default: `streamjob-markers`.
     #[schemars(length(min = 1, max = 249))]
@@ -162,6 +185,7 @@ impl KafkaSource {
             protobuf: self.protobuf.as_ref(),
             registry: self.registry.as_ref(),
             delimiter: self.delimiter.as_deref(),
+            flink: self.flink_format.as_ref(),
         }
     }
 
@@ -230,6 +254,11 @@ impl KafkaSource {
             format!("{field}.startFrom"),
             "must be Earliest, Latest, Group or a time such as 2025-01-31T00:00:00Z",
         )?;
+        require(
+            self.latest_without_offset.is_none() || self.start() == Some(StartFrom::Group),
+            format!("{field}.latestWithoutOffset"),
+            "goes with `startFrom: Group`",
+        )?;
         let stop_at = format!("{field}.stopAt");
         require(
             self.stop_at.is_none() || self.stop().is_some(),
@@ -246,7 +275,19 @@ impl KafkaSource {
 
     pub(super) fn validate_encoding(&self, is_debezium: bool, field: &str) -> Result<(), Invalid> {
         let encoding = self.encoding();
-        encoding.validate(is_debezium, field)?;
+        encoding.validate(true, is_debezium, field)?;
+        require(
+            self.columns.as_ref().is_none_or(|it| it.event.is_none())
+                || is_debezium && encoding.format == KafkaFormat::Json,
+            format!("{field}.columns.event"),
+            "goes with `envelope: Debezium` and format: Json",
+        )?;
+        if let Some(key) = &self.key_format {
+            require(!is_debezium, format!("{field}.keyFormat"), "a Debezium event holds its whole row; remove it")?;
+            key.validate(true, key.columns.as_deref().unwrap_or_default(), field)?;
+            let is_shared = key.registry.iter().zip(&self.registry).all(|(own, other)| own.url == other.url);
+            require(is_shared, format!("{field}.keyFormat.registry.url"), "must be that of the values' registry")?;
+        }
         require(
             self.null_value.is_none() || encoding.format == KafkaFormat::Csv,
             format!("{field}.nullValue"),
@@ -295,11 +336,14 @@ impl KafkaSink {
             protobuf: self.protobuf.as_ref(),
             registry: self.registry.as_ref(),
             delimiter: self.delimiter.as_deref(),
+            flink: self.flink_format.as_ref(),
         }
     }
 
     pub(super) fn validate_encoding(&self, is_debezium: bool, field: &str) -> Result<(), Invalid> {
-        self.encoding().validate(is_debezium, field)?;
+        self.encoding().validate(false, is_debezium, field)?;
+        let columns = self.key.as_deref().unwrap_or_default();
+        self.key_format.iter().try_for_each(|key| key.validate(false, columns, field))?;
         require(
             self.registry.as_ref().is_none_or(|registry| registry.message.is_none()),
             format!("{field}.registry.message"),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Envelope, Invalid, OnError, Sink, Source, StateSettings, Step, require};
+use super::{Duration, Envelope, Invalid, OnError, Sink, Source, StateSettings, Step, require};
 
 /// The port of a pod's first function. The others follow it.
 const FIRST_FUNCTION_PORT: u16 = 7100;
@@ -14,6 +14,10 @@ const FIRST_FUNCTION_PORT: u16 = 7100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pipeline {
+    /// The SQL of its schemas and steps. Default: DataFusion.
+    pub dialect: Option<Dialect>,
+    /// With `dialect: Flink`: the zone of TIMESTAMP_LTZ values, such as `Europe/Berlin`. Default: UTC.
+    pub time_zone: Option<String>,
     /// Where records come from.
     #[schemars(length(min = 1, max = 32))]
     pub sources: Vec<Source>,
@@ -30,6 +34,15 @@ pub struct Pipeline {
     pub on_error: Option<OnError>,
     /// The memory and disk that each worker may use for state.
     pub state: Option<StateSettings>,
+    /// The `stateTtl` of each SQL step that sets none. Default: never.
+    pub state_ttl: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Dialect {
+    #[default]
+    DataFusion,
+    Flink,
 }
 
 /// A user's container that runs beside each worker.
@@ -47,9 +60,11 @@ impl Pipeline {
     pub fn secret_names(&self) -> Vec<&str> {
         let sources = self.sources.iter().filter_map(Source::secret_name);
         let sinks = self.all_sinks().filter_map(|(_, sink)| sink.secret_name());
-        let read = self.sources.iter().filter_map(|source| source.kafka.as_ref()?.registry.as_ref());
-        let written = self.all_sinks().filter_map(|(_, sink)| sink.kafka.as_ref()?.registry.as_ref());
-        let registries = read.chain(written).filter_map(|registry| registry.secret_name.as_deref());
+        let read = self.sources.iter().filter_map(|it| it.kafka.as_ref().map(|it| (&it.registry, &it.key_format)));
+        let written = self.all_sinks().filter_map(|(_, it)| it.kafka.as_ref().map(|it| (&it.registry, &it.key_format)));
+        let registries = read.chain(written).flat_map(|(of_values, key)| {
+            of_values.iter().chain(key.iter().flat_map(|key| &key.registry)).filter_map(|it| it.secret_name.as_deref())
+        });
         sources.chain(sinks).chain(registries).collect()
     }
 
@@ -93,6 +108,12 @@ impl Pipeline {
         require(self.steps.len() <= 64, "spec.pipeline.steps", "must list at most 64 steps")?;
         require((1..=32).contains(&self.sinks.len()), "spec.pipeline.sinks", "must list 1 to 32 sinks")?;
         self.state.iter().try_for_each(StateSettings::validate)?;
+        require(self.state_ttl != Some(Duration::ZERO), "spec.pipeline.stateTtl", "must be more than 0s")?;
+        require(
+            self.time_zone.is_none() || self.dialect == Some(Dialect::Flink),
+            "spec.pipeline.timeZone",
+            "goes with `dialect: Flink`; in this dialect, name the zone in the SQL",
+        )?;
 
         let mut tables = TakenNames::default();
         for (index, source) in self.sources.iter().enumerate() {
@@ -103,6 +124,7 @@ impl Pipeline {
                 kafka.validate_encoding(source.envelope == Some(Envelope::Debezium), &format!("{field}.kafka"))?;
             }
         }
+        super::wait_for::validate(&self.sources)?;
         for (index, step) in self.steps.iter().enumerate() {
             let field = format!("spec.pipeline.steps[{index}]");
             tables.add(&step.name, &field)?;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Invalid, Names, require};
 
-/// A table whose changes are read, or its rows in the order of one column.
+/// A table that is read once, or in the order of one column, or whose changes are read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PostgresSource {
@@ -22,7 +22,7 @@ pub struct PostgresSource {
     pub table: String,
     /// An indexed column that is never null. Its values must grow with time, as those of a sequence
     /// or of `now()` do. Rows are read once no open transaction can commit a lower value. It is needed
-    /// unless `changes` is set.
+    /// with `watch`. Default: the table is read once, in the order of its primary key.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cursor_column: String,
     /// Reads a snapshot of the table and then its inserts, updates and deletes, by logical replication.
@@ -63,6 +63,7 @@ impl PostgresSource {
     pub(super) fn origin(&self) -> String {
         match self.changes {
             Some(true) => format!("the changes of the table {}", self.table),
+            _ if self.cursor_column.is_empty() => format!("the rows of the table {}", self.table),
             _ => format!("the table {} by {}", self.table, self.cursor_column.to_ascii_lowercase()),
         }
     }
@@ -74,7 +75,11 @@ impl PostgresSource {
         if self.changes != Some(true) {
             require(self.slot.is_none(), slot, "goes with `changes: true`")?;
             require(self.publication.is_none(), publication, "goes with `changes: true`")?;
-            return require(!self.cursor_column.is_empty(), cursor, "must name a column, unless `changes` is true");
+            return require(
+                self.watch != Some(true) || !self.cursor_column.is_empty(),
+                cursor,
+                "must name a column, by which `watch` finds the new rows",
+            );
         }
         require(
             self.cursor_column.is_empty(),

@@ -3,15 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FileSink, IcebergSink, Invalid, KafkaSink, PostgresSink, SinkEnvelope, is_bucket, require};
+use super::{FileSink, IcebergSink, Invalid, KafkaSink, Names, PostgresSink, SinkEnvelope, is_bucket, require};
 
 /// A destination for rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout)].exists_one(given, given)",
-        "message": "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`",
+        "rule": "[has(self.file), has(self.postgres), has(self.kafka), has(self.iceberg), has(self.stdout), has(self.blackhole)].exists_one(given, given)",
+        "message": "set exactly one of file, postgres, kafka, iceberg, `stdout: {}` and `blackhole: {}`",
     },
     {
         "rule": "!has(self.delivery) || self.delivery == 'AtLeastOnce' || !has(self.stdout)",
@@ -30,6 +30,8 @@ pub struct Sink {
     /// `Debezium` writes each change of the result as `before`, `after` and `op`. Default: rows as they are,
     /// where a key's later row replaces its earlier one.
     pub envelope: Option<SinkEnvelope>,
+    /// The column, or list of columns, in which a null makes the row a bad record.
+    pub not_null: Option<Names>,
     /// Writes files.
     pub file: Option<FileSink>,
     /// Appends to a PostgreSQL table, or upserts by a key.
@@ -40,6 +42,8 @@ pub struct Sink {
     pub iceberg: Option<IcebergSink>,
     /// Prints JSON Lines, at least once. Write `stdout: {}`.
     pub stdout: Option<StdoutSink>,
+    /// Discards the rows of any result. Write `blackhole: {}`.
+    pub blackhole: Option<BlackholeSink>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,8 +54,17 @@ pub enum Delivery {
 
 /// The worker's standard output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StdoutSink {
+    /// Prints each row as Apache Flink's print connector does, after this text: `+I[1, Ada]`, and with
+    /// `envelope: Debezium` also `-U`, `+U` and `-D`. Write `""` for no text. Default: JSON Lines.
+    pub flink_prefix: Option<String>,
+}
+
+/// No destination.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct StdoutSink {}
+pub struct BlackholeSink {}
 
 impl Sink {
     pub fn secret_name(&self) -> Option<&str> {
@@ -90,7 +103,7 @@ impl Sink {
 
     #[doc(hidden)]
     pub fn needs_watermark(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| file.success_file.is_some())
+        self.file.as_ref().is_some_and(|file| file.success_file.as_ref().is_some_and(|it| it.after.is_none()))
     }
 
     /// Whether `delivery: ExactlyOnce` is written out, as a Kafka sink needs it to be.
@@ -106,16 +119,22 @@ impl Sink {
             self.kafka.is_some(),
             self.iceberg.is_some(),
             self.stdout.is_some(),
+            self.blackhole.is_some(),
         ];
         require(
             kinds.iter().filter(|set| **set).count() == 1,
             field,
-            "set exactly one of file, postgres, kafka, iceberg and `stdout: {}`",
+            "set exactly one of file, postgres, kafka, iceberg, `stdout: {}` and `blackhole: {}`",
         )?;
         require(
             !self.asks_exactly_once() || self.stdout.is_none(),
             format!("{field}.delivery"),
             "stdout delivers AtLeastOnce; only file, postgres, kafka and iceberg can be ExactlyOnce",
+        )?;
+        require(
+            self.blackhole.is_none() || self.delivery.is_none() && self.envelope.is_none(),
+            format!("{field}.blackhole"),
+            "writes nothing, so it takes neither `delivery` nor `envelope`; remove them",
         )?;
         require(
             self.envelope.is_none() || self.postgres.is_none() && self.iceberg.is_none(),

@@ -3,14 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Envelope, FileSource, Invalid, KafkaSource, Names, PostgresSource, StartFrom, require};
+use super::{
+    DatagenSource, Duration, Envelope, FileSource, Invalid, KafkaSource, Lookup, Names, PostgresSource, StartFrom,
+    require,
+};
 
 /// A stream of records.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "[has(self.file), has(self.kafka), has(self.postgres)].exists_one(given, given)",
-    "message": "set exactly one of file, kafka and postgres",
+    "rule": "[has(self.file), has(self.kafka), has(self.postgres), has(self.datagen)].exists_one(given, given)",
+    "message": "set exactly one of file, kafka, postgres and datagen",
 }]))]
 pub struct Source {
     /// The name by which SQL reads it, and under which its positions are kept.
@@ -27,12 +30,19 @@ pub struct Source {
     pub primary_key: Option<Names>,
     /// Which column holds a record's time, for windows.
     pub event_time: Option<EventTime>,
+    /// Makes it a table that a `JOIN ... FOR SYSTEM_TIME AS OF` asks for rows by key, and not a stream. For postgres
+    /// and file.
+    pub lookup: Option<Lookup>,
+    /// The source, or list of sources, whose first snapshot must be read before this one is.
+    pub wait_for: Option<Names>,
     /// Reads files.
     pub file: Option<FileSource>,
     /// Reads Kafka topics.
     pub kafka: Option<KafkaSource>,
-    /// Reads a PostgreSQL table: its changes, or its rows in the order of one column.
+    /// Reads a PostgreSQL table: its rows once, its new rows, or its changes.
     pub postgres: Option<PostgresSource>,
+    /// Generates rows.
+    pub datagen: Option<DatagenSource>,
 }
 
 /// How time advances in a source.
@@ -48,6 +58,9 @@ pub struct EventTime {
     /// A record that is more than this ahead of the clock, or of the newest of its partition, moves no
     /// watermark until the records after it agree. Default: only those 24h ahead of the clock move none.
     pub max_ahead: Option<Duration>,
+    /// Once the source is caught up and has had no record for this long, its time moves on by the clock, so that the
+    /// last windows close. Default: only records move time.
+    pub advance_after: Option<Duration>,
 }
 
 const ONE_TOPIC: &str = "the topic ";
@@ -104,14 +117,52 @@ impl Source {
     }
 
     pub(super) fn validate(&self, field: &str) -> Result<(), Invalid> {
-        let kinds = [self.file.is_some(), self.kafka.is_some(), self.postgres.is_some()];
-        require(kinds.iter().filter(|set| **set).count() == 1, field, "set exactly one of file, kafka and postgres")?;
+        let kinds = [self.file.is_some(), self.kafka.is_some(), self.postgres.is_some(), self.datagen.is_some()];
+        require(
+            kinds.iter().filter(|set| **set).count() == 1,
+            field,
+            "set exactly one of file, kafka, postgres and datagen",
+        )?;
         let max_ahead = self.event_time.as_ref().and_then(|time| time.max_ahead);
         require(max_ahead != Some(Duration::ZERO), format!("{field}.eventTime.maxAhead"), "must be more than 0s")?;
+        let advance_after = self.event_time.as_ref().and_then(|time| time.advance_after);
+        require(
+            advance_after != Some(Duration::ZERO),
+            format!("{field}.eventTime.advanceAfter"),
+            "must be more than 0s",
+        )?;
         self.file.iter().try_for_each(|file| file.validate(&format!("{field}.file")))?;
         self.kafka.iter().try_for_each(|kafka| kafka.validate(&format!("{field}.kafka")))?;
         self.postgres.iter().try_for_each(|postgres| postgres.validate(&format!("{field}.postgres")))?;
+        self.datagen.iter().try_for_each(|datagen| datagen.validate(&format!("{field}.datagen")))?;
+        self.lookup.iter().try_for_each(|lookup| self.validate_lookup(lookup, field))?;
         self.validate_changes(field)
+    }
+
+    fn validate_lookup(&self, lookup: &Lookup, field: &str) -> Result<(), Invalid> {
+        let (file, table) = (self.file.as_ref(), self.postgres.as_ref());
+        require(
+            file.is_some() || table.is_some(),
+            format!("{field}.lookup"),
+            "goes with postgres or file; remove it, and the join keeps the source's rows in its state",
+        )?;
+        let for_streams = [
+            ("envelope", self.envelope.is_some()),
+            ("primaryKey", self.primary_key.is_some()),
+            ("eventTime", self.event_time.is_some()),
+            ("waitFor", self.wait_for.is_some()),
+            ("file.watch", file.is_some_and(|file| file.watch.is_some())),
+            ("file.rowsPerSecond", file.is_some_and(|file| file.rows_per_second.is_some())),
+            ("postgres.changes", table.is_some_and(|table| table.changes == Some(true))),
+            ("postgres.watch", table.is_some_and(|table| table.watch.is_some())),
+            ("postgres.cursorColumn", table.is_some_and(|table| !table.cursor_column.is_empty())),
+        ];
+        for (name, is_set) in for_streams {
+            let problem =
+                "has no use with `lookup`, which is asked by key and not read as a stream; remove one of them";
+            require(!is_set, format!("{field}.{name}"), problem)?;
+        }
+        lookup.validate(file.is_some(), &format!("{field}.lookup"))
     }
 
     fn validate_changes(&self, field: &str) -> Result<(), Invalid> {
@@ -120,7 +171,7 @@ impl Source {
             return require(self.primary_key.is_none(), key, "goes with an envelope, or with PostgreSQL's changes");
         }
         require(
-            self.envelope.is_none() || self.postgres.is_none(),
+            self.envelope.is_none() || self.kafka.is_some() || self.file.is_some(),
             format!("{field}.envelope"),
             "goes with kafka or file; for a table's changes, set `postgres.changes: true`",
         )?;
@@ -128,11 +179,6 @@ impl Source {
             self.envelope.is_none() || self.primary_key.is_some(),
             key,
             "is needed with an envelope, to tell which row a change is about",
-        )?;
-        require(
-            self.event_time.is_none(),
-            format!("{field}.eventTime"),
-            "has no use on changes, since they cannot be grouped by a window; remove it",
         )
     }
 }

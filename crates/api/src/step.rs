@@ -28,8 +28,8 @@ pub struct Step {
     pub sql: Option<String>,
     /// Your own code, which answers HTTP beside each worker.
     pub function: Option<Function>,
-    /// Forgets a key that had no record for this long, by the clock. For a GROUP BY without a
-    /// window, or a function with `keyBy`. Default: never.
+    /// Forgets a key that had no record for this long, by the clock, and a row of a join that is this old. For state
+    /// that no watermark frees. Default: the pipeline's for SQL, and never for a function.
     pub state_ttl: Option<Duration>,
     /// Changed aggregates that go on from the saved values of those that they replace. The function and the
     /// type must be the same. An entry does nothing once the edit is made, so it can stay.

@@ -63,6 +63,11 @@ impl Batch {
         self.with_columns(Arc::new(Schema::empty()), Vec::new())
     }
 
+    /// The same rows with nothing but their positions.
+    pub fn only_positions(&self) -> Result<Self> {
+        Ok(Self { weights: None, read_times: None, ..self.without_columns()? })
+    }
+
     /// Takes a position for each row.
     pub fn with_positions(self, positions: &[Position]) -> Self {
         assert_eq!(positions.len(), self.len());
@@ -262,7 +267,7 @@ mod tests {
         assert_eq!(
             rows(&Batch::decode(&batch.encode().unwrap()).unwrap()),
             [
-                "+1 50 from a row of a GROUP BY",
+                "+1 50 from a computed row",
                 "+1 40 from a-long-file-name.csv line 4",
                 "-1 20 from a-long-file-name.csv line 2"
             ]

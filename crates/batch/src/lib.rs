@@ -14,5 +14,5 @@ pub use cast::cast;
 pub use change::{BEFORE, CHANGE, Change, UNCHANGED, own_columns, source_change_fields};
 pub use nested::{array_of, map_entry, map_of, plain_type};
 pub use position::{NUMBER, PLACE, Position};
-pub use schema::{PRECISION, PRIMARY_KEY, SPELLING, Shape, UNUSED, find_name, nullable, plain, spelling};
+pub use schema::{EVENT_TIME, PRECISION, PRIMARY_KEY, SPELLING, Shape, UNUSED, find_name, nullable, plain, spelling};
 pub use text::{quoted, shorten};

@@ -19,7 +19,7 @@ pub struct Position<'a> {
 impl std::fmt::Display for Position<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.place {
-            "" => f.write_str("a row of a GROUP BY"),
+            "" => f.write_str("a computed row"),
             place => write!(f, "{place} {}", self.number),
         }
     }

@@ -12,6 +12,8 @@ pub const SPELLING: &str = "spelling";
 pub const PRECISION: &str = "precision";
 /// A column of a source of changes has this key in its metadata if it is part of the primary key.
 pub const PRIMARY_KEY: &str = "primary key";
+/// A column of a source has this key in its metadata if the event time is computed from it.
+pub const EVENT_TIME: &str = "event time";
 /// A field of a source's ROW has this key in its metadata if nothing reads it. It is not decoded, and is null.
 pub const UNUSED: &str = "unused";
 

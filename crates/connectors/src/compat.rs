@@ -7,7 +7,7 @@ use streamjob_api::{Failure, Sink, Source};
 use streamjob_batch::Shape;
 use streamjob_worker::workload::{Barrier, Context};
 
-use crate::{BadRecord, Connectors, OpenSink, Positions, Reader, Registry, SharedPolicy, Staged};
+use crate::{BadRecord, Connectors, OpenSink, Positions, ReadOptions, Reader, Registry, SharedPolicy, Staged};
 
 /// One worker's writer and committer as one. Calls never overlap, and come in the order of the stream:
 /// `write`s, `stage`, more `write`s, `publish` of what was staged, more `write`s, `stage`.
@@ -57,7 +57,8 @@ pub async fn open_source(
     positions: Positions,
     context: &Context,
 ) -> Result<Box<dyn Reader>, Failure> {
-    Registry.open_source(source, schema, needed, positions, context).await
+    let options = ReadOptions { schema, needed: needed.to_vec(), positions, is_keyed: false };
+    Registry.open_source(source, options, context).await
 }
 
 /// Opens this worker's writer of `sink`.

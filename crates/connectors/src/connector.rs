@@ -11,7 +11,10 @@ use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
 use streamjob_worker::workload::Context;
 
-use crate::{BadRecord, Discovered, Positions, Reader, SharedPolicy, SinkWriter, Staged, data_loss::Loss};
+pub use crate::contract::ReadOptions;
+use crate::{
+    BadRecord, Discovered, LookupOptions, LookupTable, Reader, SharedPolicy, SinkWriter, Staged, data_loss::Loss,
+};
 
 /// One kind of external system. Its API types, such as `KafkaSource`, are its factories.
 pub trait Connector: Sync {
@@ -53,18 +56,11 @@ pub trait SourceFactory: Sync {
 
     /// Opens this worker's reader, which connects when it is first read.
     fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure>;
-}
 
-/// What a reader is to read.
-pub struct ReadOptions {
-    /// For a source of changes, it ends in the columns that [`streamjob_batch::source_change_fields`] names.
-    pub schema: SchemaRef,
-    /// By column. One that is not needed is not decoded, and comes back as nulls.
-    pub needed: Vec<bool>,
-    /// Those of all workers.
-    pub positions: Positions,
-    /// Whether the source has changes, or the pipeline a keyed function or sink, which must get a key's records in order.
-    pub is_keyed: bool,
+    /// Opens it as a lookup table, which connects when it is first asked.
+    fn open_lookup(&self, source: &Source, _: LookupOptions, _: &Context) -> Result<Box<dyn LookupTable>, Failure> {
+        Err(Invalid::new(&source.name, "cannot be looked up").into())
+    }
 }
 
 #[async_trait]

@@ -38,6 +38,18 @@ pub struct Discovered {
     pub primary_key: Vec<String>,
 }
 
+/// What a reader is to read.
+pub struct ReadOptions {
+    /// For a source of changes, it ends in the columns that [`streamjob_batch::source_change_fields`] names.
+    pub schema: SchemaRef,
+    /// By column. One that is not needed is not decoded, and comes back as nulls.
+    pub needed: Vec<bool>,
+    /// Those of all workers.
+    pub positions: Positions,
+    /// Whether the order of its records matters: to its changes, to the SQL, or to a keyed function or sink.
+    pub is_keyed: bool,
+}
+
 /// Consecutive records of one partition.
 #[derive(Debug)]
 pub struct Chunk {
@@ -65,12 +77,29 @@ pub enum Read {
     Ended,
 }
 
+/// What a reader has yet to return, of the records that its partitions had when it last looked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Backlog {
+    /// Some of its first snapshot: the records that were there when it started.
+    #[default]
+    Snapshot,
+    /// Only records that have come since.
+    Newer,
+    Empty,
+}
+
 /// Reads the partitions of a source that belong to one worker.
 #[async_trait]
 pub trait Reader: Send {
     /// Waits for the next event. It is never cancelled, other than by dropping the reader, and the
     /// reader buffers a bounded amount while it is not called.
     async fn next(&mut self) -> Result<Read, Failure>;
+
+    /// What is left after the events so far. To tell of a change, `next` may return an empty [`Read::Assigned`].
+    #[doc(hidden)]
+    fn backlog(&self) -> Backlog {
+        Backlog::Empty
+    }
 
     /// Whether the first positions depend on when they were asked for. If so, they are committed
     /// in a checkpoint before any chunk is taken.
@@ -85,6 +114,31 @@ pub trait Reader: Send {
 }
 
 pub type CommitListener = Box<dyn Fn(&Positions) + Send + Sync>;
+
+/// What a lookup table is to give.
+pub struct LookupOptions {
+    /// The columns as they are declared.
+    pub schema: SchemaRef,
+    /// By column. One that is not needed may come back as nulls.
+    pub needed: Vec<bool>,
+    /// The columns by which rows are asked for.
+    pub key: Vec<usize>,
+}
+
+/// One worker's access to a lookup table, with its cache.
+#[async_trait]
+pub trait LookupTable: Send {
+    /// The rows whose key is among `keys`, each once and in any order. `keys` has the key's columns, with their types,
+    /// no null and no key twice. An outage is waited out.
+    async fn get(&mut self, keys: RecordBatch) -> Result<Found, Failure>;
+}
+
+pub struct Found {
+    /// With the table's columns as `streamjob_batch::plain` gives them, and no positions.
+    pub rows: RecordBatch,
+    /// The table's records that could not be read.
+    pub bad: Vec<BadRecord>,
+}
 
 /// Output that a checkpoint holds but that may not be visible yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,16 +167,23 @@ pub type SharedPolicy = Arc<dyn ErrorPolicy>;
 /// Opens sources and sinks. The product has [`Registry`](crate::Registry), and tests have ones in memory.
 #[async_trait]
 pub trait Connectors: Send + Sync {
-    /// Opens this worker's reader. `positions` are those of all workers. A column that is not
-    /// `needed` is not decoded, and comes back as nulls.
+    /// Opens this worker's reader.
     async fn open_source(
         &self,
         source: &Source,
-        schema: SchemaRef,
-        needed: &[bool],
-        positions: Positions,
+        options: ReadOptions,
         context: &Context,
     ) -> Result<Box<dyn Reader>, Failure>;
+
+    /// Opens a source that has `lookup`. It connects when it is first asked.
+    async fn open_lookup(
+        &self,
+        source: &Source,
+        _options: LookupOptions,
+        _context: &Context,
+    ) -> Result<Box<dyn LookupTable>, Failure> {
+        Err(streamjob_api::Invalid::new(&source.name, "cannot be looked up").into())
+    }
 
     /// Opens this worker's writer and committer.
     async fn open_sink(

@@ -10,17 +10,22 @@
 
 mod aws_identity;
 mod bad_rows;
+mod blackhole;
 mod committer;
 mod compat;
 mod connector;
 mod contract;
 mod data_loss;
+mod datagen;
 mod file;
 pub mod format;
 mod http;
 mod iceberg;
 mod kafka;
+mod lookup;
+mod not_null;
 mod oauth;
+mod one_worker;
 mod open;
 mod postgres;
 mod reader_thread;

@@ -7,9 +7,12 @@ use streamjob_batch::Shape;
 use streamjob_worker::workload::Context;
 
 use crate::{
-    Connectors, Discovered, OpenSink, Positions, Reader, SharedPolicy, committer,
+    Connectors, Discovered, LookupOptions, LookupTable, OpenSink, Reader, SharedPolicy,
+    bad_rows::BadRows,
+    committer,
     connector::ReadOptions,
     format::check_readable,
+    not_null::{self, NotNull},
     registry::{sink_factory, source_factory},
 };
 
@@ -21,6 +24,7 @@ pub fn check_source(source: &Source, schema: &SchemaRef, field: &str) -> Result<
 
 /// Checks that `sink` can take rows of this shape. No I/O.
 pub fn check_sink(sink: &Sink, shape: &Shape, field: &str) -> Result<(), Invalid> {
+    not_null::columns(sink, shape, field)?;
     sink_factory(sink).map_or(Ok(()), |factory| factory.validate(sink, shape, field))
 }
 
@@ -52,14 +56,20 @@ impl Connectors for Registry {
     async fn open_source(
         &self,
         source: &Source,
-        schema: SchemaRef,
-        needed: &[bool],
-        positions: Positions,
+        mut options: ReadOptions,
         context: &Context,
     ) -> Result<Box<dyn Reader>, Failure> {
-        let is_keyed = source.has_changes() || context.order.spec.pipeline.as_ref().is_some_and(is_keyed);
-        let options = ReadOptions { schema, needed: needed.to_vec(), positions, is_keyed };
+        options.is_keyed |= source.has_changes() || context.order.spec.pipeline.as_ref().is_some_and(is_keyed);
         source_factory(source).ok_or_else(|| no_connector(&source.name))?.open(source, options, context)
+    }
+
+    async fn open_lookup(
+        &self,
+        source: &Source,
+        options: LookupOptions,
+        context: &Context,
+    ) -> Result<Box<dyn LookupTable>, Failure> {
+        source_factory(source).ok_or_else(|| no_connector(&source.name))?.open_lookup(source, options, context)
     }
 
     async fn open_sink(
@@ -70,7 +80,12 @@ impl Connectors for Registry {
         policy: SharedPolicy,
     ) -> Result<OpenSink, Failure> {
         let factory = sink_factory(sink).ok_or_else(|| no_connector(&sink.name))?;
-        let parts = factory.open(sink, &shape, context, policy.clone()).await?;
+        let mut parts = factory.open(sink, &shape, context, policy.clone()).await?;
+        if sink.not_null.is_some() {
+            let bad_rows = BadRows::new(sink, policy.clone(), context).named("null");
+            let columns = not_null::columns(sink, &shape, &sink.name)?;
+            parts.writer = Box::new(NotNull { writer: parts.writer, columns, bad_rows });
+        }
         Ok(committer::wrap(parts, context, policy))
     }
 }

@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
 use tokio::{runtime::Handle, sync::mpsc};
 
-use crate::{Read, Reader};
+use crate::{Backlog, Positions, Read, Reader};
 
 /// How many events may wait, which is what bounds a source's memory.
 const BUFFERED_EVENTS: usize = 2;
@@ -29,14 +30,26 @@ impl From<Failure> for Stop {
 /// Where a source's thread sends the events that its [`ThreadReader`] returns.
 #[derive(Clone)]
 pub struct SourceOutput {
-    events: Arc<mpsc::Sender<Result<Read, Failure>>>,
+    events: Arc<mpsc::Sender<Result<(Read, Backlog), Failure>>>,
+    backlog: Arc<Mutex<Backlog>>,
     runtime: Handle,
 }
 
 impl SourceOutput {
     /// Blocks while the dataflow is behind.
     pub fn send(&self, event: Read) -> Result<(), Stop> {
-        self.events.blocking_send(Ok(event)).map_err(|_| Stop::Dropped)
+        let backlog = *self.backlog.lock();
+        self.events.blocking_send(Ok((event, backlog))).map_err(|_| Stop::Dropped)
+    }
+
+    /// Says what is left after the events so far. Until the first call, that is the snapshot.
+    pub fn set_backlog(&self, backlog: Backlog) -> Result<(), Stop> {
+        let before = std::mem::replace(&mut *self.backlog.lock(), backlog);
+        if before == backlog { Ok(()) } else { self.send(Read::Assigned(Positions::new())) }
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        *self.backlog.lock()
     }
 
     /// Blocks on `work`, unless the reader is dropped first.
@@ -58,30 +71,38 @@ impl SourceOutput {
 }
 
 pub struct ThreadReader {
-    events: mpsc::Receiver<Result<Read, Failure>>,
+    events: mpsc::Receiver<Result<(Read, Backlog), Failure>>,
+    backlog: Backlog,
 }
 
 impl ThreadReader {
     /// Runs `read` on a new thread. The source ends when it returns.
     pub fn spawn(read: impl FnOnce(&SourceOutput) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
-        let output = SourceOutput { events: Arc::new(sender), runtime: Handle::current() };
+        let output = SourceOutput { events: Arc::new(sender), backlog: Arc::default(), runtime: Handle::current() };
         let run = move || {
             let last = match read(&output) {
-                Ok(()) => Ok(Read::Ended),
+                Ok(()) => Ok((Read::Ended, Backlog::Empty)),
                 Err(Stop::Failed(failure)) => Err(failure),
                 Err(Stop::Dropped) => return,
             };
             output.events.blocking_send(last).ok();
         };
         std::thread::Builder::new().name("source".into()).spawn(run).map_err(crashed)?;
-        Ok(Self { events })
+        Ok(Self { events, backlog: Backlog::Snapshot })
     }
 }
 
 #[async_trait]
 impl Reader for ThreadReader {
     async fn next(&mut self) -> Result<Read, Failure> {
-        self.events.recv().await.unwrap_or_else(|| Err(crashed("a source stopped without saying why")))
+        let (read, backlog) =
+            self.events.recv().await.ok_or_else(|| crashed("a source stopped without saying why"))??;
+        self.backlog = backlog;
+        Ok(read)
+    }
+
+    fn backlog(&self) -> Backlog {
+        self.backlog
     }
 }

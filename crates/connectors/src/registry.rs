@@ -16,6 +16,8 @@ const CONNECTORS: &[&dyn Connector] = &[
     &crate::kafka::Kafka,
     &crate::iceberg::Iceberg,
     &crate::stdout::Stdout,
+    &crate::datagen::Datagen,
+    &crate::blackhole::Blackhole,
 ];
 
 pub fn source_factory(source: &Source) -> Option<&dyn SourceFactory> {

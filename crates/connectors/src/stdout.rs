@@ -37,17 +37,20 @@ impl SinkFactory for StdoutSink {
     }
 
     async fn open(&self, _: &Sink, _: &Shape, _: &Context, _: SharedPolicy) -> Result<SinkParts, Failure> {
-        Ok(SinkParts { writer: Box::new(StdoutWriter), committer: None })
+        Ok(SinkParts { writer: Box::new(StdoutWriter(self.clone())), committer: None })
     }
 }
 
-struct StdoutWriter;
+struct StdoutWriter(StdoutSink);
 
 #[async_trait]
 impl SinkWriter for StdoutWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         let mut lines = Vec::new();
-        format::json_lines(&format::payload(&rows)?, &mut lines)?;
+        match &self.0.flink_prefix {
+            Some(prefix) => lines = format::print_lines(&rows, prefix)?.into(),
+            None => format::json_lines(&format::payload(&rows)?, &mut lines)?,
+        }
         let printed = tokio::task::spawn_blocking(move || print(&lines)).await.map_err(crashed)?;
         printed.map_err(|error| crashed(format!("cannot write to standard output: {error}")))?;
         Ok(Vec::new())

@@ -16,7 +16,7 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::checkpoint::{Discovered, Saved};
+use crate::checkpoint::{Discovered, Saved, SavedSource};
 
 /// By the source's name in lower case.
 pub type Discoveries = BTreeMap<String, Discovered>;
@@ -56,6 +56,18 @@ pub fn completed(pipeline: &Pipeline, discoveries: &Discoveries) -> Pipeline {
     pipeline
 }
 
+/// Puts `discoveries` in a checkpoint's description, which has the sources that are read as streams.
+pub fn save(discoveries: &Discoveries, saved: &mut Saved, context: &Context) {
+    for source in context.order.spec.pipeline.iter().flat_map(|pipeline| &pipeline.sources) {
+        let name = source.name.to_ascii_lowercase();
+        let Some(discovered) = discoveries.get(&name).cloned() else { continue };
+        let table = || SavedSource { origin: source.origin(), ..SavedSource::default() };
+        let entry =
+            saved.sources.get_mut(&name).unwrap_or_else(|| saved.lookup_tables.entry(name).or_insert_with(table));
+        entry.discovered = Some(discovered);
+    }
+}
+
 /// Finds what the sources leave out, in the restored checkpoint or else where they are read.
 pub async fn discover(pipeline: &Pipeline, context: &Context) -> Result<Discoveries, Failure> {
     let (incomplete, mut discoveries) = (incomplete_sources(pipeline)?, Discoveries::new());
@@ -66,7 +78,7 @@ pub async fn discover(pipeline: &Pipeline, context: &Context) -> Result<Discover
     for (index, source) in pipeline.sources.iter().enumerate().filter(|(_, it)| incomplete.contains(&it.name.as_str()))
     {
         let name = source.name.to_ascii_lowercase();
-        let saved = saved.sources.get(&name);
+        let saved = saved.sources.get(&name).or(saved.lookup_tables.get(&name));
         let saved = saved.filter(|saved| Source::is_same_origin(saved.origin.as_deref(), source.origin().as_deref()));
         let Discovered { columns, primary_key } = saved.and_then(|saved| saved.discovered.clone()).unwrap_or_default();
         let (lacks_columns, lacks_key) = (sql::lacks_columns(&source.schema), lacks_key(source));

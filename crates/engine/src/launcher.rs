@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use streamjob_api::{Failure, Invalid, Pipeline};
 use streamjob_connectors::{self as connectors, Registry};
-use streamjob_sql::{Plan, StateLayout};
+use streamjob_sql::{Plan, SourcePlan, StateLayout};
 use streamjob_state::Limits;
 use streamjob_worker::{
     StateLimits,
@@ -27,6 +27,11 @@ impl Pipelines {
     pub fn state_changes(old: &Pipeline, new: &Pipeline) -> Result<Vec<String>, Invalid> {
         let layouts = offline_plan(old)?.zip(offline_plan(new)?);
         Ok(layouts.map(|(old, new)| StateLayout::from(&old).changes(&StateLayout::from(&new))).unwrap_or_default())
+    }
+
+    /// A sentence for each state of `pipeline` that grows without bound. It must pass [`check`].
+    pub fn warnings(pipeline: &Pipeline) -> Vec<String> {
+        offline_plan(pipeline).ok().flatten().map(|plan| plan.warnings).unwrap_or_default()
     }
 
     /// The sources that leave their columns or their key to be discovered. If there are any, [`check`] and [`compare`]
@@ -53,7 +58,7 @@ impl Launcher for Pipelines {
     async fn check(&self, context: Context) -> Result<(), Failure> {
         let (pipeline, plan) = plan(&context, &discovery::discover(pipeline(&context)?, &context).await?)?;
         RestoredCheckpoint::open(&plan, &context).await?;
-        for source in &plan.sources {
+        for source in all_sources(&plan) {
             connectors::probe_source(&source.spec, &source.schema, &context).await?;
         }
         for sink in plan.all_sinks().collect::<Vec<_>>() {
@@ -61,7 +66,7 @@ impl Launcher for Pipelines {
         }
         // In a pod the functions are running already. On a laptop a check would have to start them.
         if !context.order.site.local {
-            operator::start_functions(&pipeline, &plan, &context).await?;
+            operator::start_services(&pipeline, &plan, &connectors::Registry, &context).await?;
         }
         Ok(())
     }
@@ -99,8 +104,13 @@ fn plan(context: &Context, discoveries: &Discoveries) -> Result<(Pipeline, Plan)
     Ok((pipeline, plan))
 }
 
+fn all_sources(plan: &Plan) -> Vec<&SourcePlan> {
+    plan.sources.iter().chain(&plan.lookup_tables).collect()
+}
+
 fn check_connectors(pipeline: &Pipeline, plan: &Plan) -> Result<(), Invalid> {
-    for (index, source) in plan.sources.iter().enumerate() {
+    for source in all_sources(plan) {
+        let index = pipeline.sources.iter().position(|it| it.name == source.spec.name).unwrap_or_default();
         connectors::check_source(&source.spec, &source.schema, &format!("spec.pipeline.sources[{index}]"))?;
     }
     let mut sinks = pipeline.all_sinks().zip(plan.all_sinks());

@@ -21,3 +21,4 @@ mod workload;
 
 pub use checkpoint::{SavedStates, StateSize};
 pub use launcher::{Pipelines, check, compare};
+pub use streamjob_sql::script;

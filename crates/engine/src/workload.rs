@@ -18,7 +18,7 @@ use crate::{
     discovery::Discoveries,
     errors::{Counters, Counts, Policy, SkipBudget},
     failure::FailureSignal,
-    operator::start_functions,
+    operator::start_services,
     sink::{Sinks, StagedOutput},
     source::Input,
     waker::DataflowWaker,
@@ -101,8 +101,12 @@ impl RunningPipeline {
             Input::open(source, checkpoint.source(&source.spec), connectors, &context, &failure_signal, &waker)
         });
         let inputs: Vec<_> = inputs.collect();
-        let (sinks, tables, inputs, functions) =
-            tokio::try_join!(sinks, tables, try_join_all(inputs), start_functions(pipeline, &plan, &context),)?;
+        let (sinks, tables, inputs, services) = tokio::try_join!(
+            sinks,
+            tables,
+            try_join_all(inputs),
+            start_services(pipeline, &plan, connectors, &context),
+        )?;
 
         let (inputs, listeners): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let names = inputs.iter().map(|input| input.name.to_ascii_lowercase());
@@ -120,7 +124,7 @@ impl RunningPipeline {
             transport,
             epoch_bytes,
             inputs,
-            functions,
+            services,
             sinks: sinks.queues.clone(),
             errors: sinks.errors.clone(),
             failure_signal: failure_signal.clone(),
@@ -177,7 +181,7 @@ impl Workload for RunningPipeline {
         let mut part = Part { records, lag, finished, ..Part::default() };
         if self.context.order.spec.checkpointing.is_some() {
             saved.lineage = self.context.lineage.clone();
-            saved.sources.iter_mut().for_each(|(name, source)| source.discovered = self.discoveries.get(name).cloned());
+            crate::discovery::save(&self.discoveries, &mut saved, &self.context);
             saved.outputs = outputs.iter().map(SavedOutput::from).collect();
             saved.recent_skips = recent;
             part.meta = saved.store(&mut self.description, barrier, &self.context).await?;

@@ -12,9 +12,12 @@ use datafusion::{
         planner::{ContextProvider, ExprPlanner, RelationPlanner, TypePlanner},
     },
 };
+use streamjob_api::{Dialect, Invalid, Pipeline};
 
 use crate::{
     dialect,
+    error::error_message,
+    flink::{self, relations::Relations, types::Type, zone::Zone},
     functions::{format, long_number, planner, read_time, window},
     literal::{LiteralColumn, LiteralColumns},
     passes::unnest,
@@ -71,17 +74,78 @@ fn with_fine_times(field: &FieldRef) -> FieldRef {
 
 pub struct Catalog {
     pub typing: Typing,
+    pub dialect: Dialect,
     pub options: Arc<ConfigOptions>,
     /// By name in lower case.
     tables: BTreeMap<String, Table>,
+    /// By the names of table and column.
+    declared: BTreeMap<String, BTreeMap<String, Type>>,
     scalars: Vec<Arc<ScalarUDF>>,
     aggregates: Vec<Arc<AggregateUDF>>,
-    /// Listed only so that a query with `OVER` is refused for that, and not for an unknown function.
     windows: Vec<Arc<WindowUDF>>,
     planners: Vec<Arc<dyn ExprPlanner>>,
+    relations: Vec<Arc<dyn RelationPlanner>>,
 }
 
 impl Catalog {
+    /// For the SQL of `pipeline`, in its dialect.
+    pub fn of(pipeline: &Pipeline, typing: Typing) -> Result<Self, Invalid> {
+        if pipeline.dialect != Some(Dialect::Flink) {
+            return Ok(Self::new(typing));
+        }
+        let zone = Zone::parse(pipeline.time_zone.as_deref().unwrap_or(types::UTC));
+        zone.map(Self::flink).map_err(|error| Invalid::new("spec.pipeline.timeZone", error_message(&error)))
+    }
+
+    /// For reading types, which no time zone changes.
+    pub fn in_dialect(dialect: Dialect) -> Self {
+        match Zone::parse(types::UTC) {
+            Ok(zone) if dialect == Dialect::Flink => Self::flink(zone),
+            _ => Self::new(Typing::Exact),
+        }
+    }
+
+    fn flink(zone: Zone) -> Self {
+        let mut options = dialect::options();
+        options.sql_parser.enable_ident_normalization = false;
+        options.sql_parser.default_null_ordering = "nulls_min".into();
+        let relations: Arc<dyn RelationPlanner> = Arc::new(Relations(zone.clone()));
+        let planner: Arc<dyn ExprPlanner> = Arc::new(flink::planner::Planner(zone));
+        Self {
+            typing: Typing::Exact,
+            dialect: Dialect::Flink,
+            options: Arc::new(options),
+            tables: BTreeMap::new(),
+            declared: BTreeMap::new(),
+            scalars: [flink::planner::placeholder()].into_iter().chain(window::functions()).collect(),
+            aggregates: SessionStateDefaults::default_aggregate_functions(),
+            windows: SessionStateDefaults::default_window_functions(),
+            planners: [vec![planner], SessionStateDefaults::default_expr_planners()].concat(),
+            relations: [&[relations], unnest::planners()].concat(),
+        }
+    }
+
+    /// Remembers the types of the columns of a source or a function, which say more in Flink's dialect than Arrow's do.
+    pub fn declare(&mut self, table: &str, columns: impl IntoIterator<Item = (String, Type)>) {
+        self.declared.entry(table.to_ascii_lowercase()).or_default().extend(columns);
+    }
+
+    /// The columns of a table in Flink's dialect, each with its type.
+    pub fn flink_columns(&self, name: &str) -> Result<Vec<(String, Type)>> {
+        let (table, declared) = (self.table(name)?, self.declared.get(&name.to_ascii_lowercase()));
+        let columns = table.stream.schema.fields().iter().enumerate().map(|(index, field)| {
+            let kind = match table.literals.get(index) {
+                Some(Some(LiteralColumn::Flink(kind))) => Some(kind),
+                _ => declared.and_then(|declared| declared.get(field.name())),
+            };
+            // A column of bare NULLs has become text.
+            let kind = kind.filter(|kind| kind.arrow() == *field.data_type());
+            (field.name().clone(), kind.cloned().unwrap_or_else(|| Type::of(field)))
+        });
+        Ok(columns.collect())
+    }
+
+    /// For the default dialect.
     pub fn new(typing: Typing) -> Self {
         let options = dialect::options();
         let scalars = SessionStateDefaults::default_scalar_functions().into_iter();
@@ -93,12 +157,15 @@ impl Catalog {
         };
         Self {
             typing,
+            dialect: Dialect::DataFusion,
             scalars: own.into_iter().chain(planner::functions()).chain(scalars).chain(window::functions()).collect(),
             options: Arc::new(options),
             tables: BTreeMap::new(),
             aggregates: SessionStateDefaults::default_aggregate_functions(),
             windows: SessionStateDefaults::default_window_functions(),
             planners: [vec![Arc::new(planner::Calls) as Arc<dyn ExprPlanner>], dialect::expr_planners()].concat(),
+            relations: unnest::planners().to_vec(),
+            declared: BTreeMap::new(),
         }
     }
 
@@ -124,7 +191,13 @@ fn is_named(wanted: &str, name: &str, aliases: &[String]) -> bool {
 
 impl ContextProvider for Catalog {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
-        Ok(table_source(&self.table(&name.to_string())?.schema_for_binding()))
+        let table = self.table(&name.to_string())?;
+        if self.dialect != Dialect::Flink {
+            return Ok(table_source(&table.schema_for_binding()));
+        }
+        let columns = self.flink_columns(&name.to_string())?.into_iter().zip(table.stream.schema.fields());
+        let fields = columns.map(|((name, kind), field)| kind.field(&name).with_data_type(field.data_type().clone()));
+        Ok(table_source(&Schema::new(fields.collect::<Vec<_>>())))
     }
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
@@ -132,7 +205,7 @@ impl ContextProvider for Catalog {
     }
 
     fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
-        unnest::planners()
+        &self.relations
     }
 
     fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {

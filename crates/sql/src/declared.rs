@@ -20,10 +20,13 @@ use datafusion::{
         },
     },
 };
+use streamjob_api::Dialect;
 use streamjob_batch::{PRECISION, SPELLING, map_entry, spelling};
 
 use crate::{
     catalog::Catalog,
+    error::error_message,
+    flink::type_names,
     types::{self, MAX_NESTING},
 };
 
@@ -34,9 +37,9 @@ pub fn parse_field(parser: &mut Parser, catalog: &Catalog) -> Result<Field> {
 }
 
 /// Parses the type of a cast.
-pub fn parse_type(parser: &mut Parser, catalog: &Catalog) -> Result<DataType> {
+pub fn parse_type(parser: &mut Parser, catalog: &Catalog) -> Result<Field> {
     let reader = Reader { parser, catalog, subject: "a CAST".into(), is_cast: true, is_closed: false };
-    Ok(reader.whole(|reader| reader.data_type(0))?.data_type().clone())
+    reader.whole(|reader| if reader.is_flink() { reader.with_options(0) } else { reader.data_type(0) })
 }
 
 struct Reader<'a, 'sql> {
@@ -62,6 +65,10 @@ impl Reader<'_, '_> {
         Ok(field)
     }
 
+    fn is_flink(&self) -> bool {
+        self.catalog.dialect == Dialect::Flink
+    }
+
     fn refuse<T>(&self, problem: &str) -> Result<T> {
         plan_err!("{}: {problem}", self.subject)
     }
@@ -76,8 +83,15 @@ impl Reader<'_, '_> {
             // Spark writes `STRUCT<a: INT>`.
             let _ = self.parser.consume_token(&Token::Colon);
         }
-        let name = if quote_style.is_some() { value.clone() } else { value.to_ascii_lowercase() };
+        let name = if quote_style.is_some() || self.is_flink() { value.clone() } else { value.to_ascii_lowercase() };
         let mut field = self.with_options(depth)?.with_name(name);
+        if self.is_flink()
+            && !self.is_closed
+            && matches!(self.parser.peek_token_ref().token, Token::SingleQuotedString(_))
+        {
+            // The field's description.
+            self.parser.advance_token();
+        }
         field.metadata_mut().insert(SPELLING.to_owned(), value);
         Ok(field)
     }
@@ -85,12 +99,23 @@ impl Reader<'_, '_> {
     /// A type, and NOT NULL or NULL.
     fn with_options(&mut self, depth: usize) -> Result<Field> {
         let mut field = self.data_type(depth)?;
+        for depth in depth.. {
+            if !self.is_flink() || self.is_closed || !self.parser.parse_keyword(Keyword::ARRAY) {
+                break;
+            } else if depth > MAX_NESTING {
+                return self.too_deep();
+            }
+            field = array_of(field);
+        }
+        // After the type of a JSON_VALUE, NULL and DEFAULT start its other clauses.
         while !self.is_closed
+            && (!self.is_cast || depth > 0 || self.parser.peek_keyword(Keyword::NOT))
             && let Some(option) = self.parser.parse_optional_column_option()?
         {
             match option {
                 ColumnOption::NotNull => field.set_nullable(false),
                 ColumnOption::Null => {}
+                ColumnOption::Comment(_) if self.is_flink() => {}
                 other => return self.refuse(&format!("{other} is not supported")),
             }
         }
@@ -109,6 +134,10 @@ impl Reader<'_, '_> {
         }
         let nested = [Keyword::ROW, Keyword::STRUCT, Keyword::ARRAY, Keyword::MAP];
         let Some(keyword) = self.parser.parse_one_of_keywords(&nested) else {
+            if self.is_flink() {
+                return type_names::parse(self.parser, self.is_cast)
+                    .or_else(|error| self.refuse(&error_message(&error)));
+            }
             let scalar = self.parser.parse_data_type()?;
             return self.scalar(scalar, depth);
         };

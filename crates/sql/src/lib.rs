@@ -10,13 +10,17 @@ mod declared;
 mod dialect;
 mod error;
 mod expr;
+mod flink;
 mod functions;
 mod graph;
+mod group_by;
+mod keyed;
 mod literal;
 mod passes;
 mod plan;
 mod planner;
 mod schema;
+pub mod script;
 mod state;
 mod stream;
 #[cfg(test)]
@@ -28,9 +32,13 @@ mod window;
 pub use declared::to_sql;
 pub use error::error_message;
 pub use expr::{read_time::uses_read_time, rewrite::cast::casts_through_text};
+pub use keyed::{
+    Call, CallFunction, Frame, Join, JoinKind, JoinTiming, Keyed, KeyedInput, KeyedKind, Over, OverCall, Ranking,
+    SortKey, TopN,
+};
 pub use plan::{
-    Aggregate, AggregateFunction, Definitions, FunctionCall, GroupBy, Map, Node, NodeId, Normalize, Op, Plan,
-    SinkChanges, SinkMode, SinkPlan, SourcePlan, StateSpec, TimeColumn, Unnest,
+    Aggregate, AggregateFunction, AssignWindows, Consolidate, Definitions, FunctionCall, GroupBy, Lookup, Map, Node,
+    NodeId, Normalize, Op, Plan, SinkChanges, SinkMode, SinkPlan, SourcePlan, StateSpec, TimeColumn, Unnest,
 };
 pub use schema::{dead_letter_schema, lacks_columns, with_columns};
 pub use state::{
@@ -38,4 +46,4 @@ pub use state::{
     compatibility::StateLayout,
     fingerprint::{Fingerprint, RowsFingerprint, SavedAggregate},
 };
-pub use window::Window;
+pub use window::{MILLISECOND, Window, Windows};

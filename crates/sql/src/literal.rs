@@ -9,7 +9,10 @@ use datafusion::{
     logical_expr::Expr,
 };
 
-use crate::types::{MAX_DIGITS, MAX_WIDE_DIGITS};
+use crate::{
+    flink::types::Type,
+    types::{MAX_DIGITS, MAX_WIDE_DIGITS},
+};
 
 /// What is known of a column that is made of literals.
 #[derive(Clone, Debug)]
@@ -23,6 +26,8 @@ pub enum LiteralColumn {
     /// A column of a step's result that the typing pass made a DECIMAL. Holds the type that DataFusion had given it.
     /// Later steps are bound against that type, so they are typed just as if the step were their subquery.
     Retyped(DataType),
+    /// In Flink's dialect, which has no use for the others: the type of any column.
+    Flink(Type),
 }
 
 /// By column index. It may be shorter than the schema: nothing is known of the remaining columns.

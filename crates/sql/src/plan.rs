@@ -1,15 +1,22 @@
 //! The planner's result: a graph of operations from sources to sinks, which the engine runs.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use datafusion::{
-    arrow::datatypes::{DataType, SchemaRef},
+    arrow::{
+        array::RecordBatch,
+        datatypes::{DataType, SchemaRef},
+    },
     physical_expr::PhysicalExpr,
 };
-use streamjob_api::{self as api, Duration};
+use streamjob_api as api;
 use streamjob_batch::Shape;
 
-use crate::{expr::read_time::uses_read_time, window::Window};
+use crate::{expr::read_time::uses_read_time, keyed::Keyed, window::Windows};
+pub use crate::{
+    group_by::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, Replacements},
+    state::spec::{Definitions, StateSpec},
+};
 
 /// What the name of a sink's state starts with, since a sink may be named like a step.
 pub(crate) const SINK_STATE: &str = "sink:";
@@ -17,14 +24,21 @@ pub(crate) const SINK_STATE: &str = "sink:";
 /// An index into [`Plan::nodes`].
 pub type NodeId = usize;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub sources: Vec<SourcePlan>,
+    /// The sources that have `lookup`.
+    pub lookup_tables: Vec<SourcePlan>,
     /// Every node comes after its inputs.
     pub nodes: Vec<Node>,
     /// Each sink, with the node whose rows it writes.
     pub sinks: Vec<(NodeId, SinkPlan)>,
     pub dead_letter: Option<SinkPlan>,
+    /// A sentence for each state that grows for as long as the job runs.
+    pub warnings: Vec<String>,
+    /// If set, the clock is one more source of watermarks, numbered `sources.len()`. Every window in processing time
+    /// ends at a multiple of this many microseconds.
+    pub clock_period: Option<i64>,
 }
 
 impl Plan {
@@ -46,13 +60,22 @@ impl Plan {
         })
     }
 
+    /// The most windows of one table function that a row is in.
+    pub fn window_overlap(&self) -> usize {
+        let overlaps = self.nodes.iter().filter_map(|node| match &node.op {
+            Op::AssignWindows(_, it) => Some(it.windows.window.size / it.windows.window.slide),
+            _ => None,
+        });
+        overlaps.fold(1, i64::max) as usize
+    }
+
     /// The nodes that have state.
     pub fn states(&self) -> impl Iterator<Item = (NodeId, &StateSpec)> {
         self.nodes.iter().enumerate().filter_map(|(id, node)| Some((id, node.state()?)))
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SourcePlan {
     pub spec: api::Source,
     /// The columns that its connector reads, as they are declared.
@@ -62,6 +85,10 @@ pub struct SourcePlan {
     pub time_column: Option<TimeColumn>,
     /// Every window over this source ends at a multiple of this many microseconds. 0 without windows.
     pub window_period: i64,
+    /// Indices into [`Plan::sources`]: it is not read until these have read their first snapshot.
+    pub waits_for: Vec<usize>,
+    /// Whether the SQL depends on the order in which its records arrive.
+    pub needs_order: bool,
 }
 
 /// Where a source's event time comes from.
@@ -80,7 +107,7 @@ pub struct SinkPlan {
     pub exchange_key: Option<Vec<usize>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     /// The step or source that the node is part of.
     pub step: String,
@@ -90,12 +117,22 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether any of its state has a time to live.
+    pub(crate) fn expires(&self) -> bool {
+        match &self.op {
+            Op::Keyed(_, keyed, _) => keyed.inputs.iter().any(|input| input.ttl.is_some()),
+            Op::Normalize(..) => false,
+            _ => self.state().is_some_and(|state| state.ttl.is_some()),
+        }
+    }
+
     pub fn state(&self) -> Option<&StateSpec> {
         match &self.op {
             Op::GroupBy(_, group_by) => Some(&group_by.state),
             Op::Function(_, call) if !call.key.is_empty() => Some(&call.state),
             Op::Normalize(_, normalize) => Some(&normalize.state),
             Op::SinkChanges(_, changes) => changes.state.as_ref(),
+            Op::Keyed(_, _, state) | Op::Constant(_, _, state) => Some(state),
             _ => None,
         }
     }
@@ -113,6 +150,16 @@ pub enum Op {
     Unnest(NodeId, Unnest),
     Normalize(NodeId, Arc<Normalize>),
     SinkChanges(NodeId, Arc<SinkChanges>),
+    Consolidate(NodeId, Consolidate),
+    Keyed(Vec<NodeId>, Arc<Keyed>, StateSpec),
+    Lookup(NodeId, Arc<Lookup>),
+    /// Emits these rows once: at the start, or with an input at the end of that.
+    Constant(Option<NodeId>, RecordBatch, StateSpec),
+    AssignWindows(NodeId, AssignWindows),
+    /// Sets this column to the present time. From here on, the watermark follows the clock.
+    ProcessingTime(NodeId, usize),
+    /// Holds the watermark at the start of the first open window, which makes that start an event time.
+    TimeFromStart(NodeId, Windows),
 }
 
 impl Op {
@@ -124,8 +171,14 @@ impl Op {
             | Self::Function(input, _)
             | Self::Unnest(input, _)
             | Self::Normalize(input, _)
-            | Self::SinkChanges(input, _) => std::slice::from_ref(input),
-            Self::Union(inputs) => inputs,
+            | Self::SinkChanges(input, _)
+            | Self::Consolidate(input, _)
+            | Self::Lookup(input, _)
+            | Self::AssignWindows(input, _)
+            | Self::ProcessingTime(input, _)
+            | Self::TimeFromStart(input, _) => std::slice::from_ref(input),
+            Self::Constant(input, ..) => input.as_slice(),
+            Self::Union(inputs) | Self::Keyed(inputs, ..) => inputs,
         }
     }
 
@@ -158,12 +211,15 @@ pub struct Unnest {
 }
 
 /// Keeps each key's last row, and so turns upserts and deletes into retractions and inserts.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Normalize {
     pub key: Vec<usize>,
     pub schema: SchemaRef,
     /// Whether its input is a source's, with the columns for changes. Otherwise every row is an upsert.
     pub is_source: bool,
+    /// Whether a row takes on the values that its delete has just before it is retracted. That tells a temporal join
+    /// the time of the delete.
+    pub dates_deletes: bool,
     pub state: StateSpec,
 }
 
@@ -187,6 +243,36 @@ pub enum SinkMode {
     SharedKey { key: Vec<usize> },
 }
 
+/// Brings each epoch's changes of a key together, and drops those that cancel out.
+#[derive(Clone, Debug)]
+pub struct Consolidate {
+    /// The columns that choose the worker.
+    pub exchange_key: Vec<usize>,
+    /// The changes that agree in these columns go out side by side, retractions first.
+    pub key: Vec<usize>,
+    pub keeps_retractions: bool,
+}
+
+/// Gives a row for each window that it is in, with the window's start, end and time as further columns.
+#[derive(Clone, Debug)]
+pub struct AssignWindows {
+    pub windows: Windows,
+    pub time_column: usize,
+    pub schema: SchemaRef,
+}
+
+/// Adds a column: the array of the rows of a lookup table that match. A retraction gets an empty one.
+#[derive(Debug)]
+pub struct Lookup {
+    /// An index into [`Plan::lookup_tables`].
+    pub table: usize,
+    /// Each column of the table's key, with the input column that it must equal.
+    pub key: Vec<(usize, usize)>,
+    /// Over the input's columns, and then one with a row of the table.
+    pub condition: Option<Arc<dyn PhysicalExpr>>,
+    pub schema: SchemaRef,
+}
+
 /// A function step.
 #[derive(Debug)]
 pub struct FunctionCall {
@@ -199,103 +285,3 @@ pub struct FunctionCall {
     pub output: SchemaRef,
     pub state: StateSpec,
 }
-
-/// A GROUP BY.
-#[derive(Debug)]
-pub struct GroupBy {
-    pub state: StateSpec,
-    /// The items of GROUP BY other than the window, sorted by name.
-    pub keys: Vec<Key>,
-    pub window: Option<GroupWindow>,
-    /// Sorted by name, so that reordering the SELECT list does not change the saved state.
-    pub aggregates: Vec<Aggregate>,
-    /// The result's columns.
-    pub schema: SchemaRef,
-    pub replacements: Replacements,
-}
-
-/// A step's `keepState` and `resetState`.
-#[derive(Clone, Debug, Default)]
-pub struct Replacements {
-    pub keep: Vec<api::Replacement>,
-    pub reset: Vec<api::Replacement>,
-}
-
-#[derive(Debug)]
-pub struct Key {
-    pub name: String,
-    pub value: Arc<dyn PhysicalExpr>,
-    pub data_type: DataType,
-    /// Its index in the result.
-    pub column: usize,
-}
-
-/// The `tumble` or `hop` of a GROUP BY.
-#[derive(Debug)]
-pub struct GroupWindow {
-    pub window: Window,
-    /// The index of the event time in the input.
-    pub time_column: usize,
-    /// The index of the window's start in the result.
-    pub column: usize,
-}
-
-#[derive(Debug)]
-pub struct Aggregate {
-    pub name: String,
-    pub function: AggregateFunction,
-    /// The argument. It is null for a row that the aggregate skips, such as one that fails its FILTER.
-    pub value: Arc<dyn PhysicalExpr>,
-    pub input_type: DataType,
-    pub result_type: DataType,
-    /// Its index in the result.
-    pub column: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AggregateFunction {
-    Count,
-    Sum,
-    Avg,
-    Min,
-    Max,
-}
-
-impl AggregateFunction {
-    /// The function that SQL calls `name`.
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        match name {
-            "count" => Some(Self::Count),
-            "sum" => Some(Self::Sum),
-            "avg" => Some(Self::Avg),
-            "min" => Some(Self::Min),
-            "max" => Some(Self::Max),
-            _ => None,
-        }
-    }
-}
-
-/// The state that a node saves in checkpoints.
-#[derive(Clone, Debug)]
-pub struct StateSpec {
-    /// The step's name in lower case. A step's second GROUP BY adds `#2`, and so on.
-    pub name: String,
-    /// Names the saved keys and aggregates, with their types.
-    pub fingerprint: String,
-    /// Says how the values that the fingerprint names are computed.
-    pub definitions: Definitions,
-    pub ttl: Option<Duration>,
-    /// The names of further tables, which are kept or dropped with this state. Only a function has any.
-    pub timer_tables: Vec<String>,
-}
-
-impl StateSpec {
-    /// The names of its tables. The first is its own.
-    pub fn tables(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.name).chain(&self.timer_tables)
-    }
-}
-
-/// How a state's aggregates and keys are computed from the columns of each source, by the source's name.
-/// A source has several definitions if its rows reach the state through several inputs of a UNION ALL.
-pub type Definitions = BTreeMap<String, Vec<String>>;

@@ -11,7 +11,7 @@ use datafusion::{
         tokenizer::{Location, Token},
     },
 };
-use streamjob_api::Invalid;
+use streamjob_api::{Dialect, Invalid};
 use streamjob_batch::{BEFORE, CHANGE, NUMBER, PLACE, READ_TIME, UNCHANGED, find_name};
 
 use crate::{
@@ -23,6 +23,9 @@ use crate::{
 const HINT: &str = "write columns as in CREATE TABLE: `carrier TEXT NOT NULL, dep_delay INT`. The types are TEXT, \
     BOOLEAN, SMALLINT, INT, BIGINT, REAL, DOUBLE, DECIMAL(p, s), DATE, TIME, TIMESTAMP, BYTEA, ROW<name T>, ARRAY<T> \
     and MAP<K, V>";
+const FLINK_HINT: &str = "write columns as in CREATE TABLE: `carrier STRING NOT NULL, delay INT`. The types are STRING, \
+    BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p, s), DATE, TIME(p), TIMESTAMP(p), \
+    TIMESTAMP_LTZ(p), BYTES, ROW<name T>, ARRAY<T> and MAP<K, V>";
 
 pub enum SourceColumn {
     Read(Field),
@@ -44,8 +47,9 @@ pub fn parse(text: &str, catalog: &Catalog, field: &str) -> Result<SchemaRef, In
 
 /// Parses `text`, which is the manifest's `{field}.schema`.
 pub fn parse_source(text: &str, catalog: &Catalog, field: &str) -> Result<Vec<SourceColumn>, Invalid> {
+    let hint = if catalog.dialect == Dialect::Flink { FLINK_HINT } else { HINT };
     parse_columns(text, catalog)
-        .map_err(|error| Invalid::new(format!("{field}.schema"), format!("{}; {HINT}", error_message(&error))))
+        .map_err(|error| Invalid::new(format!("{field}.schema"), format!("{}; {hint}", error_message(&error))))
 }
 
 /// Those of `columns` that are not computed.
@@ -77,7 +81,7 @@ fn parse_columns(text: &str, catalog: &Catalog) -> Result<Vec<SourceColumn>> {
         let is_computed =
             matches!(&parser.peek_nth_token_ref(1).token, Token::Word(word) if word.keyword == Keyword::AS);
         columns.push(match is_computed {
-            true => parse_computed(&mut parser, text)?,
+            true => parse_computed(&mut parser, text, catalog.dialect == Dialect::Flink)?,
             false => SourceColumn::Read(declared::parse_field(&mut parser, catalog)?),
         });
         if !parser.consume_token(&Token::Comma) {
@@ -88,15 +92,24 @@ fn parse_columns(text: &str, catalog: &Catalog) -> Result<Vec<SourceColumn>> {
 }
 
 /// Leaves the expression as text, so that it is parsed just as a step's SQL is.
-fn parse_computed(parser: &mut Parser, text: &str) -> Result<SourceColumn> {
+fn parse_computed(parser: &mut Parser, text: &str, is_flink: bool) -> Result<SourceColumn> {
     let name = parser.parse_identifier()?;
-    let name = if name.quote_style.is_some() { name.value } else { name.value.to_ascii_lowercase() };
+    let name = if name.quote_style.is_some() || is_flink { name.value } else { name.value.to_ascii_lowercase() };
     let start = parser.next_token().span.end;
     let (mut end, mut depth) = (start, 0);
     loop {
         match parser.peek_token_ref().token {
             Token::EOF => break,
             Token::Comma if depth == 0 => break,
+            Token::Word(ref word)
+                if is_flink
+                    && word.keyword == Keyword::COMMENT
+                    && matches!(parser.peek_nth_token_ref(1).token, Token::SingleQuotedString(_)) =>
+            {
+                parser.advance_token();
+                parser.advance_token();
+                break;
+            }
             Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
             Token::RParen | Token::RBracket | Token::RBrace => depth -= 1,
             _ => {}

@@ -16,6 +16,12 @@ pub fn pipeline(schema: &str, steps: Value) -> Pipeline {
         .unwrap()
 }
 
+/// For a result that can delete.
+fn with_envelope(mut pipeline: Pipeline) -> Pipeline {
+    pipeline.sinks[0].envelope = Some(api::SinkEnvelope::Debezium);
+    pipeline
+}
+
 fn of_sql(sql: &str) -> Pipeline {
     pipeline(SCHEMA, json!([{"name": "s", "sql": sql}]))
 }
@@ -29,33 +35,57 @@ pub fn assert_refused(pipeline: &Pipeline, field: &str, problem: &str) {
 }
 
 #[test]
+fn a_bound_in_the_condition_of_a_lookup_join_makes_a_window_top_n() {
+    let mut pipeline = of_sql(
+        "SELECT l.k, d.name FROM (
+            SELECT k, row_number() OVER (PARTITION BY window_start, window_end ORDER BY n DESC) AS place
+            FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(seen), INTERVAL '1' DAY))) AS l
+         JOIN names FOR SYSTEM_TIME AS OF PROCTIME() AS d ON l.k = d.k AND l.place <= 3",
+    );
+    let names = json!({"name": "names", "schema": "k TEXT, name TEXT", "lookup": {}, "file": {"path": "names.csv"}});
+    pipeline.sources.push(serde_json::from_value(names).unwrap());
+    // The sink takes no result that can delete.
+    assert_eq!(Plan::new(&pipeline).err().map(|invalid| invalid.problem), None);
+}
+
+#[test]
 fn sql_that_a_stream_cannot_run_is_refused_by_name() {
     let hop = |arguments: &str| format!("SELECT count(*) FROM t GROUP BY hop({arguments})");
     for (sql, problem) in [
-        ("SELECT a.k FROM t a JOIN t b ON a.k = b.k", "JOIN"),
-        ("SELECT a.k FROM t a, t b", "JOIN"),
-        ("SELECT k FROM t EXCEPT ALL SELECT k FROM t", "EXCEPT"),
         ("SELECT k FROM t ORDER BY k", "ORDER BY"),
-        ("SELECT k FROM (SELECT k FROM t ORDER BY k)", "ORDER BY"),
-        ("SELECT k FROM t LIMIT 1", "LIMIT"),
+        ("SELECT k FROM t ORDER BY k FETCH FIRST 1 ROWS WITH TIES", "TIES"),
+        ("SELECT k FROM t LIMIT (SELECT max(n) FROM t)", "LIMIT"),
+        ("SELECT corr(n, n) FROM t", "corr()"),
+        ("SELECT ntile(2) OVER (ORDER BY seen) FROM t", "ntile()"),
+        ("SELECT sum(n) OVER (ORDER BY seen ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM t", "CURRENT ROW"),
+        ("SELECT sum(n) OVER (ORDER BY seen RANGE INTERVAL '1 month' PRECEDING) FROM t", "this RANGE"),
+        ("SELECT lag(n, n) OVER (ORDER BY seen) FROM t", "must be a constant"),
+        ("SELECT lag(n) IGNORE NULLS OVER (ORDER BY seen) FROM t", "IGNORE NULLS"),
+        ("SELECT a.k FROM t a LEFT JOIN t b ON a.n IN (SELECT n FROM t)", "subquery"),
+        ("SELECT k FROM t a WHERE n IN (SELECT n FROM t WHERE k = a.k UNION SELECT 1)", "outer query's column"),
+        ("SELECT * FROM t a NATURAL FULL JOIN t b", "NATURAL"),
+        ("SELECT a.k FROM t a JOIN t FOR SYSTEM_TIME AS OF a.other AS b ON a.k = b.k", "which `other` is not"),
+        ("SELECT a.k FROM t a FULL JOIN t FOR SYSTEM_TIME AS OF a.seen AS b ON a.k = b.k", "LEFT JOIN"),
+        ("SELECT a.k FROM t a JOIN (SELECT k FROM t) FOR SYSTEM_TIME AS OF a.seen AS b ON a.k = b.k", "needs versions"),
+        ("SELECT * FROM t MATCH_RECOGNIZE (ORDER BY seen PATTERN (a) DEFINE a AS n > 1)", "spec.flink"),
+        ("SELECT /*+ STATE_TTL('u' = '1d') */ k FROM t GROUP BY k", "names `u`"),
+        ("SELECT * FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(other), INTERVAL '1' DAY))", "which is `seen`"),
+        ("SELECT * FROM TABLE(TUMBLE(TABLE t, INTERVAL '1' DAY))", "DESCRIPTOR"),
+        ("SELECT * FROM TABLE(CUMULATE(TABLE t, DESCRIPTOR(seen), INTERVAL '7' HOUR, INTERVAL '1' DAY))", "multiple"),
+        ("SELECT count(*) FROM t GROUP BY tumble(seen, INTERVAL '1 day', 'Mars/Olympus')", "not a time zone"),
+        ("SELECT tumble_end(seen, INTERVAL '1 day') FROM t", "needs a GROUP BY"),
+        ("SELECT k FROM t GROUP BY k WITH ROLLUP", "GROUP BY ... WITH"),
+        ("SELECT k FROM (SELECT k FROM t) u TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),
+        ("SELECT k FROM (t a FULL JOIN t b USING (k))", "USING"),
+        ("SELECT /*+ STATE_TTL('t' = '1d') */ n FROM t JOIN (SELECT k FROM t GROUP BY k) g ON t.k = g.k", "read twice"),
+        (&format!("{}SELECT n FROM t{}", "SELECT n FROM t WHERE n NOT IN (".repeat(12), ")".repeat(12)), "operations"),
         ("SELECT TOP 1 k FROM t", "TOP"),
-        ("SELECT k FROM t FETCH FIRST 1 ROWS ONLY", "FETCH"),
         ("SELECT k FROM t TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),
-        ("SELECT row_number() OVER () FROM t", "OVER"),
-        ("SELECT sum(n) OVER (PARTITION BY k) FROM t", "OVER"),
-        ("SELECT DISTINCT k FROM t", "DISTINCT"),
-        ("SELECT k FROM t UNION SELECT k FROM t", "UNION without ALL"),
-        ("SELECT count(DISTINCT k) FROM t", "count(DISTINCT"),
-        ("SELECT median(n) FROM t", "median()"),
-        ("SELECT k FROM t WHERE n IN (SELECT n FROM t)", "subquery"),
-        ("SELECT (SELECT max(n) FROM t) FROM t", "subquery"),
         ("SELECT sum(random()) FROM t", "random()"),
-        ("SELECT k, count(*) FROM t GROUP BY ROLLUP (k)", "ROLLUP"),
         ("SELECT k, count(*) FROM t GROUP BY k, k", "twice"),
         ("SELECT k FROM t PREWHERE n > 1", "PREWHERE"),
         ("SELECT k FROM t START WITH n = 1 CONNECT BY n = 2", "CONNECT BY"),
         ("SELECT CAST(n AS TIMESTAMP) AS ts FROM t", "to_timestamp_seconds"),
-        ("SELECT 1", "without FROM"),
         ("DELETE FROM t", "one SELECT"),
         ("SELECT k FROM t; SELECT k FROM t", "one SELECT"),
         ("", "one SELECT"),
@@ -64,11 +94,6 @@ fn sql_that_a_stream_cannot_run_is_refused_by_name() {
         ("SELECT k FROM t WHERE", "Expected"),
         ("SELECT seen - other AS took FROM t", "CAST it"),
         ("SELECT t.k, n AS k FROM t", "ambiguous"),
-        (&format!("{COUNT} HAVING count(*) > 1"), "HAVING cannot follow"),
-        (&format!("SELECT * FROM ({COUNT}) WHERE n > 1"), "WHERE cannot follow"),
-        (&format!("SELECT sum(n) FROM ({COUNT})"), "another GROUP BY"),
-        (&format!("{COUNT} UNION ALL {COUNT}"), "UNION ALL cannot follow"),
-        ("SELECT upper(k), count(*) FROM t GROUP BY k", "the key `k`"),
         ("SELECT tumble(seen, INTERVAL '1 hour') FROM t", "must be an item of GROUP BY"),
         ("SELECT count(*) FROM t GROUP BY tumble(other, INTERVAL '1 hour')", "which is `seen`"),
         ("SELECT count(*) FROM (SELECT other FROM t) GROUP BY tumble(other, INTERVAL '1 hour')", "eventTime"),
@@ -156,6 +181,7 @@ fn fingerprints_never_change() {
     for (sql, fingerprint) in [
         (COUNT, "count(*) by (k TEXT)"),
         ("SELECT k FROM t GROUP BY k", "by (k TEXT)"),
+        ("SELECT a.n FROM t a LEFT JOIN t b ON a.k = b.k", "left join of appends(n INT), appends() by (k TEXT)"),
         (
             "SELECT sum(n * (n + 1)), avg(n), max(k), count(n) FILTER (WHERE k = 'a') FROM t",
             "avg(n) DOUBLE, count(n) where k = 'a', max(k) TEXT, sum(n * (n + 1)) BIGINT by ()",
@@ -169,7 +195,8 @@ fn fingerprints_never_change() {
             "sum(CASE WHEN (((n BETWEEN 1 AND 2 OR k IN (['a', 'b'])) OR k LIKE 'c%') OR n IS NULL) THEN 1 ELSE 0 END) BIGINT by ()",
         ),
     ] {
-        assert_eq!(Plan::new(&of_sql(sql)).unwrap().states().next().unwrap().1.fingerprint, fingerprint);
+        let plan = Plan::new(&with_envelope(of_sql(sql))).unwrap();
+        assert_eq!(plan.states().next().unwrap().1.fingerprint, fingerprint);
     }
 }
 
@@ -245,4 +272,97 @@ fn an_edit_keeps_state_unless_it_changes_what_the_state_means() {
     renamed.sources[0].name = "u".into();
     assert!(compare(&of_sql("SELECT k FROM t"), &renamed).unwrap_err().message.contains("the source `t`"));
     assert_eq!(compare(&of_sql("SELECT k FROM t"), &old), Ok(()));
+}
+
+#[test]
+fn state_that_nothing_frees_is_warned_of_unless_it_expires() {
+    let window = "TABLE(TUMBLE(TABLE t, DESCRIPTOR(seen), INTERVAL '1' HOUR))";
+    for (sql, grows) in [
+        (COUNT, true),
+        ("SELECT DISTINCT k FROM t", true),
+        ("SELECT count(DISTINCT k) FROM t", true),
+        ("SELECT a.n FROM t a JOIN t b ON a.k = b.k", true),
+        ("SELECT a.n FROM t a JOIN t b ON a.k = b.k AND a.seen >= b.seen", true),
+        ("SELECT lag(n) OVER (PARTITION BY k ORDER BY seen) FROM t", true),
+        ("SELECT k FROM t INTERSECT SELECT k FROM t", true),
+        ("SELECT count(*), approx_distinct(k) FROM t", false),
+        ("SELECT k FROM t LIMIT 3", false),
+        (
+            "SELECT a.n FROM t a LEFT JOIN t b ON a.k = b.k AND a.seen - b.seen BETWEEN INTERVAL '0' DAY AND INTERVAL '1' DAY",
+            false,
+        ),
+        (&format!("SELECT a.n FROM {window} a FULL JOIN {window} b ON a.window_start = b.window_start"), false),
+        (&format!("SELECT count(DISTINCT k) FROM {window} GROUP BY window_start, window_end"), false),
+        ("SELECT sum(n) OVER (PARTITION BY k ORDER BY seen RANGE INTERVAL '1' HOUR PRECEDING) FROM t", false),
+        ("SELECT k, count(*) FROM t GROUP BY k, session(seen, INTERVAL '1 minute')", false),
+    ] {
+        let mut pipeline = of_sql(sql);
+        assert_eq!(Plan::new(&pipeline).expect(sql).warnings.len(), usize::from(grows), "{sql}");
+        pipeline.state_ttl = Some(api::Duration::from_secs(60));
+        assert_eq!(Plan::new(&pipeline).unwrap().warnings, [""; 0], "{sql}");
+    }
+}
+
+#[test]
+fn a_hint_gives_each_side_of_a_join_its_own_time_to_live() {
+    let sql = "SELECT /*+ BROADCAST(a), STATE_TTL('a' = '1d') */ a.n FROM t a JOIN t b ON a.k = b.k";
+    let plan = Plan::new(&pipeline(SCHEMA, json!([{"name": "s", "sql": sql, "stateTtl": "1h"}]))).unwrap();
+    let ttls = plan.nodes.iter().find_map(|node| match &node.op {
+        crate::Op::Keyed(_, join, _) => Some([0, 1].map(|side| join.ttl(side).unwrap().to_string())),
+        _ => None,
+    });
+    assert_eq!(ttls.unwrap(), ["24h", "1h"]);
+}
+
+#[test]
+fn a_bound_in_a_later_step_makes_a_rank_a_top_n() {
+    let ranked =
+        json!({"name": "r", "sql": "SELECT k, n, row_number() OVER (PARTITION BY k ORDER BY n) AS place FROM t"});
+    let steps = json!([ranked, {"name": "s", "sql": "SELECT k, n, place FROM r WHERE place <= 3"}]);
+    let plan = Plan::new(&pipeline(SCHEMA, steps)).unwrap();
+    assert_eq!(Vec::from_iter(plan.states().map(|(_, state)| &state.fingerprint[..5])), ["top 3"]);
+}
+
+#[test]
+fn an_edit_keeps_the_rows_of_a_join_only_if_they_hold_all_that_it_needs() {
+    let join = |select: &str, on: &str| of_sql(&format!("SELECT {select} FROM t a JOIN t b ON a.k = b.k {on}"));
+    for (select, on, keeps) in [
+        ("a.n + 1 AS m, b.n", "", true),
+        ("a.n AS m, b.n", "AND a.n < b.n", true),
+        ("a.n AS m, b.n, b.other", "", false),
+        ("a.n AS m, b.n", "AND a.other = b.other", false),
+    ] {
+        assert_eq!(compare(&join("a.n AS m, b.n", ""), &join(select, on)).is_ok(), keeps, "{select} {on}");
+    }
+}
+
+#[test]
+fn new_state_cannot_follow_changes_whose_beginning_it_has_missed() {
+    let count = json!({"name": "c", "sql": COUNT});
+    let total = pipeline(SCHEMA, json!([count, {"name": "s", "sql": "SELECT sum(n) AS n FROM c"}]));
+    assert!(compare(&pipeline(SCHEMA, json!([count])), &total).unwrap_err().message.contains("would miss the rows"));
+    assert_eq!(compare(&pipeline(SCHEMA, json!([])), &total), Ok(()));
+}
+
+#[test]
+fn a_group_by_of_the_start_that_tumble_gives_keeps_the_state_that_it_has_always_had() {
+    let sql = "SELECT w, sum(n) FROM (SELECT tumble(seen, INTERVAL '1 day') AS w, k, count(*) AS n FROM t GROUP BY 1, 2) GROUP BY w";
+    assert_eq!(
+        Plan::new(&of_sql(sql)).unwrap().states().nth(1).unwrap().1.fingerprint,
+        "sum(n) BIGINT by (w TIMESTAMP)"
+    );
+}
+
+#[test]
+fn a_sum_of_changes_cannot_lose_an_input_whose_rows_it_holds() {
+    let sum = |from: &str| {
+        let steps = json!([
+            {"name": "c", "sql": COUNT},
+            {"name": "d", "sql": "SELECT n FROM c WHERE n > 0"},
+            {"name": "s", "sql": format!("SELECT sum(n) AS n FROM ({from})")},
+        ]);
+        with_envelope(pipeline(SCHEMA, steps))
+    };
+    let both = sum("SELECT n FROM d UNION ALL SELECT n + 1 FROM d");
+    assert!(compare(&both, &sum("SELECT n FROM d")).unwrap_err().message.contains("now computes"));
 }

@@ -16,6 +16,8 @@ use datafusion::{
 pub enum Usage {
     #[default]
     Nothing,
+    /// A source decodes it, and so finds a bad value, but no operation needs it.
+    Checked,
     /// Whether it is null, how long it is, and these fields.
     Fields(BTreeMap<String, Usage>),
     All,
@@ -24,12 +26,16 @@ pub enum Usage {
 impl Usage {
     pub fn add(&mut self, other: Self) {
         match (&mut *self, other) {
-            (Self::All, _) | (_, Self::Nothing) => {}
+            (Self::All, _) | (_, Self::Nothing) | (Self::Fields(_), Self::Checked) => {}
             (Self::Fields(fields), Self::Fields(others)) => {
                 others.into_iter().for_each(|(name, usage)| fields.entry(name).or_default().add(usage));
             }
             (_, other) => *self = other,
         }
+    }
+
+    pub fn is_read(&self) -> bool {
+        !matches!(self, Self::Nothing | Self::Checked)
     }
 
     pub fn of_field(&self, name: &str) -> Self {

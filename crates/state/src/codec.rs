@@ -1,10 +1,18 @@
 //! Numbers and byte strings, as state files hold them.
 
+use streamjob_api::{Failure, Reason};
+
 /// Bytes that are not what was written. A checksum guards state files, so this means a bug or a
 /// format that this release does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("its bytes are not in the expected format")]
 pub struct DecodeError;
+
+impl From<DecodeError> for Failure {
+    fn from(error: DecodeError) -> Self {
+        Self::new(Reason::Crashed, format!("a value of the state cannot be read: {error}"))
+    }
+}
 
 /// Seven bits a byte, lowest first.
 #[inline]

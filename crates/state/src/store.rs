@@ -167,13 +167,6 @@ impl Store {
         value
     }
 
-    /// The records and removals in the shard and at the time of `prefix` that begin with it, in no order.
-    pub fn starting_with(&self, prefix: Key) -> impl Iterator<Item = Record<'_>> {
-        let map = self.shards[HashedKey::from(prefix).shard].get(&prefix.time);
-        let entries = map.into_iter().flat_map(ArenaMap::entries_and_removals);
-        entries.filter(move |entry| entry.key.starts_with(prefix.bytes)).map(move |entry| record(prefix.time, entry))
-    }
-
     /// All its records and removals, in no order.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         let maps = self.shards.iter().flatten();

@@ -1,6 +1,7 @@
 //! Our own encoding of a column's value. A key is its columns' values, one after another.
 
 mod nested;
+pub mod ordered;
 mod physical;
 #[cfg(test)]
 mod tests;
@@ -63,6 +64,23 @@ impl<'a> Value<'a> {
             4 => Self::Bytes(input.bytes()?),
             _ => return Err(DecodeError),
         })
+    }
+
+    /// Writes it for a sorted map's key. It cannot be read back.
+    #[inline]
+    pub fn write_ordered(self, descending: bool, nulls_first: bool, out: &mut Vec<u8>) {
+        out.push(if self != Self::Null { 1 } else { 2 * u8::from(!nulls_first) });
+        let start = out.len();
+        match self {
+            Self::Null => {}
+            Self::Int(number) => out.extend(ordered::int(number)),
+            Self::Wide(number) => out.extend((number ^ i128::MIN).to_be_bytes()),
+            Self::Float(number) => out.extend(ordered::float(number)),
+            Self::Bytes(bytes) => ordered::write_bytes(bytes, out),
+        }
+        if descending {
+            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
     }
 
     /// SQL's order, in which NaN is the greatest number. `None` if either is null.

@@ -19,7 +19,7 @@ pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
     let table =
         |name: &str, value: Value| json!({"postgres": {"url": "postgres://127.0.0.1:1/d", "table": "t", name: value}});
     vec![
-        ("sources", json!({}), "", "set exactly one of file, kafka and postgres"),
+        ("sources", json!({}), "", "set exactly one of file, kafka, postgres and datagen"),
         ("sources", json!({"file": {"path": "a", "secretName": "s3"}}), ".file", "go with an s3:// path"),
         (
             "sources",
@@ -112,6 +112,21 @@ pub fn refusals() -> Vec<(&'static str, Value, &'static str, &'static str)> {
         ),
         ("sinks", kafka("mskIam", json!({"region": "example.com/"})), ".kafka.mskIam.region", "such as eu-west-1"),
         ("sinks", table("url", json!("postgres://127.0.0.1/d?sslrootcert=a")), ".postgres.url", "unknown option"),
+        ("sources", table("watch", json!(true)), ".postgres.cursorColumn", "by which `watch` finds the new rows"),
+        ("sources", json!({"lookup": {}, "datagen": {}}), ".lookup", "goes with postgres or file"),
+        (
+            "sources",
+            json!({"lookup": {}, "file": {"path": "a", "watch": true}}),
+            ".file.watch",
+            "has no use with `lookup`",
+        ),
+        (
+            "sources",
+            json!({"lookup": {"cacheKeys": 5}, "file": {"path": "a"}}),
+            ".lookup.cacheKeys",
+            "goes with postgres",
+        ),
+        ("sinks", json!({"blackhole": {}, "envelope": "Debezium"}), ".blackhole", "writes nothing"),
         ("sinks", table("key", json!("nope")), ".postgres.key", "no column `nope`; choose from id, n"),
         ("sinks", table("key", json!("n")), ".postgres.key", "groups would overwrite each other"),
         ("sinks", table("secretName", json!("db")), ".postgres.key", "set key: [id]"),

@@ -9,6 +9,7 @@ use streamjob::{
     pipeline::connector::{self, Positions},
 };
 use streamjob_batch::{CHANGE, PRIMARY_KEY, UNCHANGED, source_change_fields};
+use streamjob_connectors::Backlog;
 
 use super::harness::{Harness, Input, Seen, assert_has, finish, ids_of, schema};
 use crate::support::{postgres::Postgres, wait};
@@ -120,6 +121,31 @@ fn a_snapshot_and_a_transaction_resume_in_their_middle() {
     let mut third = open(&harness.next_attempt(), &source, &second.seen.positions);
     ids.extend(ids_of(&third.until(|seen| seen.rows.last().is_some_and(|row| row["id"] == 20_000)).unwrap().rows));
     assert!(ids.into_iter().eq(10_000..=20_000));
+}
+
+#[test]
+fn a_stream_is_not_caught_up_while_the_server_does_not_answer() {
+    let Some((database, harness)) = start("CREATE TABLE t (id int PRIMARY KEY, note text)") else { return };
+    let mut input = open(&harness, &source(&database, json!({})), &Positions::new());
+    let mut read_until = |backlog: Backlog| {
+        finish(async {
+            while input.reader.backlog() != backlog {
+                input.reader.next().await.unwrap();
+            }
+        });
+    };
+    let sender = || database.sql("SELECT active_pid FROM pg_replication_slots");
+    read_until(Backlog::Empty);
+    // After a change, the stream has surely started.
+    database.sql("INSERT INTO t VALUES (1)");
+    read_until(Backlog::Newer);
+    read_until(Backlog::Empty);
+
+    let (before, frozen) = (sender(), database.freeze_replication());
+    read_until(Backlog::Newer);
+    drop(frozen);
+    read_until(Backlog::Empty);
+    assert_eq!(sender(), before, "the reader told of it only after it had connected again");
 }
 
 #[test]

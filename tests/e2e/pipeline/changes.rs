@@ -67,13 +67,10 @@ fn what_cannot_follow_changes_is_refused_with_the_way_out() {
     for (sql, changes, problem) in [
         (all, sink(json!({"envelope": null})), "sinks[0].envelope: its rows can be deleted"),
         ("SELECT city FROM t", sink(topic.clone()), "sinks[0].kafka.key: its rows can be deleted, so it needs a key"),
-        ("SELECT count(*) FROM t", json!({}), "GROUP BY or an aggregate is not supported on a source's changes"),
-        ("SELECT * FROM t UNION ALL SELECT * FROM t", json!({}), "UNION ALL is not supported on a source's changes"),
         (all, json!({"pipeline": {"sources": [table], "sinks": [topic]}}), "delivery: is needed for a table's changes"),
         (all, source(json!({"primaryKey": null})), "primaryKey: is needed with an envelope"),
         (all, source(json!({"primaryKey": "name"})), "primaryKey: there is no column `name`"),
         (all, source(json!({"envelope": null})), "primaryKey: goes with an envelope"),
-        (all, source(json!({"eventTime": {"column": "age"}})), "eventTime: has no use on changes"),
     ] {
         let message = refusal(&of_changes(sql, changes));
         assert!(message.contains(problem), "{problem}: {message}");

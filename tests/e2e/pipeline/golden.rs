@@ -174,3 +174,34 @@ fn a_checkpoint_of_version_2_resumes_with_nested_rows_and_the_columns_that_were_
     let [before, after] = [1, 2].map(|n| json!({"tags": ["a", "b"], "n": n}));
     assert_eq!(project.published("counts-out"), [json!({"before": before, "after": after, "op": "u"})]);
 }
+
+#[test]
+fn a_checkpoint_of_version_2_resumes_with_the_maps_of_every_keyed_operation() {
+    let project = resumable("pipeline-checkpoint-v2-keyed");
+    project.write(
+        "job.yaml",
+        std::fs::read_to_string(project.dir().join("job.yaml")).unwrap().replace(", watch: true", ""),
+    );
+    project.write("in/b.csv", "k,n,ts\na,4,2025-01-01T00:00:03Z\n");
+    project.run(&[], 0);
+
+    let mut changes = std::collections::BTreeMap::<String, i32>::new();
+    for event in project.published("out") {
+        let (row, weight) = if event["op"] == "d" { (&event["before"], -1) } else { (&event["after"], 1) };
+        *changes.entry(format!("{}: {}", row["what"].as_str().unwrap(), row["v"].as_str().unwrap())).or_default() +=
+            weight;
+    }
+    let rows = |weight| {
+        Vec::from_iter(changes.iter().filter(|(_, own)| **own == weight).map(|(row, _)| row.as_str())).join(", ")
+    };
+    assert_eq!(
+        rows(-1),
+        "aggregates: 2 2.0 1.0 2 4 1+3, except: 3, lag: 3-, left join: 3-, of changes: 3 3, rank: 1, top: 1"
+    );
+    assert_eq!(
+        rows(1),
+        "aggregates: 3 3.0 1.5555555555555556 3 8 1+3+4, below the mean: 3, except: 4, interval join: 3-4, lag: 3-4, \
+         lag: 4-, left join: 3-4, left join: 4-, of changes: 4 4, over: 1 3, over: 4 4, over: 7, rank: 4, session: 8, \
+         temporal join: 3-3, temporal join: 4-4, top: 4"
+    );
+}

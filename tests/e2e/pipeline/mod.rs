@@ -1,21 +1,28 @@
 //! SQL, windows, bad records and state, through `streamjob run`.
 #![cfg(feature = "pipeline")]
 
+mod advance_after;
+mod alignment;
 mod bad_records;
 mod bursts;
 mod changes;
 mod computed;
+mod datagen;
 mod discovery;
 mod edits;
 mod fencing;
 mod flights;
 mod golden;
+mod keyed;
 mod large_state;
+mod lookup_joins;
 mod nested;
 mod notices;
 mod pressure;
 mod printing;
+mod processing_time;
 mod sql;
+mod wait_for;
 mod windows;
 
 use std::collections::BTreeMap;

@@ -77,7 +77,7 @@ fn an_unnest_that_cannot_run_is_refused_by_name() {
         ("SELECT x FROM t, UNNEST(id) AS u(x)", "UNNEST takes an ARRAY or a MAP"),
         ("SELECT x FROM t LEFT JOIN UNNEST(tags) AS u(x) ON x = 'a'", "LEFT JOIN UNNEST(...) ON TRUE"),
         ("SELECT id FROM t JOIN UNNEST(tags) AS u(id) USING (id)", "USING or NATURAL with UNNEST"),
-        ("SELECT x FROM UNNEST([1, 2]) AS u(x)", "SELECT without FROM"),
+        ("SELECT id FROM t WHERE EXISTS (SELECT 1 FROM UNNEST(tags) AS u(x))", "UNNEST of an outer query's column"),
         ("SELECT unnest(cart) FROM t", "unnest() of a ROW"),
     ] {
         let message = refusal(&spec(SCHEMA, sql, json!({})));

@@ -29,7 +29,7 @@ fn bytes_read(worker: Pid) -> u64 {
     io.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok()).unwrap_or_default()
 }
 
-fn scrape(address: &str) -> String {
+pub fn scrape(address: &str) -> String {
     let (mut socket, mut metrics) = (TcpStream::connect(address).unwrap(), String::new());
     socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
     socket.read_to_string(&mut metrics).unwrap();

@@ -10,7 +10,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
 };
 
 use nix::{
@@ -49,15 +49,7 @@ impl Postgres {
         fs::create_dir(postgres.secret()).unwrap();
         fs::write(postgres.secret().join("password"), PASSWORD).unwrap();
         give_to_server(root);
-        super::output(postgres.command("initdb").args([
-            "-U",
-            "admin",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-            "data",
-        ]));
+        postgres.create_data_folder();
         let mut settings = format!(
             "listen_addresses = '{ip}'\nport = {}\nunix_socket_directories = '{}'\nfsync = off\n\
              shared_buffers = 16MB\nwal_level = logical\nmax_prepared_transactions = 2\nTimeZone = 'America/New_York'\n",
@@ -81,6 +73,20 @@ impl Postgres {
         let role = format!("CREATE ROLE {USER} LOGIN PASSWORD $${PASSWORD}$$; ALTER DATABASE postgres OWNER TO {USER}");
         super::output(postgres.psql("admin").args(["-c", &role]));
         Some(postgres)
+    }
+
+    /// `initdb` takes a second of processor time, so it runs once, and later servers get a copy of what it wrote.
+    fn create_data_folder(&self) {
+        static ARCHIVE: OnceLock<Vec<u8>> = OnceLock::new();
+        let root = self.folder.path();
+        let archive = ARCHIVE.get_or_init(|| {
+            super::output(self.command("initdb").args(["-U", "admin", "-E", "UTF8", "--no-locale", "-N", "data"]));
+            super::output(Command::new("tar").args(["-cf", "data.tar", "data"]).current_dir(root));
+            fs::read(root.join("data.tar")).unwrap()
+        });
+        let mut tar = Command::new("tar").args(["-xpf", "-"]).current_dir(root).stdin(Stdio::piped()).spawn().unwrap();
+        tar.stdin.take().unwrap().write_all(archive).unwrap();
+        assert!(tar.wait().unwrap().success());
     }
 
     /// A hot standby of this server.
@@ -138,6 +144,13 @@ impl Postgres {
         let server = self.server.lock().unwrap().as_ref().unwrap().id() as i32;
         let processes = sessions.lines().map(|pid| pid.parse().unwrap()).chain([server]).map(Pid::from_raw);
         Frozen(processes.filter(|pid| kill(*pid, Signal::SIGSTOP).is_ok()).collect())
+    }
+
+    /// Stops only the processes that send changes, which then answer as little as while they decode a large transaction.
+    pub fn freeze_replication(&self) -> Frozen {
+        let senders = self.sql("SELECT active_pid FROM pg_replication_slots WHERE active");
+        let processes = senders.lines().map(|pid| Pid::from_raw(pid.parse().unwrap()));
+        Frozen(processes.inspect(|pid| kill(*pid, Signal::SIGSTOP).unwrap()).collect())
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -34,7 +34,7 @@ fn mistakes() -> Vec<(Value, &'static str)> {
         (restore(json!({"from": "Empty", "checkpoint": 1})), "checkpoint goes with"),
         (restore(json!({"from": "Empty", "allowDataLoss": true})), "allowDataLoss does not go"),
         (restore(json!({"from": "Savepoint"})), "savepoint go together"),
-        (source(json!({})), "exactly one of file, kafka and postgres"),
+        (source(json!({})), "exactly one of file, kafka, postgres and datagen"),
         (source(json!({"file": {"path": "in", "region": "eu-west-1"}})), "go with an s3:// path"),
         (source(json!({"file": {"path": "in", "format": "Json", "delimiter": ";"}})), "delimiter goes with"),
         (source(json!({"kafka": {"brokers": "host:9092", "topic": "t", "startFrom": "soon"}})), "Earliest, Latest"),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{FileSource, Invalid, Protobuf, require};
+use crate::{FileSource, FlinkFormat, Invalid, Protobuf, flink_format::FormatUse, require};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum KafkaFormat {
@@ -61,6 +61,7 @@ pub struct KafkaEncoding<'a> {
     pub protobuf: Option<&'a Protobuf>,
     pub registry: Option<&'a SchemaRegistry>,
     pub delimiter: Option<&'a str>,
+    pub flink: Option<&'a FlinkFormat>,
 }
 
 impl KafkaEncoding<'_> {
@@ -74,9 +75,11 @@ impl KafkaEncoding<'_> {
         self.avro_schema.is_some() || self.protobuf.is_some()
     }
 
-    pub(super) fn validate(&self, is_debezium: bool, field: &str) -> Result<(), Invalid> {
+    pub(super) fn validate(&self, is_source: bool, is_debezium: bool, field: &str) -> Result<(), Invalid> {
         use KafkaFormat::{Avro, Csv, Json, Protobuf};
-        let Self { format, avro_schema, protobuf, registry, delimiter } = *self;
+        let Self { format, avro_schema, protobuf, registry, delimiter, flink } = *self;
+        let used = FormatUse { is_source, is_file: false, is_json: format == Json, is_csv: format == Csv };
+        flink.iter().try_for_each(|flink| flink.validate(used, field))?;
         let at = |name: &str| format!("{field}.{name}");
         require(avro_schema.is_none() || format == Avro, at("avroSchema"), "goes with format: Avro")?;
         require(protobuf.is_none() || format == Protobuf, at("protobuf"), "goes with format: Protobuf")?;

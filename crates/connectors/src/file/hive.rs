@@ -40,16 +40,16 @@ impl Values {
         text.map(Some).map_err(|error| self.refuse(column, &error.to_string()))
     }
 
-    /// The folders of `row`, each followed by a slash.
-    pub fn folders(&self, row: usize) -> Result<String, Failure> {
+    /// The folders of `row`, each followed by a slash. Flink's own `null_folder` is for blank text too.
+    pub fn folders(&self, row: usize, null_folder: Option<&str>) -> Result<String, Failure> {
         let mut path = String::new();
         for (column, field) in self.0.schema_ref().fields().iter().enumerate() {
             let start = path.len();
             escape(field.name(), &mut path);
             path.push('=');
-            match self.text(column, row)? {
+            match self.text(column, row)?.filter(|text| null_folder.is_none() || !text.trim().is_empty()) {
                 Some(text) => escape(&text, &mut path),
-                None => path.push_str(NULL_FOLDER),
+                None => path.push_str(null_folder.unwrap_or(NULL_FOLDER)),
             }
             if path.len() - start > MAX_NAME_BYTES || path.len() > MAX_PATH_BYTES {
                 let problem = format!(

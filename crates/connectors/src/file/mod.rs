@@ -13,7 +13,7 @@ mod parquet;
 mod partition_columns;
 mod place;
 mod ranges;
-mod rate_limiter;
+pub(crate) mod rate_limiter;
 mod reader;
 mod records;
 mod rolling;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use percent_encoding::percent_decode_str;
+use streamjob_api::{FileSource, FlinkFormat};
 use streamjob_batch::find_name;
 
 use super::{hive::NULL_FOLDER, listing::File};
@@ -52,10 +53,15 @@ pub fn below_partitions(mut file: &str) -> &str {
 }
 
 /// Tells `rows` the values of the folders above `file`. Of two folders for one column, the inner one counts.
-pub fn add_values(file: &str, rows: &mut Rows) {
+pub fn add_values(file: &str, spec: &FileSource, rows: &mut Rows) {
+    let null_folder = spec.flink_format.as_ref().map(FlinkFormat::null_folder);
     for folder in folders(file) {
         let Some(column) = find_name(rows.names(), &folder.column) else { continue };
-        rows.add_folder(column, folder.name, folder.value());
+        rows.add_folder(
+            column,
+            folder.name,
+            if Some(folder.escaped) == null_folder { Ok(None) } else { folder.value() },
+        );
     }
 }
 

@@ -28,7 +28,7 @@ use super::{
     streamed::{LineCount, StreamedReader},
 };
 use crate::{
-    Read, Reader,
+    Backlog, Read, Reader,
     connector::ReadOptions,
     data_loss::{allows_data_loss, data_lost},
     format::{FileOptions, Rows, Splitting, streamed_format},
@@ -99,7 +99,7 @@ struct FileReader {
 
 impl FileReader {
     fn run(mut self) -> Result<(), Stop> {
-        let mut files = self.resume()?;
+        let (mut files, mut are_all_known) = (self.resume()?, true);
         loop {
             while let Some(split) = self.queue.pop_front() {
                 self.read(split)?;
@@ -107,6 +107,7 @@ impl FileReader {
             if self.spec.watch != Some(true) {
                 return Ok(());
             }
+            self.access.output.set_backlog(if are_all_known { Backlog::Empty } else { Backlog::Newer })?;
             // An object in a bucket appears complete, and each listing costs money. A local file may still
             // be being written, so it is read only once two listings in a row show the same version.
             let whole = is_bucket(&self.spec.path);
@@ -118,6 +119,7 @@ impl FileReader {
             // Changes must not overtake those in an earlier file that is still being written.
             let in_turn = files.iter().take_while(|file| self.envelope.is_none() || is_settled(file));
             let settled: Vec<_> = in_turn.filter(is_settled).cloned().collect();
+            are_all_known = settled.len() == files.len();
             self.discover(&settled)?;
         }
     }
@@ -228,7 +230,11 @@ impl FileReader {
                 }
             }
         }
-        if new.is_empty() { Ok(()) } else { self.announce(new) }
+        if new.is_empty() {
+            return Ok(());
+        }
+        self.access.output.set_backlog(Backlog::Newer)?;
+        self.announce(new)
     }
 
     /// The split with a position that fits its file as it is now. `None` if the file is gone.
@@ -301,10 +307,12 @@ impl FileReader {
     }
 
     fn read_version(&mut self, split: &mut Split) -> Result<(), Interrupt> {
-        let mut rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
+        let rows = Rows::new(&self.schema, &self.needed, self.spec.null_value.clone()).map_err(Failure::from)?;
         let (name, access, envelope) = (&split.file.name, &self.access, self.envelope);
-        partition_columns::add_values(name, &mut rows);
         let format = format_of(name, &self.spec, envelope)?;
+        let is_text = matches!(format, InputFormat::Json | InputFormat::Csv);
+        let mut rows = rows.with_flink_format(self.spec.flink_format.as_ref(), is_text);
+        partition_columns::add_values(name, &self.spec, &mut rows);
         let mut reader: Box<dyn SplitReader + '_> = match streamed_format(format) {
             Some(format) => {
                 let is_range = split.range.is_some();

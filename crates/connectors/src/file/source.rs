@@ -15,9 +15,10 @@ use super::{
     reader,
 };
 use crate::{
-    Discovered, Reader,
+    Discovered, LookupOptions, LookupTable, Reader,
     connector::{ReadOptions, SourceFactory},
     format::{FileOptions, Rows, input_format, protobuf_message, streamed_format},
+    lookup::in_memory::InMemory,
 };
 
 #[async_trait]
@@ -63,7 +64,7 @@ impl SourceFactory for FileSource {
         let mut checked = HashSet::new();
         for file in files.iter().filter(|file| checked.insert(partition_columns::names(&file.name))) {
             let mut rows = all_columns(schema)?;
-            partition_columns::add_values(&file.name, &mut rows);
+            partition_columns::add_values(&file.name, self, &mut rows);
             check_decoder(self, source, &rows).map_err(|problem| {
                 Failure::new(Reason::InvalidSpec, format!("source {}: {}: {problem}", source.name, file.name))
             })?;
@@ -73,6 +74,15 @@ impl SourceFactory for FileSource {
 
     fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure> {
         reader::spawn(self, source, options, context)
+    }
+
+    fn open_lookup(
+        &self,
+        source: &Source,
+        options: LookupOptions,
+        context: &Context,
+    ) -> Result<Box<dyn LookupTable>, Failure> {
+        Ok(Box::new(InMemory::new(self.clone(), source, options, context)?))
     }
 }
 

@@ -11,6 +11,7 @@ use arrow::{
     datatypes::{DataType, Field, FieldRef, Schema},
     error::ArrowError,
 };
+use streamjob_api::FlinkFormat;
 use streamjob_api::Invalid;
 use streamjob_batch::{UNUSED, map_entry, plain_type, quoted, spelling};
 
@@ -63,6 +64,17 @@ impl Column {
             Self::Array(elements) => elements.ends.len() - 1,
             Self::Map(entries) => entries.values.ends.len() - 1,
         }
+    }
+
+    fn set_rules(&mut self, rules: Rules) {
+        let elements = match self {
+            Self::Scalar(_) => return,
+            Self::Row(record, _) => return record.set_rules(rules),
+            Self::Array(elements) => &mut **elements,
+            Self::Map(entries) => &mut entries.values,
+        };
+        elements.forgives_values = rules.forgives_values;
+        elements.column.set_rules(rules);
     }
 
     /// Whether it is TEXT or BYTEA, in which white space and empty text are values.
@@ -192,6 +204,29 @@ impl Column {
     }
 }
 
+/// Where a source departs from the usual way of reading text.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// A value that does not fit is null, and no error.
+    pub forgives_values: bool,
+    /// A JSON key in another letter case is another key.
+    pub has_exact_names: bool,
+    /// A JSON object must have a key for each field.
+    pub requires_fields: bool,
+}
+
+impl Rules {
+    /// `is_text` tells that the records are JSON or CSV. In the other formats, a decoder cannot go on after a value that
+    /// does not fit.
+    pub fn of(flink: Option<&FlinkFormat>, is_text: bool) -> Self {
+        flink.map_or(Self::default(), |flink| Self {
+            forgives_values: flink.ignore_parse_errors == Some(true) && is_text,
+            has_exact_names: true,
+            requires_fields: flink.require_fields == Some(true),
+        })
+    }
+}
+
 /// The fields of a record, or of a ROW in it.
 pub struct Record {
     declared: Vec<FieldRef>,
@@ -200,6 +235,7 @@ pub struct Record {
     columns: Vec<Option<Column>>,
     /// How many records are complete.
     len: usize,
+    pub(super) rules: Rules,
 }
 
 impl Record {
@@ -215,7 +251,19 @@ impl Record {
                 .map_err(|error| in_field(error, field))
         });
         let plain_types = declared.iter().map(|field| plain_type(field.data_type())).collect();
-        Ok(Self { columns: columns.collect::<Result<_, _>>()?, declared: declared.to_vec(), plain_types, len: 0 })
+        let columns = columns.collect::<Result<_, _>>()?;
+        Ok(Self { columns, declared: declared.to_vec(), plain_types, len: 0, rules: Rules::default() })
+    }
+
+    /// For it, and for all that is nested in it.
+    pub(super) fn set_rules(&mut self, rules: Rules) {
+        self.rules = rules;
+        self.columns.iter_mut().flatten().for_each(|column| column.set_rules(rules));
+    }
+
+    /// Exchanges its fields for `others`, which differ only in their names.
+    pub(super) fn swap_fields(&mut self, others: &mut Vec<FieldRef>) {
+        std::mem::swap(&mut self.declared, others);
     }
 
     /// The fields as they were declared, needed or not, with the metadata that [`streamjob_batch`] describes.
@@ -239,6 +287,10 @@ impl Record {
     pub fn set(&mut self, field: usize, add: impl FnOnce(&mut Column) -> Added) -> Added {
         let Some(column) = &mut self.columns[field] else { return Ok(()) };
         let added = if column.len() > self.len { Err("the record has two values for it".into()) } else { add(column) };
+        if added.is_err() && self.rules.forgives_values {
+            column.truncate(self.len);
+            return Ok(());
+        }
         added.map_err(|error| in_field(error, &self.declared[field]))
     }
 
@@ -303,6 +355,7 @@ pub struct Elements {
     /// Where each array ends, after a zero.
     ends: Vec<i32>,
     nulls: Nulls,
+    forgives_values: bool,
 }
 
 /// How many values a null of this type takes. Fields that nothing reads become nulls in the batch too.
@@ -317,7 +370,8 @@ impl Elements {
     fn new(declared: &FieldRef, count: &ValueCount) -> Result<Self, ValueError> {
         let column = Column::new(declared.data_type(), count)?;
         let (width, count) = (width(declared.data_type()), count.clone());
-        Ok(Self { declared: declared.clone(), column, width, count, ends: vec![0], nulls: Nulls::default() })
+        let (declared, nulls) = (declared.clone(), Nulls::default());
+        Ok(Self { declared, column, width, count, ends: vec![0], nulls, forgives_values: false })
     }
 
     pub fn field(&self) -> &FieldRef {
@@ -340,7 +394,10 @@ impl Elements {
     fn push_unnamed(&mut self, add: impl FnOnce(&mut Column) -> Added) -> Added {
         let before = self.column.len();
         self.count.add(self.width)?;
-        add(&mut self.column)?;
+        match add(&mut self.column) {
+            Err(_) if self.forgives_values => self.column.truncate(before),
+            added => added?,
+        }
         if self.column.len() == before {
             self.column.push_null();
         }

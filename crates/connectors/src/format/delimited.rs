@@ -9,6 +9,7 @@ use streamjob_api::{Failure, Protobuf, Reason};
 use super::{
     Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, Framing, MAX_RECORD_BYTES,
     MessageDecoder, MessageFormat, MessageOptions, Outcome, Rows, Skipped,
+    appending::appending,
     protobuf::{File, Message},
     too_long,
 };
@@ -95,33 +96,13 @@ impl FileOutputFormat for ProtobufOutput {
 
     fn encoder(&self, rows: &RecordBatch) -> Result<Box<dyn FileEncoder>, Failure> {
         self.0.check_writable(rows.schema_ref()).map_err(|problem| Failure::new(Reason::InvalidSpec, problem))?;
-        Ok(Box::new(DelimitedEncoder { message: self.0.clone(), content: Vec::new() }))
-    }
-}
-
-struct DelimitedEncoder {
-    message: Arc<Message>,
-    content: Vec<u8>,
-}
-
-impl FileEncoder for DelimitedEncoder {
-    fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
-        for message in self.message.encode(rows)? {
-            encode_varint(message.len() as u64, &mut self.content);
-            self.content.extend(message);
-        }
-        Ok(())
-    }
-
-    fn memory(&self) -> usize {
-        self.content.len()
-    }
-
-    fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.content)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
-        Ok(self.content)
+        let message = self.0.clone();
+        Ok(appending(Vec::new(), move |rows, content| {
+            for encoded in message.encode(rows)? {
+                encode_varint(encoded.len() as u64, content);
+                content.extend(encoded);
+            }
+            Ok(())
+        }))
     }
 }

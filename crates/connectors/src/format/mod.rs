@@ -13,6 +13,7 @@
 //!
 //! Arrow does parse decimals and timestamps with a zone here, and writes JSON.
 
+mod appending;
 pub(crate) mod avro;
 mod bad_row;
 mod binary;
@@ -21,6 +22,7 @@ mod column;
 mod contract;
 mod csv;
 mod delimited;
+mod flink;
 mod json;
 pub(crate) mod logical;
 mod nulls;
@@ -42,7 +44,7 @@ pub use bad_row::{bad_row, json_row};
 pub(crate) use binary::decimal::shortest;
 pub(crate) use change::{deletes, payload, payload_schema};
 pub use column::check_readable;
-pub(crate) use column::{Column, Record};
+pub(crate) use column::{Column, Record, Rules};
 pub(crate) use contract::{
     Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, Framing, MessageDecoder,
     MessageFormat, MessageOptions, Outcome, Skipped, Splitting,
@@ -50,6 +52,7 @@ pub(crate) use contract::{
 pub(crate) use csv::Csv;
 pub use csv::{CsvDecoder, Fields};
 pub(crate) use delimited::protobuf_message;
+pub(crate) use flink::{FlinkText, print_lines};
 pub(crate) use json::{Json, json_encoder, json_into};
 pub use json::{JsonDecoder, json_lines};
 pub use prepare::{columns_only, portable};

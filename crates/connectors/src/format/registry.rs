@@ -8,6 +8,7 @@ use super::{
     avro::container::Avro,
     csv::{CsvFiles, CsvOutput},
     delimited::{ProtobufFiles, ProtobufOutput, protobuf_message},
+    flink::FlinkText,
     json::Json,
     parquet::Parquet,
     raw::Raw,
@@ -40,7 +41,11 @@ pub fn streamed_format(format: InputFormat) -> Option<&'static dyn FileInputForm
 
 /// An error is one in the sink's Protobuf schema.
 pub fn file_output(sink: &FileSink, row_group_bytes: usize) -> Result<Box<dyn FileOutputFormat>, String> {
+    let (delimiter, has_header) = (sink.delimiter_byte().unwrap_or(b','), sink.header != Some(false));
     Ok(match sink.format.unwrap_or_default() {
+        text @ (OutputFormat::Json | OutputFormat::Csv) if let Some(options) = sink.flink_format.clone() => {
+            Box::new(FlinkText { options, delimiter: (text == OutputFormat::Csv).then_some(delimiter), has_header })
+        }
         OutputFormat::Json => Box::new(Json),
         OutputFormat::Parquet => {
             let compression = match sink.compression() {
@@ -50,10 +55,7 @@ pub fn file_output(sink: &FileSink, row_group_bytes: usize) -> Result<Box<dyn Fi
             };
             Box::new(Parquet { compression, row_group_bytes })
         }
-        OutputFormat::Csv => Box::new(CsvOutput {
-            delimiter: sink.delimiter_byte().unwrap_or(b','),
-            has_header: sink.header != Some(false),
-        }),
+        OutputFormat::Csv => Box::new(CsvOutput { delimiter, has_header }),
         OutputFormat::Raw => Box::new(Raw),
         OutputFormat::Avro => Box::new(Avro),
         OutputFormat::Protobuf => Box::new(ProtobufOutput(protobuf_message(sink.protobuf.as_ref())?.into())),

@@ -6,15 +6,15 @@ use arrow::{
     array::{
         ArrayRef, Int8Array, Int32Builder, Int64Array, ListBuilder, RecordBatch, StringViewArray, StringViewBuilder,
     },
-    datatypes::{DataType, Field, Schema, SchemaRef},
+    datatypes::{DataType, Field, FieldRef, Schema, SchemaRef},
 };
-use streamjob_api::{Failure, Invalid};
-use streamjob_batch::{Change, NUMBER, PLACE, PRIMARY_KEY, own_columns, plain_type};
+use streamjob_api::{Failure, FlinkFormat, Invalid};
+use streamjob_batch::{Change, EVENT_TIME, NUMBER, PLACE, PRIMARY_KEY, own_columns, plain_type};
 use streamjob_worker::crashed;
 
 use super::{
     MAX_RECORD_BYTES,
-    column::{Column, Record},
+    column::{Column, Record, Rules},
     value::{Value, ValueError},
     value_count::{MAX_NESTED_VALUES, ValueCount},
 };
@@ -36,6 +36,8 @@ pub struct Rows {
     nested_before: usize,
     numbers: Vec<i64>,
     bad: Vec<BadRecord>,
+    /// Whether a record that cannot be read is passed over, and is no bad record.
+    forgives_records: bool,
 }
 
 #[derive(Default)]
@@ -62,7 +64,41 @@ impl Rows {
         let fields: Vec<_> = own.chain(for_changes.iter().map(|field| Field::clone(field))).chain(positions).collect();
         let schema = Arc::new(Schema::new(fields));
         let (folders, numbers, bad) = Default::default();
-        Ok(Self { schema, record, null_value, changes, folders, nested, nested_before: 0, numbers, bad })
+        Ok(Self {
+            schema,
+            record,
+            null_value,
+            changes,
+            folders,
+            nested,
+            nested_before: 0,
+            numbers,
+            bad,
+            forgives_records: false,
+        })
+    }
+
+    /// Reads as a source's `flinkFormat` says, if it has one. See [`Rules::of`].
+    pub(crate) fn with_flink_format(mut self, flink: Option<&FlinkFormat>, is_text: bool) -> Self {
+        self.forgives_records = flink.is_some_and(|flink| flink.ignore_parse_errors == Some(true));
+        self.record.set_rules(Rules::of(flink, is_text));
+        self
+    }
+
+    /// Calls `read` while the columns have the names of `fields`, and are read by `rules`.
+    pub(crate) fn renamed<T>(
+        &mut self,
+        fields: &mut Vec<FieldRef>,
+        rules: Rules,
+        read: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let own = self.record.rules;
+        self.record.swap_fields(fields);
+        self.record.set_rules(rules);
+        let result = read(self);
+        self.record.swap_fields(fields);
+        self.record.set_rules(own);
+        result
     }
 
     /// The names of the source's columns as they were declared, needed or not.
@@ -168,6 +204,11 @@ impl Rows {
         self.record.fields()[column].metadata().contains_key(PRIMARY_KEY)
     }
 
+    /// Whether a delete's value in `column` is of use: to find its row, or to tell when it happened.
+    pub(crate) fn is_in_delete(&self, column: usize) -> bool {
+        self.is_key(column) || self.record.fields()[column].metadata().contains_key(EVENT_TIME)
+    }
+
     /// Says what the current record of a source of changes does. Without this it is an upsert.
     pub(crate) fn set_change(&mut self, change: Change) {
         self.changes.iter_mut().for_each(|changes| changes.change = change);
@@ -203,6 +244,9 @@ impl Rows {
     /// Discards what was set of the current record, and keeps it as a bad record.
     pub fn reject(&mut self, position: String, raw: &[u8], error: String) {
         self.discard();
+        if self.forgives_records {
+            return;
+        }
         let raw = if raw.len() > MAX_RECORD_BYTES { &raw[..EXCERPT_BYTES] } else { raw };
         self.bad.push(BadRecord { position, raw: raw.to_vec(), error });
     }

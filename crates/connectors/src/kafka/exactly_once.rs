@@ -64,6 +64,8 @@ pub async fn open(
             avro_schema: None,
             protobuf: None,
             delimiter: None,
+            flink_format: None,
+            key_format: None,
             ..spec.clone()
         },
         encoder,

@@ -30,13 +30,6 @@ impl KeyDecoder {
     }
 
     pub fn decode(&mut self, key: &[u8], schemas: &WriterSchemas, rows: &mut Rows) -> Result<(), DecodeError> {
-        self.decode_any(key, schemas, rows).map_err(|error| match error {
-            DecodeError::BadRecord(problem) => format!("the message's key: {problem}").into(),
-            other => other,
-        })
-    }
-
-    fn decode_any(&mut self, key: &[u8], schemas: &WriterSchemas, rows: &mut Rows) -> Result<(), DecodeError> {
         // Bytes may look like anything else, so they are always taken as they are.
         if let Some((_, column)) = self.only_column.as_ref().filter(|(_, column)| column.is_binary) {
             return Ok(column.set(key, rows)?);

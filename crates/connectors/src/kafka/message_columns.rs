@@ -1,14 +1,22 @@
 //! The columns that describe a message, and do not come from its value.
 
-use std::{ffi::CString, ptr, slice};
+use std::{
+    collections::BTreeMap,
+    ffi::{CStr, CString},
+    ptr, slice,
+};
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use rdkafka::{Message, bindings, message::BorrowedMessage};
+use serde_json::{Value as Json, value::RawValue};
 use streamjob_api::{Invalid, KafkaColumns, KafkaSource, require};
-use streamjob_batch::find_name;
+use streamjob_batch::{find_name, map_entry, map_of};
 
-use super::text_column::TextColumn;
-use crate::format::Rows;
+use super::text_column::{HEADER_MAP, TextColumn, is_header_map};
+use crate::{
+    format::{Rows, Value},
+    schema_registry::unframe,
+};
 
 enum Part {
     Topic,
@@ -17,17 +25,22 @@ enum Part {
     Timestamp,
     Key,
     Header(CString),
+    Headers,
+    /// A field of a Debezium event, by its path.
+    Event(String),
 }
 
 /// Each part that `spec` asks for, with its field in the manifest and its column's name.
 fn wanted(spec: &KafkaSource, field: &str) -> Result<Vec<(String, Part, String)>, Invalid> {
-    let KafkaColumns { topic, partition, offset, key, timestamp, headers } = spec.columns.clone().unwrap_or_default();
+    let KafkaColumns { topic, partition, offset, key, timestamp, headers, header_map, event } =
+        spec.columns.clone().unwrap_or_default();
     let roles = [
         ("topic", Part::Topic, topic),
         ("partition", Part::Partition, partition),
         ("offset", Part::Offset, offset),
         ("key", Part::Key, key),
         ("timestamp", Part::Timestamp, timestamp),
+        ("headerMap", Part::Headers, header_map),
     ];
     let roles =
         roles.into_iter().filter_map(|(role, part, name)| Some((format!("{field}.columns.{role}"), part, name?)));
@@ -37,6 +50,9 @@ fn wanted(spec: &KafkaSource, field: &str) -> Result<Vec<(String, Part, String)>
         let header = CString::new(header).map_err(|error| Invalid::new(&field, error.to_string()))?;
         wanted.push((field, Part::Header(header), name));
     }
+    for (path, name) in event.into_iter().flatten() {
+        wanted.push((format!("{field}.columns.event[{path}]"), Part::Event(path), name));
+    }
     Ok(wanted)
 }
 
@@ -45,7 +61,8 @@ pub fn with_message_columns(value: &Schema, spec: &KafkaSource, field: &str) -> 
     let mut fields = value.fields().to_vec();
     for (_, part, name) in wanted(spec, field)? {
         let data_type = match part {
-            Part::Topic | Part::Key | Part::Header(_) => DataType::Utf8,
+            Part::Topic | Part::Key | Part::Header(_) | Part::Event(_) => DataType::Utf8,
+            Part::Headers => map_of(DataType::Utf8, DataType::Binary),
             Part::Partition => DataType::Int32,
             Part::Offset => DataType::Int64,
             Part::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
@@ -72,7 +89,8 @@ impl MessageColumns {
                 Part::Partition => (matches!(found, DataType::Int32 | DataType::Int64), "INT or BIGINT"),
                 Part::Offset => (*found == DataType::Int64, "BIGINT"),
                 Part::Timestamp => (matches!(found, DataType::Timestamp(..)), "TIMESTAMP"),
-                Part::Key | Part::Header(_) => (true, ""),
+                Part::Headers => (is_header_map(found), HEADER_MAP),
+                Part::Key | Part::Header(_) | Part::Event(_) => (true, ""),
             };
             require(fits, &field, format!("column `{name}` must be {types}"))?;
             let is_new = columns.iter().all(|(_, column)| column.index != index);
@@ -95,6 +113,14 @@ impl MessageColumns {
                 Part::Topic => (None, Some(message.topic().as_bytes())),
                 Part::Key => (None, message.key()),
                 Part::Header(name) => (None, last_header(message, name)),
+                Part::Event(path) => {
+                    set_event_field(message, path, column, rows)?;
+                    continue;
+                }
+                Part::Headers => {
+                    set_headers(message, column.index, rows)?;
+                    continue;
+                }
             };
             match (integer, bytes) {
                 (Some(integer), _) => rows.set_integer(column.index, integer),
@@ -104,6 +130,56 @@ impl MessageColumns {
         }
         Ok(())
     }
+}
+
+/// An event that cannot be parsed is left to the decoder of values, which says why.
+fn set_event_field(message: &BorrowedMessage, path: &str, column: &TextColumn, rows: &mut Rows) -> Result<(), String> {
+    fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+        Some(serde_json::from_slice::<BTreeMap<&str, &RawValue>>(object).ok()?.get(name)?.get().as_bytes())
+    }
+    let value = message.payload().unwrap_or_default();
+    let value = unframe(value).map_or(value, |(_, body)| body);
+    let Some(found) = path.split('.').try_fold(member(value, "payload").unwrap_or(value), member) else {
+        return Ok(());
+    };
+    let is_time = matches!(rows.record().fields()[column.index].data_type(), DataType::Timestamp(..));
+    match serde_json::from_slice(found) {
+        Ok(Json::Null) => Ok(()),
+        Ok(Json::String(text)) => column.set(text.as_bytes(), rows),
+        Ok(Json::Number(number)) if is_time && let Some(millis) = number.as_i64() => {
+            rows.set_integer(column.index, millis.saturating_mul(1000));
+            Ok(())
+        }
+        _ => column.set(found, rows),
+    }
+}
+
+/// Of a repeated header, the last counts.
+fn set_headers(message: &BorrowedMessage, column: usize, rows: &mut Rows) -> Result<(), String> {
+    let (mut all, mut headers) = (BTreeMap::new(), ptr::null_mut());
+    let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+    // SAFETY: as in `last_header`. A call that succeeds sets the name, which ends in a zero byte.
+    unsafe {
+        bindings::rd_kafka_message_headers(message.ptr(), &mut headers);
+        for at in 0..if headers.is_null() { 0 } else { bindings::rd_kafka_header_cnt(headers) } {
+            if bindings::rd_kafka_header_get_all(headers, at, &mut name, &mut value, &mut size) as i32 == 0 {
+                let bytes = (!value.is_null()).then(|| slice::from_raw_parts(value.cast::<u8>(), size));
+                all.insert(CStr::from_ptr(name).to_string_lossy(), bytes);
+            }
+        }
+    }
+    let is_text = map_entry(rows.record().fields()[column].data_type()).is_some_and(|it| it.1.data_type().is_string());
+    Ok(rows.record_mut().set(column, |map| {
+        map.push_map(|entries| {
+            all.iter().try_for_each(|(name, bytes)| {
+                entries.push_text(name, |values| match bytes {
+                    Some(bytes) if is_text => values.push_text(&String::from_utf8_lossy(bytes)),
+                    Some(bytes) => values.push_value(Value::Bytes(bytes)),
+                    None => Ok(()),
+                })
+            })
+        })
+    })?)
 }
 
 /// The `rdkafka` crate's way to a header panics if the name of any before it is not UTF-8.

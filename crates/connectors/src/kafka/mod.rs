@@ -23,6 +23,8 @@ mod poll;
 mod producer;
 mod publish;
 mod reader;
+mod record_format;
+mod record_key;
 mod sink;
 mod source;
 mod staged;
@@ -30,6 +32,7 @@ mod stop;
 mod text_column;
 mod token_refresh;
 mod transaction;
+mod value_decoder;
 mod value_format;
 mod values;
 

@@ -5,7 +5,7 @@ use std::{mem::take, ops::Range};
 use streamjob_api::Failure;
 
 use super::offsets::{PartitionId, Position};
-use crate::{Chunk, format::Rows};
+use crate::{Backlog, Chunk, format::Rows};
 
 pub struct Partition {
     /// `orders/3`.
@@ -15,6 +15,8 @@ pub struct Partition {
     pub position: Position,
     /// The offset after the last record, when it was last seen.
     pub end: i64,
+    /// The end that it had when this attempt first saw it.
+    pub first_end: Option<i64>,
     pub rows: Rows,
     pub tombstones: u64,
     /// Whether the present consumer fetches it.
@@ -38,6 +40,7 @@ impl Partition {
             place: format!("{topic} partition {number} offset"),
             position,
             end: 0,
+            first_end: None,
             rows,
             tombstones: 0,
             is_assigned: false,
@@ -66,6 +69,15 @@ impl Partition {
     pub fn lag(&self) -> u64 {
         let end = self.stop().unwrap_or(self.end);
         self.position.offset.and_then(|offset| u64::try_from(end - offset).ok()).unwrap_or(0)
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        match self.position.offset.zip(self.first_end) {
+            _ if self.is_open == Some(false) => Backlog::Empty,
+            Some(_) if self.lag() == 0 => Backlog::Empty,
+            Some((offset, first_end)) if offset >= first_end => Backlog::Newer,
+            _ => Backlog::Snapshot,
+        }
     }
 
     /// Why reading cannot go on from the position. `listed` is absent if the topic has no such

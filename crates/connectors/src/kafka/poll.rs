@@ -20,7 +20,7 @@ use super::{
     stop::is_empty_until,
 };
 use crate::{
-    Read,
+    Backlog, Read,
     reader_thread::{SourceOutput, Stop},
 };
 
@@ -50,7 +50,12 @@ impl PartitionReader {
             if let Ok(next) = listings.try_recv() {
                 listing = next?;
                 self.apply_listing(&listing, consumer, output)?;
-                self.skip_empty_ends(is_idle)?;
+                self.skip_empty_ends(&listing, is_idle)?;
+            }
+            // A partition that is added later is no part of the first snapshot.
+            let backlog = self.partitions.values().map(|partition| partition.backlog()).min().unwrap_or(Backlog::Empty);
+            if !listing.topics.is_empty() {
+                output.set_backlog(backlog.max(output.backlog().min(Backlog::Newer)))?;
             }
             if has_fetched && unavailable(&listing, None).is_none() {
                 self.hold(None);
@@ -181,10 +186,13 @@ impl PartitionReader {
         Ok(stops.is_due(listing.began) && self.partitions.values().all(|partition| partition.is_open == Some(false)))
     }
 
-    /// Moves a partition on to its stop if it has stood still since the last listing and has nothing left before it.
-    fn skip_empty_ends(&mut self, is_idle: bool) -> Result<(), Outage> {
+    /// Moves a partition on to its stop, or else to its end, if it has stood still since the last listing and has nothing
+    /// left before that.
+    fn skip_empty_ends(&mut self, listing: &Listing, is_idle: bool) -> Result<(), Outage> {
         for (id, partition) in self.partitions.iter_mut().filter(|(_, it)| it.is_assigned && !it.is_at_stop()) {
-            let Some((offset, stop)) = partition.position.offset.zip(partition.stop()) else { continue };
+            let has_leader = listing.partitions.get(id).is_some_and(Option::is_some);
+            let stop = partition.stop().or((has_leader && partition.lag() > 0).then_some(partition.end));
+            let Some((offset, stop)) = partition.position.offset.zip(stop) else { continue };
             let is_stuck = partition.listed_offset.replace(offset) == Some(offset) && is_idle && stop <= partition.end;
             if is_stuck && is_empty_until(id, offset, stop, &self.group.id, &self.access)? {
                 partition.advance(stop);

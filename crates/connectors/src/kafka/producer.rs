@@ -55,7 +55,14 @@ pub fn send(
             // The brokers would let an attempt that was replaced overwrite a key's newer value.
             access.runtime.block_on(access.context.host.confirm_claim())?;
             let (key, payload, headers) = (message.key.as_ref(), message.value.as_ref(), message.headers.clone());
-            let record = BaseRecord { key, payload, headers, partition, ..BaseRecord::with_opaque_to(topic, index) };
+            let record = BaseRecord {
+                key,
+                payload,
+                headers,
+                partition,
+                timestamp: message.timestamp,
+                ..BaseRecord::with_opaque_to(topic, index)
+            };
             let error = match producer.send(record) {
                 Ok(()) => break,
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {

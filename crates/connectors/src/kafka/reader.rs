@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use arrow::datatypes::SchemaRef;
 use rdkafka::{Offset, consumer::Consumer as _};
-use streamjob_api::{Failure, Hold, NoticeKind, StartFrom};
+use streamjob_api::{Failure, Hold, KafkaSource, NoticeKind, StartFrom};
 
 use super::{
     access::Access,
     client::Consumer,
-    decoder::RowDecoder,
+    decoder::{RowDecoder, new_rows},
     error::{Error, Outage},
     group::Group,
     monitor::{Listing, Monitor},
@@ -20,7 +20,6 @@ use super::{
 use crate::{
     Positions, Read,
     data_loss::{allows_data_loss, data_lost},
-    format::Rows,
     reader_thread::{SourceOutput, Stop},
     schema_registry::Client,
 };
@@ -35,7 +34,7 @@ pub struct PartitionReader {
     pub monitor: Monitor,
     pub schema: SchemaRef,
     pub needed: Vec<bool>,
-    pub null_value: Option<String>,
+    pub spec: KafkaSource,
     pub decoder: RowDecoder,
     pub registry: Option<Client>,
     pub stops: Option<Stops>,
@@ -51,7 +50,7 @@ pub struct PartitionReader {
 impl PartitionReader {
     pub fn add(&mut self, id: PartitionId, position: Position) -> Result<(), Failure> {
         let (rows, allows_loss) =
-            (Rows::new(&self.schema, &self.needed, self.null_value.clone())?, allows_data_loss(&self.access.context));
+            (new_rows(&self.spec, &self.schema, &self.needed)?, allows_data_loss(&self.access.context));
         self.partitions.insert(id.clone(), Partition::new(&id, position, rows, allows_loss));
         Ok(())
     }
@@ -101,6 +100,7 @@ impl PartitionReader {
         for (id, held) in &listing.partitions {
             let (Some(partition), Some(held)) = (self.partitions.get_mut(id), held) else { continue };
             partition.end = held.end;
+            partition.first_end.get_or_insert(held.end);
             if !std::mem::replace(&mut partition.is_assigned, true) {
                 // The earliest offset is saved as a number too, so that it is reported as data loss if
                 // records expire before any is read.
@@ -179,6 +179,9 @@ impl PartitionReader {
         Ok(match self.start.filter(|_| !ids.is_empty()) {
             None | Some(StartFrom::Earliest) => Offsets::new(),
             Some(StartFrom::Latest) => ends.collect(),
+            Some(StartFrom::Group) if self.spec.latest_without_offset == Some(true) => {
+                ends.chain(self.group.committed(consumer, &ids)?).collect()
+            }
             Some(StartFrom::Group) => self.group.committed(consumer, &ids)?,
             // The ends were asked for first, so a record that arrives between the two requests is not passed over.
             Some(StartFrom::Time(time)) => {

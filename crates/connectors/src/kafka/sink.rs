@@ -37,7 +37,7 @@ impl SinkFactory for KafkaSink {
 
     async fn probe(&self, sink: &Sink, shape: &Shape, context: &Context) -> Result<(), Failure> {
         if let Some(schema) = ValueSchema::new(sink, self, shape, &sink.name)? {
-            schema.probe(&sink.name, self, context).await?;
+            schema.probe(&sink.name, context).await?;
         }
         match sink.asks_exactly_once() {
             true => exactly_once::probe(&sink.name, self, context).await,
@@ -54,7 +54,7 @@ impl SinkFactory for KafkaSink {
     ) -> Result<SinkParts, Failure> {
         let encoder = Encoder::new(self, shape, &sink.name)?;
         let values = match ValueSchema::new(sink, self, shape, &sink.name)? {
-            Some(schema) => Some(schema.open(&sink.name, self, context, policy.clone()).await?),
+            Some(schema) => Some(schema.open(&sink.name, context, policy.clone()).await?),
             None => None,
         };
         if sink.asks_exactly_once() {

@@ -13,7 +13,7 @@ use streamjob_worker::{crashed, outage::wait_out, workload::Context};
 use super::{
     access::{Access, check_properties},
     client::{CONSUMER_DEFAULTS, Consumer},
-    decoder::RowDecoder,
+    decoder::{RowDecoder, new_rows},
     discovery,
     error::{Error, Outage},
     group::Group,
@@ -25,7 +25,6 @@ use super::{
 use crate::{
     CommitListener, Discovered, Read, Reader,
     connector::{ReadOptions, SourceFactory},
-    format::Rows,
     reader_thread::{SourceOutput, Stop, ThreadReader},
     schema_registry::Client,
 };
@@ -35,8 +34,8 @@ impl SourceFactory for KafkaSource {
     fn validate(&self, source: &Source, schema: &SchemaRef, field: &str) -> Result<(), Invalid> {
         let field = format!("{field}.kafka");
         check_properties(self.properties.as_ref(), &field)?;
-        let rows = Rows::new(schema, &vec![true; schema.fields().len()], None)?;
-        RowDecoder::new(source, self, &rows, &field).map(drop)
+        let mut rows = new_rows(self, schema, &vec![true; schema.fields().len()])?;
+        RowDecoder::new(source, self, &mut rows, &field).map(drop)
     }
 
     fn has_schema(&self, _source: &Source) -> bool {
@@ -84,10 +83,11 @@ impl SourceFactory for KafkaSource {
         };
         let (group, monitor) = (Group::new(source, self, context), Monitor::new(Subscription::new(self), context));
         let pin = start != StartFrom::Earliest || stops.as_ref().is_some_and(Stops::needs_pinning);
+        let key_registry = self.key_format.as_ref().and_then(|key| key.registry.as_ref());
         let mut reader = PartitionReader {
-            decoder: RowDecoder::new(source, self, &Rows::new(&schema, &needed, self.null_value.clone())?, &who)?,
-            registry: self.registry.as_ref().map(|registry| Client::new(registry, context)),
-            null_value: self.null_value.clone(),
+            decoder: RowDecoder::new(source, self, &mut new_rows(self, &schema, &needed)?, &who)?,
+            registry: self.registry.as_ref().or(key_registry).map(|registry| Client::new(registry, context)),
+            spec: self.clone(),
             stops,
             who,
             access: Access::for_source(self, context),
@@ -146,6 +146,10 @@ struct TopicReader {
 impl Reader for TopicReader {
     async fn next(&mut self) -> Result<Read, Failure> {
         self.thread.next().await
+    }
+
+    fn backlog(&self) -> crate::Backlog {
+        self.thread.backlog()
     }
 
     fn needs_pinning(&self) -> bool {

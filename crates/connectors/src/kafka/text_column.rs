@@ -6,9 +6,17 @@ use arrow::{
     datatypes::DataType,
 };
 use streamjob_api::Failure;
+use streamjob_batch::map_entry;
 use streamjob_worker::crashed;
 
 use crate::format::{self, Rows, Value};
+
+pub const HEADER_MAP: &str = "MAP<TEXT, TEXT> or MAP<TEXT, BYTEA>";
+
+pub fn is_header_map(data_type: &DataType) -> bool {
+    let is_value = |value: &DataType| matches!(value, DataType::Utf8 | DataType::Binary);
+    map_entry(data_type).is_some_and(|(key, value)| *key.data_type() == DataType::Utf8 && is_value(value.data_type()))
+}
 
 pub struct TextColumn {
     pub index: usize,

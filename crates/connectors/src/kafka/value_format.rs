@@ -14,6 +14,8 @@ pub enum ValueFormat {
     Protobuf(protobuf::Message),
     Csv(format::Csv),
     Raw,
+    /// JSON or CSV.
+    Flink(format::FlinkText),
 }
 
 impl ValueFormat {
@@ -23,13 +25,18 @@ impl ValueFormat {
         let protobuf =
             encoding.protobuf.map(|it| protobuf::File::parse(&it.schema, &[])?.message(it.message.as_deref()));
         let invalid = |name: &str, problem: String| Invalid::new(format!("{field}.{name}"), problem);
+        let delimiter = encoding.delimiter_byte().unwrap_or(b',');
         Ok(match encoding.format {
+            text @ (KafkaFormat::Json | KafkaFormat::Csv) if let Some(options) = encoding.flink.cloned() => {
+                let delimiter = (text == KafkaFormat::Csv).then_some(delimiter);
+                Some(Self::Flink(format::FlinkText { options, delimiter, has_header: false }))
+            }
             KafkaFormat::Json => Some(Self::Json),
             KafkaFormat::Avro => avro.transpose().map_err(|problem| invalid("avroSchema", problem))?.map(Self::Avro),
             KafkaFormat::Protobuf => {
                 protobuf.transpose().map_err(|problem| invalid("protobuf", problem))?.map(Self::Protobuf)
             }
-            KafkaFormat::Csv => Some(Self::Csv(format::Csv { delimiter: encoding.delimiter_byte().unwrap_or(b',') })),
+            KafkaFormat::Csv => Some(Self::Csv(format::Csv { delimiter })),
             KafkaFormat::Raw => Some(Self::Raw),
         })
     }
@@ -52,6 +59,7 @@ impl ValueFormat {
             Self::Protobuf(message) => message,
             Self::Csv(csv) => csv,
             Self::Raw => &format::Raw,
+            Self::Flink(text) => text,
         }
     }
 
@@ -60,14 +68,15 @@ impl ValueFormat {
         match self {
             Self::Avro(schema) => Some(schema.columns(is_debezium)),
             Self::Protobuf(message) => Some(message.columns()),
-            Self::Json | Self::Csv(_) | Self::Raw => None,
+            Self::Json | Self::Csv(_) | Self::Raw | Self::Flink(_) => None,
         }
     }
 
     /// What a sink registers. `None` for a format that registries do not know.
     pub fn schema_text(&self, columns: &Schema, name: &str) -> Option<SchemaText> {
         let (schema_type, text) = match self {
-            Self::Json => (SchemaType::Json, json_schema_of(columns, name)),
+            // CSV has no registry.
+            Self::Json | Self::Flink(_) => (SchemaType::Json, json_schema_of(columns, name)),
             Self::Avro(schema) => (SchemaType::Avro, schema.text().into()),
             Self::Protobuf(message) => (SchemaType::Protobuf, message.text().into()),
             Self::Csv(_) | Self::Raw => return None,

@@ -153,7 +153,7 @@ fn write_scalar(text: &str, data_type: &DataType, scalar: Scalar, out: &mut Vec<
     }
 }
 
-fn write_element(text: &[u8], out: &mut Vec<u8>) {
+pub fn write_element(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     for byte in text {
         out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));

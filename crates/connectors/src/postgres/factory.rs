@@ -1,4 +1,4 @@
-//! Opens a PostgreSQL source, which reads a table's changes or follows its cursor column.
+//! Opens a PostgreSQL source, which scans a table, follows its cursor column, reads its changes or is looked up.
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -6,10 +6,15 @@ use futures::FutureExt;
 use streamjob_api::{Failure, Invalid, PostgresSource, Source};
 use streamjob_worker::workload::Context;
 
-use super::{changes::ChangeReader, connection::Database, discovery::discover, server::parse_url, source::TableReader};
+use super::{
+    changes::ChangeReader, connection::Database, discovery::discover, lookup::TableLookup, scan::ScanReader,
+    server::parse_url, source::TableReader,
+};
 use crate::{
-    Discovered, Positions, Read, Reader,
+    Discovered, LookupOptions, LookupTable, Positions, Reader,
     connector::{ReadOptions, SourceFactory},
+    lookup::{cache::Cached, keys::Keys},
+    one_worker::unless_owner,
 };
 
 #[async_trait]
@@ -36,26 +41,29 @@ impl SourceFactory for PostgresSource {
         let options = ReadOptions { schema: schema.clone(), needed, positions: Positions::new(), is_keyed: false };
         match self.changes {
             Some(true) => ChangeReader::new(source, self, options, context)?.probe().await,
+            _ if self.cursor_column.is_empty() => ScanReader::new(source, self, options, context)?.probe().await,
             _ => TableReader::new(source, self, options, context)?.probe().await,
         }
     }
 
     fn open(&self, source: &Source, options: ReadOptions, context: &Context) -> Result<Box<dyn Reader>, Failure> {
-        let owner = xxhash_rust::xxh3::xxh3_64(source.name.as_bytes()) % u64::from(context.order.spec.parallelism);
+        if let Some(unassigned) = unless_owner(source, context) {
+            return Ok(unassigned);
+        }
         Ok(match self.changes {
-            _ if owner != u64::from(context.worker) => Box::new(Unassigned(Some(Positions::new()))),
             Some(true) => Box::new(ChangeReader::new(source, self, options, context)?),
+            _ if self.cursor_column.is_empty() => Box::new(ScanReader::new(source, self, options, context)?),
             _ => Box::new(TableReader::new(source, self, options, context)?),
         })
     }
-}
 
-/// The reader of every worker but the one that reads the table.
-struct Unassigned(Option<Positions>);
-
-#[async_trait]
-impl Reader for Unassigned {
-    async fn next(&mut self) -> Result<Read, Failure> {
-        Ok(self.0.take().map_or(Read::Ended, Read::Assigned))
+    fn open_lookup(
+        &self,
+        source: &Source,
+        options: LookupOptions,
+        context: &Context,
+    ) -> Result<Box<dyn LookupTable>, Failure> {
+        let table = TableLookup::new(source, self, &options, context)?;
+        Ok(Box::new(Cached::new(table, Keys::new(&options)?, &source.lookup.clone().unwrap_or_default())))
     }
 }

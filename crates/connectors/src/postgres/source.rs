@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
@@ -13,16 +13,12 @@ use tokio_postgres::Row;
 use super::{
     connection::Database,
     error::PostgresError,
+    selection::{Selection, begin},
     session::Session,
-    stable_cursor::{READER, StableCursor},
+    stable_cursor::StableCursor,
     table::{Table, TableName, quote},
-    values,
 };
-use crate::{
-    Chunk, Read, Reader,
-    connector::ReadOptions,
-    format::{MAX_RECORD_BYTES, Rows, too_long},
-};
+use crate::{Backlog, Chunk, Positions, Read, Reader, connector::ReadOptions, format::Rows};
 
 const PAGE_ROWS: usize = 4096;
 const PAGE_BYTES: usize = 8 << 20;
@@ -45,6 +41,7 @@ pub struct TableReader {
     database: Database,
     pages: Pages,
     events: VecDeque<Read>,
+    backlog: Backlog,
     name: String,
     context: Context,
 }
@@ -61,8 +58,22 @@ impl TableReader {
         let saved = options.positions.get(&spec.table).map(Position::deserialize).transpose().map_err(crashed)?;
         let position = saved.unwrap_or(Position { after: None, rows: 0 });
         let events = [Read::Assigned([(spec.table.clone(), serde_json::json!(position))].into())].into();
-        let pages = Pages { spec: spec.clone(), schema: options.schema, needed: options.needed, position, plan: None };
-        Ok(Self { database, pages, events, name: source.name.clone(), context: context.clone() })
+        let pages = Pages {
+            spec: spec.clone(),
+            schema: options.schema,
+            needed: options.needed,
+            position,
+            plan: None,
+            has_snapshot: false,
+        };
+        Ok(Self {
+            database,
+            pages,
+            events,
+            backlog: Backlog::Snapshot,
+            name: source.name.clone(),
+            context: context.clone(),
+        })
     }
 
     pub async fn probe(mut self) -> Result<(), Failure> {
@@ -99,14 +110,25 @@ impl Reader for TableReader {
             }
             let page = self.database.retry(&mut self.pages, |session, pages| pages.next(session).boxed()).await?;
             self.update_notices();
+            let backlog = match page {
+                _ if self.pages.spec.watch != Some(true) || !self.pages.has_snapshot => Backlog::Snapshot,
+                Page::CaughtUp => Backlog::Empty,
+                Page::Rows(_) | Page::NotYet => Backlog::Newer,
+            };
+            let has_news = std::mem::replace(&mut self.backlog, backlog) != backlog;
             match page {
                 Page::Rows(chunk) => return Ok(Read::Chunk(chunk)),
                 Page::CaughtUp if self.pages.spec.watch != Some(true) => {
                     self.events.extend([Read::PartitionEnded(self.pages.spec.table.clone()), Read::Ended]);
                 }
+                _ if has_news => return Ok(Read::Assigned(Positions::new())),
                 Page::CaughtUp | Page::NotYet => tokio::time::sleep(POLL_INTERVAL).await,
             }
         }
+    }
+
+    fn backlog(&self) -> Backlog {
+        self.backlog
     }
 }
 
@@ -121,13 +143,11 @@ enum Page {
 struct Plan {
     session: u64,
     described: Table,
-    /// As SQL: the table, which is called `t`, its cursor, the cursor's type, and each column of the schema as text.
+    /// As SQL: the table, which is called `t`, its cursor, and the cursor's type.
     table: String,
     cursor: String,
     cursor_type: String,
-    values: Vec<String>,
-    /// By column of the schema: whether the table has an array there.
-    is_array: Vec<bool>,
+    selection: Selection,
     /// Whether the cursor is an integer, and so can be a row's position.
     numbered: bool,
     stable_cursor: StableCursor,
@@ -135,6 +155,7 @@ struct Plan {
     safe: Option<String>,
     /// The position's count of rows when the last stable cursor was reached, and how many rows it added.
     reached: (i64, i64),
+    has_reached_any: bool,
     /// How many rows are likely to fill a page.
     page_rows: usize,
 }
@@ -161,10 +182,10 @@ impl Plan {
     /// or the planner may take the range for a small one and sort all of it for each page.
     fn page(&self, position: &Position) -> String {
         let Self { table, cursor, cursor_type, page_rows, .. } = self;
-        let names: Vec<String> = (0..self.values.len()).map(|index| format!("v{index}")).collect();
+        let names: Vec<String> = (0..self.selection.values.len()).map(|index| format!("v{index}")).collect();
         let sizes = names.iter().map(|name| format!("coalesce(octet_length({name}), 0)::bigint"));
         let size = sizes.collect::<Vec<_>>().join(" + ");
-        let (names, values, after) = (names.join(", "), self.values.join(", "), self.after(position, "$2"));
+        let (names, values, after) = (names.join(", "), self.selection.values.join(", "), self.after(position, "$2"));
         format!(
             "SELECT {names}, place::text FROM (\
                SELECT *, sum({size}) OVER (ORDER BY place GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS earlier \
@@ -182,13 +203,8 @@ struct Pages {
     position: Position,
     /// Dropped after any error, since the user may alter the table to fix that error.
     plan: Option<Plan>,
-}
-
-/// Turns JIT off, since compiling a page's statement would take longer than running it.
-async fn begin(session: &Session) -> Result<(), PostgresError> {
-    session
-        .begin(&format!("SET LOCAL application_name = '{READER}'; SET LOCAL jit = off; SET LOCAL bytea_output = hex"))
-        .await
+    /// Whether the rows up to a first stable cursor have been read.
+    has_snapshot: bool,
 }
 
 impl Pages {
@@ -200,17 +216,7 @@ impl Pages {
 
     async fn plan(&self, session: &Session) -> Result<Plan, PostgresError> {
         let table = Table::describe(session, &TableName::find(session, &self.spec.table).await?).await?;
-        let (mut values, mut is_array) = (Vec::new(), Vec::new());
-        for (field, needed) in self.schema.fields().iter().zip(&self.needed) {
-            let column = table.column(field.name())?;
-            is_array.push(column.is_array());
-            let column = quote(&column.name);
-            values.push(match field.data_type() {
-                _ if !needed => "NULL::text".into(),
-                DataType::Binary => format!("translate(encode(t.{column}, 'base64'), chr(10), '')"),
-                _ => format!("t.{column}::text"),
-            });
-        }
+        let selection = Selection::new(&table, &self.schema, &self.needed)?;
         let column = table.column(&self.spec.cursor_column)?;
         let (name, cursor) = (format!("{} AS t", table.name.sql()), format!("t.{}", quote(&column.name)));
         let nulls = format!("SELECT FROM {name} WHERE {cursor} IS NULL LIMIT 1");
@@ -221,19 +227,19 @@ impl Pages {
                  another cursorColumn."
             )));
         }
-        session.run(&format!("EXPLAIN SELECT {} FROM {name} ORDER BY {cursor}", values.join(", "))).await?;
+        session.run(&format!("EXPLAIN SELECT {} FROM {name} ORDER BY {cursor}", selection.values.join(", "))).await?;
         Ok(Plan {
             session: session.number,
             table: name,
             cursor,
             cursor_type: column.sql_type.clone(),
-            values,
-            is_array,
+            selection,
             numbered: matches!(column.sql_type.as_str(), "smallint" | "integer" | "bigint"),
             stable_cursor: StableCursor::new(session, &table, column, self.spec.watch == Some(true)).await?,
             described: table,
             safe: None,
             reached: (self.position.rows, i64::MAX),
+            has_reached_any: false,
             page_rows: PAGE_ROWS,
         })
     }
@@ -248,6 +254,7 @@ impl Pages {
         let mut position = self.position.clone();
         let page = self.advance(session, &mut plan, &mut position).await?;
         session.commit().await?;
+        self.has_snapshot |= plan.has_reached_any || matches!(page, Page::CaughtUp);
         (self.plan, self.position) = (Some(plan), position);
         Ok(page)
     }
@@ -264,7 +271,7 @@ impl Pages {
             if let Some(chunk) = self.read(session, plan, position).await? {
                 return Ok(Page::Rows(chunk));
             }
-            plan.safe = None;
+            (plan.safe, plan.has_reached_any) = (None, true);
             // An update may have moved an unread row beyond the stable cursor. So a source without `watch`
             // goes on to the next stable cursor, for as long as each adds fewer rows than the one before.
             let (rows, added) = plan.reached;
@@ -313,9 +320,7 @@ impl Pages {
             position.rows += 1;
             position.after = Some(cursor.into());
             let number = cursor.parse().ok().filter(|_| plan.numbered).unwrap_or(position.rows);
-            if let Err(error) = self.decode(&row, &plan.is_array, &mut rows).and_then(|()| rows.accept(number)) {
-                rows.reject(format!("{table} {cursor_column} {cursor}"), self.as_json(&row).as_bytes(), error);
-            }
+            plan.selection.add(&row, &mut rows, number, || format!("{table} {cursor_column} {cursor}"));
             Ok(())
         };
         session.for_each(&statement, &parameters, take).await?;
@@ -323,27 +328,5 @@ impl Pages {
         plan.page_rows = fitting.clamp(1, PAGE_ROWS);
         let place = format!("{table} {}", if plan.numbered { cursor_column } else { "row" });
         Ok(Some(rows.chunk(table, &place, serde_json::json!(position))?))
-    }
-
-    fn values<'a>(&self, row: &'a Row) -> impl Iterator<Item = (usize, Option<&'a str>)> {
-        (0..self.needed.len()).filter(|index| self.needed[*index]).map(|index| (index, row.try_get(index).ok()))
-    }
-
-    fn decode(&self, row: &Row, is_array: &[bool], rows: &mut Rows) -> Result<(), String> {
-        if row.raw_size_bytes() > MAX_RECORD_BYTES {
-            return Err(too_long());
-        }
-        self.values(row).try_for_each(|(index, text)| match text {
-            None => Ok(()),
-            Some(text) if self.schema.field(index).data_type().is_nested() => {
-                Ok(rows.record_mut().set(index, |column| values::push(text, is_array[index], column))?)
-            }
-            Some(text) => rows.set(index, text),
-        })
-    }
-
-    fn as_json(&self, row: &Row) -> String {
-        let values = self.values(row).map(|(column, text)| (self.schema.field(column).name().clone(), text.into()));
-        serde_json::Value::Object(values.collect()).to_string()
     }
 }

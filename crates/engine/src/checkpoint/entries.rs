@@ -60,7 +60,11 @@ impl EntryFormat {
         }
         let Fingerprint { is_function, has_window, keys, aggregates } =
             Fingerprint::parse(fingerprint).ok_or_else(|| {
-                crashed(format_args!("the columns of `{fingerprint}` cannot be told apart by their names"))
+                let problem = format!(
+                    "the entries of `{fingerprint}` cannot be listed: they are not one row for each key, or its columns \
+                     cannot be told apart by their names. Leave out --step to see its size"
+                );
+                Failure::new(Reason::InvalidSpec, problem)
             })?;
         let value = if is_function {
             ValueFormat::Json

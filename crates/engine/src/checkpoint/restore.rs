@@ -104,7 +104,11 @@ impl<'a> RestoredCheckpoint<'a> {
     pub fn source(&self, spec: &Source) -> SavedSource {
         let mut all = SavedSource::default();
         let by_part = self.parts.iter().filter_map(|(_, saved)| saved.sources.get(&spec.name.to_ascii_lowercase()));
-        for saved in by_part.filter(|saved| Source::is_same_origin(saved.origin.as_deref(), spec.origin().as_deref())) {
+        let by_part = by_part.filter(|saved| Source::is_same_origin(saved.origin.as_deref(), spec.origin().as_deref()));
+        for (part, saved) in by_part.enumerate() {
+            all.has_snapshot = saved.has_snapshot && (part == 0 || all.has_snapshot);
+            all.last_record_at = all.last_record_at.max(saved.last_record_at);
+            all.advanced_to = all.advanced_to.max(saved.advanced_to);
             all.positions.extend(saved.positions.clone());
             all.start_from.clone_from(&saved.start_from);
             all.event_times.extend(saved.event_times.clone());
@@ -144,8 +148,8 @@ impl<'a> RestoredCheckpoint<'a> {
             }
         };
         let mut tables = vec![(spec.name.clone(), table)];
-        for name in &spec.timer_tables {
-            tables.push((name.clone(), Table::open(storage, owned.clone(), None, adopt(name)?, now())));
+        for (name, ttl) in &spec.other_tables {
+            tables.push((name.clone(), Table::open(storage, owned.clone(), *ttl, adopt(name)?, now())));
         }
         Ok(tables)
     }

@@ -37,6 +37,9 @@ struct Meta {
 pub struct Saved {
     pub lineage: String,
     pub sources: BTreeMap<String, SavedSource>,
+    /// Only those with anything discovered. They have no positions, so an edit may drop them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lookup_tables: BTreeMap<String, SavedSource>,
     pub states: BTreeMap<String, SavedState>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<SavedOutput>,
@@ -59,6 +62,14 @@ pub struct SavedSource {
     pub event_times: BTreeMap<String, i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest_event_time: Option<i64>,
+    /// With `advanceAfter`: when its last record came, by the clock, and the event time that the clock has moved it to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_record_at: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advanced_to: Option<i64>,
+    /// Whether the worker has read its share of the first snapshot.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_snapshot: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discovered: Option<Discovered>,
 }
@@ -189,6 +200,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_silent_source_and_a_lookup_table_always_read_the_same() {
+        let golden = json!({
+            "lineage": "l1",
+            "sources": {"t": {"positions": {}, "lastRecordAt": 5, "advancedTo": 90, "hasSnapshot": true}},
+            "lookupTables": {"u": {"positions": {}, "discovered": {"columns": "id INT"}}},
+            "states": {},
+        });
+        assert_eq!(json!(Saved::deserialize(&golden).unwrap()), golden);
+    }
 
     #[test]
     fn a_description_of_version_1_always_reads_the_same() {

@@ -36,16 +36,18 @@ use crate::{
     checkpoint::{Saved, SavedState},
     errors::{Counts, ErrorHandler},
     failure::FailureSignal,
-    operator::{Functions, present},
+    operator::{Services, present},
     sink::{SinkQueue, SinkSnapshot},
-    source::Input,
+    source::{Input, Sources},
     waker::DataflowWaker,
-    watermark::{Progress, WatermarkStatus, WatermarkTracker},
+    watermark::{Progress, Report, WatermarkTracker},
 };
 
 /// A longer epoch folds more rows before the exchange, and delays them for longer.
 const EPOCH_AGE: Duration = Duration::from_millis(50);
 pub const EPOCH_BYTES: usize = 8 << 20;
+/// The most rows that a window table function makes of one chunk in one epoch.
+const WINDOW_ROWS: usize = 1 << 18;
 /// With the size of an epoch, this bounds what is in flight.
 const OPEN_EPOCHS: Time = 3;
 /// How often a worker frees expired state and looks at its windows.
@@ -61,7 +63,7 @@ pub struct Setup {
     pub inputs: Vec<Input>,
     pub tables: BTreeMap<String, Table>,
     pub storage: Arc<Storage>,
-    pub functions: Functions,
+    pub services: Services,
     pub sinks: Vec<SinkQueue>,
     pub errors: ErrorHandler,
     pub failure_signal: Arc<FailureSignal>,
@@ -115,7 +117,7 @@ struct Driver {
     context: Context,
     worker: Worker,
     graph: Graph,
-    inputs: Vec<Input>,
+    sources: Sources,
     storage: Arc<Storage>,
     failure_signal: Arc<FailureSignal>,
     drained: Option<Arc<Notify>>,
@@ -124,8 +126,10 @@ struct Driver {
     time: Time,
     fed: Option<(Instant, usize)>,
     epoch_bytes: usize,
-    /// What the last progress report said of each source.
-    reported: Vec<WatermarkStatus>,
+    /// The most rows of one chunk in one epoch.
+    epoch_rows: usize,
+    /// What the other workers were last told.
+    reported: Report,
     /// The snapshot that waits for the rows before its barrier. Nothing is read meanwhile, so the
     /// sources' positions stay at the barrier.
     requested: Option<(Barrier, oneshot::Sender<Snapshot>)>,
@@ -136,30 +140,36 @@ struct Driver {
 
 impl Driver {
     fn new(setup: Setup) -> Result<Self, Failure> {
-        let Setup { plan, context, inputs, functions, failure_signal, .. } = setup;
+        let Setup { plan, context, inputs, services, failure_signal, .. } = setup;
         let mut worker = network::join(setup.transport, context.worker as usize, &failure_signal)?;
         // A function may be slow, and a checkpoint waits for all that is in flight.
-        let epoch_bytes = if functions.is_empty() { setup.epoch_bytes } else { 0 };
+        let epoch_bytes = if services.has_functions() { 0 } else { setup.epoch_bytes };
+        // An operator holds a whole epoch, and overlapping windows multiply its rows.
+        let overlap = plan.window_overlap();
+        let (epoch_bytes, epoch_rows) =
+            (epoch_bytes / overlap, if overlap > 1 { WINDOW_ROWS / overlap } else { usize::MAX });
+        let watermarks = WatermarkTracker::new(worker.peers(), inputs.len() + usize::from(plan.clock_period.is_some()));
         let mut graph = Graph {
             sources: inputs.iter().map(|_| InputHandleVec::new()).collect(),
             progress: InputHandleVec::new(),
             probe: Default::default(),
             scheduler: Scheduler::new(failure_signal.clone()),
-            watermarks: Rc::new(RefCell::new(WatermarkTracker::new(worker.peers(), inputs.len()))),
+            watermarks: Rc::new(RefCell::new(watermarks)),
             wants_epoch: Rc::default(),
             errors: setup.errors,
             tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(Mutex::new(table)))).collect(),
             sinks: setup.sinks,
             sink_watermarks: BTreeMap::new(),
         };
-        worker.dataflow(|scope| graph.build(scope, &plan, functions))?;
+        worker.dataflow(|scope| graph.build(scope, &plan, services))?;
+        let sources = Sources::new(&plan, inputs, &graph.watermarks.borrow());
         Ok(Self {
             uses_read_time: plan.uses_read_time(),
             plan,
             context,
             worker,
             graph,
-            inputs,
+            sources,
             storage: setup.storage,
             failure_signal,
             drained: Some(setup.drained),
@@ -167,7 +177,8 @@ impl Driver {
             time: 0,
             fed: None,
             epoch_bytes,
-            reported: Vec::new(),
+            epoch_rows,
+            reported: Report::default(),
             requested: None,
             stopped: false,
             monitor: Monitor::default(),
@@ -185,7 +196,7 @@ impl Driver {
                     continue;
                 }
                 Ok(Command::Pinned) => {
-                    self.inputs.iter_mut().for_each(|input| input.needs_pinning = false);
+                    self.sources.inputs.iter_mut().for_each(|input| input.needs_pinning = false);
                     continue;
                 }
                 Err(mpsc::error::TryRecvError::Empty) => {}
@@ -235,7 +246,7 @@ impl Driver {
         }
         metrics.state_disk.set(self.storage.disk_bytes().cast_signed());
         self.monitor.check_lateness(errors.counters.arrivals(), &self.context);
-        self.monitor.check_watermarks(&self.plan, &self.inputs, &watermarks.borrow(), &self.context);
+        self.monitor.check_watermarks(&self.plan, &self.sources, &watermarks.borrow(), &self.context);
         self.last_maintenance = Instant::now();
         Ok(())
     }
@@ -243,14 +254,15 @@ impl Driver {
     /// Feeds what is at hand, ends the epoch if it is due, and returns how long the thread may park.
     fn advance(&mut self, done: Time) -> Option<Duration> {
         let (mut was_fed, has_room) = (false, !self.graph.scheduler.is_backpressured());
-        for source in 0..self.inputs.len() {
-            let may_read = has_room && self.time < done + OPEN_EPOCHS && !self.inputs[source].needs_pinning;
-            if let Some(chunk) = may_read.then(|| self.inputs[source].poll()).flatten() {
+        let next_tick = self.sources.update(&self.graph.watermarks.borrow(), done, self.context.host.is_holding());
+        for source in 0..self.sources.inputs.len() {
+            let may_read = has_room && self.time < done + OPEN_EPOCHS && self.sources.may_read(source);
+            if let Some(chunk) = may_read.then(|| self.sources.inputs[source].poll()).flatten() {
                 self.feed(source, chunk);
                 was_fed = true;
             }
         }
-        let has_news = || !self.inputs.iter().map(Input::status).eq(self.reported.iter().copied());
+        let has_news = || self.sources.report() != self.reported;
         let wanted_in = self.graph.wants_epoch.get().map(|at| at.saturating_duration_since(Instant::now()));
         if self.fed.is_none() && (wanted_in == Some(Duration::ZERO) || has_news()) {
             // Every operator is told of that epoch, and asks again if it still needs one.
@@ -260,6 +272,8 @@ impl Driver {
         // A peer that has passed the barrier waits for no epoch before it, and our own barrier is on its way.
         let ahead = Some(self.graph.watermarks.borrow().ahead).filter(|&ahead| ahead < next_barrier(self.time));
         let is_due = self.fed.is_some_and(|(since, bytes)| since.elapsed() >= EPOCH_AGE || bytes >= self.epoch_bytes);
+        // A source that is held back waits for news of the slower ones, which comes only when an epoch ends.
+        let is_due = is_due || !was_fed && self.sources.is_any_ahead() && self.fed.is_some_and(|(_, bytes)| bytes > 0);
         let next = (self.time + Time::from(is_due)).max(ahead.unwrap_or_default());
         if next > self.time {
             self.end_epoch(next);
@@ -267,7 +281,8 @@ impl Driver {
         if was_fed {
             Some(Duration::ZERO)
         } else {
-            self.fed.map(|(since, _)| EPOCH_AGE.saturating_sub(since.elapsed())).or(wanted_in)
+            let until_news = wanted_in.into_iter().chain(next_tick).min();
+            self.fed.map(|(since, _)| EPOCH_AGE.saturating_sub(since.elapsed())).or(until_news)
         }
     }
 
@@ -282,13 +297,24 @@ impl Driver {
             let times = present(rows.len());
             rows = rows.with_read_times(times);
         }
-        if let Some(mut times) = self.inputs[source].event_times(&rows) {
-            while let Some(maybe_late) = self.inputs[source].observe(&partition, &rows, &times) {
+        while rows.len() > self.epoch_rows {
+            self.feed_rows(source, &partition, rows.slice(0, self.epoch_rows), std::mem::take(&mut bad));
+            self.end_epoch(self.time + 1);
+            rows = rows.slice(self.epoch_rows, rows.len() - self.epoch_rows);
+        }
+        self.feed_rows(source, &partition, rows, bad);
+    }
+
+    fn feed_rows(&mut self, source: usize, partition: &str, mut rows: Batch, mut bad: Vec<BadRecord>) {
+        if let Some(mut times) = self.sources.inputs[source].event_times(&rows) {
+            let count = rows.len();
+            while let Some(maybe_late) = self.sources.inputs[source].observe(partition, &rows, &times) {
                 self.send(source, rows.slice(0, maybe_late), std::mem::take(&mut bad));
                 self.end_epoch(self.time + 1);
                 let rest = rows.len() - maybe_late;
                 (rows, times) = (rows.slice(maybe_late, rest), times.slice(maybe_late, rest));
             }
+            self.sources.note_rows(source, count);
         }
         self.send(source, rows, bad);
     }
@@ -301,13 +327,15 @@ impl Driver {
     }
 
     fn end_epoch(&mut self, next: Time) {
-        let statuses: Vec<_> = self.inputs.iter().map(Input::status).collect();
-        if self.fed.take().is_some() || statuses != self.reported {
+        let tables = self.graph.tables.values().filter_map(|table| table.try_lock().ok());
+        self.sources.note_state(|| tables.map(|table| table.bytes()).sum());
+        let report = self.sources.report();
+        if self.fed.take().is_some() || report != self.reported {
             let (from, time) = (self.worker.index(), self.time);
             for to in 0..self.worker.peers() as u64 {
-                self.graph.progress.send(Progress { from, to, time, statuses: statuses.clone() });
+                self.graph.progress.send(Progress { from, to, time, report: report.clone() });
             }
-            self.reported = statuses;
+            self.reported = report;
         }
         self.graph.progress.advance_to(next);
         self.graph.sources.iter_mut().for_each(|source| source.advance_to(next));
@@ -318,7 +346,7 @@ impl Driver {
         let Graph { errors, watermarks, tables, sinks, .. } = &self.graph;
         let (metrics, watermarks) = (&errors.policy().metrics, watermarks.borrow());
         let (mut saved, mut snapshots) = (Saved::default(), Vec::new());
-        for (source, input) in self.inputs.iter().enumerate() {
+        for (source, input) in self.sources.inputs.iter().enumerate() {
             saved.sources.insert(input.name.to_ascii_lowercase(), input.save());
             input.lag().inspect(|lag| metrics.set_lag(&input.name, *lag));
             let watermark =
@@ -340,7 +368,7 @@ impl Driver {
             saved,
             tables: snapshots,
             counts: errors.counters.counts(),
-            lag: self.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
+            lag: self.sources.inputs.iter().filter_map(Input::lag).reduce(|a, b| a + b),
             has_ended: watermarks.has_ended(),
             sinks: sinks.iter().enumerate().map(|(index, sink)| sink.stage(barrier, progress(index))).collect(),
         })

@@ -25,7 +25,8 @@ use super::{
 use crate::{
     errors::{ErrorHandler, Stage},
     operator::{
-        self, Delivery, Distribution, EventTime, Functions, Instance, Operator, SharedTable, ToSink, WatermarkMap,
+        self, Delivery, Distribution, EventTime, Instance, Operator, Services, SharedTable, ToSink, WatermarkMap,
+        WatermarkSource,
     },
     sink::SinkQueue,
     watermark::{Progress, WatermarkTracker},
@@ -64,7 +65,7 @@ struct Stream<'s> {
 }
 
 impl Graph {
-    pub fn build(&mut self, scope: Scope<Time>, plan: &Plan, mut functions: Functions) -> Result<(), Failure> {
+    pub fn build(&mut self, scope: Scope<Time>, plan: &Plan, mut services: Services) -> Result<(), Failure> {
         let tracked = self.track_watermarks(scope);
         let mut streams: Vec<Stream> = Vec::new();
         for (id, node) in plan.nodes.iter().enumerate() {
@@ -72,7 +73,7 @@ impl Graph {
                 Op::Source(source) => vec![self.source(scope, source, &node.step)],
                 _ => node.op.inputs().iter().map(|&input| streams[input].clone()).collect(),
             };
-            for operator in operator::build(plan, id, &mut functions) {
+            for operator in operator::build(plan, id, &mut services) {
                 inputs = vec![self.connect(operator, &node.step, inputs, &tracked)?];
             }
             let mut output = inputs.swap_remove(0);
@@ -109,7 +110,7 @@ impl Graph {
             *ahead = (progress.time + 1).max(*ahead);
         });
         let watermarks = self.watermarks.clone();
-        let recorded = self.scheduler.in_order(arrived, Rc::default(), async move |(epochs, _)| {
+        let recorded = self.scheduler.in_order(arrived, Rc::default(), false, async move |(epochs, _)| {
             epochs.into_iter().for_each(|(time, reports)| watermarks.borrow_mut().record(time, reports));
             Ok(())
         });
@@ -132,8 +133,13 @@ impl Graph {
         inputs: Vec<Stream<'s>>,
         tracked: &StreamVec<'s, Time, Tagged>,
     ) -> Result<Stream<'s>, Failure> {
-        let sources: BTreeSet<_> = inputs.iter().flat_map(|input| &input.sources).copied().collect();
-        let maps: Vec<_> = inputs.iter().map(|input| input.watermark.clone()).collect();
+        let (timed, clock) = match operator.watermark_source() {
+            WatermarkSource::Inputs => (&inputs[..], None),
+            WatermarkSource::FirstInput => (&inputs[..1], None),
+            WatermarkSource::Clock => (&[][..], Some(self.sources.len())),
+        };
+        let sources: BTreeSet<_> = timed.iter().flat_map(|input| &input.sources).copied().chain(clock).collect();
+        let maps: Vec<_> = timed.iter().map(|input| input.watermark.clone()).collect();
         let lowest: WatermarkMap =
             Rc::new(move |watermark| maps.iter().map(|map| map(watermark)).min().unwrap_or(watermark));
         let (input_watermark, output_watermark) = (lowest.clone(), operator.output_watermark());
@@ -154,7 +160,7 @@ impl Graph {
                 instance.process(input, batch, i64::MIN).await?;
                 Ok(instance.take_output())
             }),
-            Delivery::ByEpoch => self.by_epoch(tagged, instance, |_| EventTime::NONE),
+            Delivery::ByEpoch | Delivery::EachEpoch => self.by_epoch(tagged, instance, |_| EventTime::NONE),
             Delivery::ByEventTime => {
                 let (watermarks, sources) = (self.watermarks.clone(), sources.clone());
                 watermarks.borrow_mut().follow(&sources);
@@ -179,7 +185,8 @@ impl Graph {
             let scheduler = scheduler.clone();
             Box::pin(async move { scheduler.until_output_is_taken().await })
         }));
-        self.scheduler.in_order(tagged, output, async move |(epochs, until)| {
+        let one_by_one = instance.operator.delivery() == Delivery::EachEpoch;
+        self.scheduler.in_order(tagged, output, one_by_one, async move |(epochs, until)| {
             for (time, batches) in epochs {
                 let watermark = before(time).watermark;
                 for (input, batch) in batches {

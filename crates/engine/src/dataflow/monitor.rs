@@ -11,7 +11,7 @@ use streamjob_worker::workload::Context;
 
 use crate::{
     errors::Arrivals,
-    source::Input,
+    source::Sources,
     watermark::{Activity, WatermarkTracker, is_a_window_behind},
 };
 
@@ -57,12 +57,18 @@ impl Monitor {
         }
     }
 
-    pub fn check_watermarks(&mut self, plan: &Plan, inputs: &[Input], tracker: &WatermarkTracker, context: &Context) {
+    pub fn check_watermarks(&mut self, plan: &Plan, sources: &Sources, tracker: &WatermarkTracker, context: &Context) {
         // An outage has a condition of its own, and silences partitions that do have records.
         if context.host.is_holding() {
             return;
         }
-        for (index, (source, input)) in plan.sources.iter().zip(inputs).enumerate() {
+        for (index, (source, input)) in plan.sources.iter().zip(&sources.inputs).enumerate() {
+            // A source that is made to wait looks silent too.
+            if !sources.may_read(index) {
+                self.standing.remove(&index);
+                context.host.notice(NoticeKind::WatermarkHeld, &input.name, None);
+                continue;
+            }
             let (status, leader) = (tracker.source(index), tracker.leader(index));
             let standing = self.standing.entry(index).or_insert((status.watermark(), Instant::now()));
             if standing.0 != status.watermark() {

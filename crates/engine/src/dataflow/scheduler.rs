@@ -103,11 +103,13 @@ impl Scheduler {
 
     /// Whenever more epochs are complete, gives `logic` their items in order, and the first time
     /// that is not complete. A fast peer's later epochs arrive early, and wait here. What `logic` puts in
-    /// `results` goes on whenever it waits or returns.
+    /// `results` goes on whenever it waits or returns: in the first epoch that was not complete before or, with
+    /// `one_by_one`, in the one epoch that it is given.
     pub fn in_order<'s, D: 'static, O: 'static>(
         self: &Rc<Self>,
         stream: StreamVec<'s, Time, D>,
         results: Rc<RefCell<Vec<O>>>,
+        one_by_one: bool,
         logic: impl AsyncFnMut((BTreeMap<Time, Vec<D>>, Time)) -> Result<(), Failure> + 'static,
     ) -> StreamVec<'s, Time, O> {
         let (scheduler, scope) = (self.clone(), stream.scope());
@@ -123,6 +125,9 @@ impl Scheduler {
                 loop {
                     let ended = task.poll(&scheduler, &scheduler.in_order_calls, || {
                         (until > taken_until).then(|| {
+                            let only = waiting.keys().next().copied().filter(|first| one_by_one && *first < until);
+                            only.inspect(|only| done.downgrade(only));
+                            let until = only.map_or(until, |only| only + 1);
                             let later = waiting.split_off(&until);
                             taken_until = until;
                             (std::mem::replace(&mut waiting, later), until)

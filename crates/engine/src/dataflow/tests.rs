@@ -38,6 +38,7 @@ impl Fixture {
             scheduler.in_order(
                 checked.probe_with(&probe),
                 Rc::<RefCell<Vec<()>>>::default(),
+                false,
                 async move |(epochs, _)| {
                     applied.borrow_mut().extend(epochs.into_values().flatten());
                     Ok(())
@@ -112,12 +113,16 @@ fn an_operator_that_awaits_holds_up_its_own_epoch_but_not_the_thread() {
     let ((answer, mut answers), applied) = (tokio::sync::mpsc::unbounded_channel(), Rc::new(RefCell::new(Vec::new())));
     let (slow, fast) = worker.dataflow(|scope| {
         let (items, applied) = (input.to_stream(scope), applied.clone());
-        let slow = scheduler.in_order(items.clone(), Rc::<RefCell<Vec<()>>>::default(), async move |(epochs, _)| {
-            answers.recv().await;
-            applied.borrow_mut().extend(epochs.into_values().flatten());
-            Ok(())
-        });
-        (slow.probe().0, scheduler.in_order(items, Rc::<RefCell<Vec<()>>>::default(), async |_| Ok(())).probe().0)
+        let slow =
+            scheduler.in_order(items.clone(), Rc::<RefCell<Vec<()>>>::default(), false, async move |(epochs, _)| {
+                answers.recv().await;
+                applied.borrow_mut().extend(epochs.into_values().flatten());
+                Ok(())
+            });
+        (
+            slow.probe().0,
+            scheduler.in_order(items, Rc::<RefCell<Vec<()>>>::default(), false, async |_| Ok(())).probe().0,
+        )
     });
     let mut run = || (0..10).for_each(|_| _ = worker.step());
     for epoch in 0..2 {

@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 use streamjob_api::Failure;
 use streamjob_batch::Batch;
+pub use streamjob_state::SharedTable;
 use streamjob_state::{Records, Table};
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::MutexGuard;
 
 use crate::errors::ErrorHandler;
 
@@ -32,14 +33,24 @@ pub enum Delivery {
     OnArrival,
     /// Epoch by epoch, and none from after a checkpoint's barrier until the snapshot is taken.
     ByEpoch,
+    /// Like `ByEpoch`, with progress after each epoch, whose results stay in that epoch. So the two halves of an update
+    /// stay in one epoch on whichever workers they are.
+    EachEpoch,
     /// Like `ByEpoch`, with watermarks and timers.
     ByEventTime,
 }
 
+/// What moves an operator's watermark.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatermarkSource {
+    /// The slowest of its inputs.
+    Inputs,
+    FirstInput,
+    Clock,
+}
+
 /// Turns one watermark into another.
 pub type WatermarkMap = Rc<dyn Fn(i64) -> i64>;
-
-pub type SharedTable = Rc<Mutex<Table>>;
 
 /// Waits until the operators downstream have taken what was emitted.
 pub type Backpressure = Box<dyn Fn() -> LocalBoxFuture<'static, ()>>;
@@ -61,6 +72,10 @@ pub trait Operator {
     /// The number of the table whose entries are timers, if it has one.
     fn timer_table(&self) -> Option<usize> {
         None
+    }
+
+    fn watermark_source(&self) -> WatermarkSource {
+        WatermarkSource::Inputs
     }
 
     /// The watermark that it passes on, given the lowest of its inputs' watermarks.
@@ -113,6 +128,11 @@ impl Context {
     /// Hold the result only for the table's own calls: meanwhile it neither expires keys nor compacts.
     pub async fn table(&self, number: usize) -> MutexGuard<'_, Table> {
         self.tables[number].lock().await
+    }
+
+    /// For a sorted map, which locks the table for each of its own calls.
+    pub fn shared_table(&self, number: usize) -> &SharedTable {
+        &self.tables[number]
     }
 
     /// Has [`Operator::on_progress`] called again soon after `at`, even if no more rows come. It holds until that call.

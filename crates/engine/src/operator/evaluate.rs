@@ -7,15 +7,18 @@ use arrow::{
     datatypes::{DataType, Date32Type, Field, Schema, TimeUnit, TimestampMicrosecondType},
 };
 use datafusion::{
-    common::{Result, exec_err},
+    common::{Result, cast::as_boolean_array, exec_err},
     physical_expr::PhysicalExpr,
 };
+use streamjob_api::Failure;
 use streamjob_batch::{Batch, READ_TIME};
 use streamjob_sql::{
     types::{self, DATE_RANGE, MICROS_PER_DAY},
     uses_read_time,
 };
 use streamjob_worker::clock::now;
+
+use super::contract::Context;
 
 pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &Batch) -> Result<ArrayRef> {
     let with_time = uses_read_time(expr).then(|| with_read_time(batch)).transpose()?;
@@ -25,6 +28,25 @@ pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &Batch) -> Result<ArrayRef>
         check_calendar(&values)?;
     }
     Ok(values)
+}
+
+/// For each row, whether it meets `condition`. One for which that fails is a bad record, and does not.
+pub async fn passing(condition: &Arc<dyn PhysicalExpr>, batch: Batch, context: &Context) -> Result<Vec<bool>, Failure> {
+    let check = |rows: &Batch| {
+        Ok(as_boolean_array(&evaluate(condition, rows)?)?.iter().map(|it| it == Some(true)).collect::<Vec<_>>())
+    };
+    let (mut passes, mut waiting) = (Vec::new(), vec![batch]);
+    while let Some(rows) = waiting.pop() {
+        match (check(&rows), rows.len()) {
+            (Ok(checked), _) => passes.extend(checked),
+            (Err(_), count @ ..=1) => {
+                context.errors.evaluate_skipping(&context.step, rows, check).await?;
+                passes.resize(passes.len() + count, false);
+            }
+            (Err(_), count) => waiting.extend([rows.slice(count / 2, count - count / 2), rows.slice(0, count / 2)]),
+        }
+    }
+    Ok(passes)
 }
 
 /// A row that a GROUP BY or a function made was never read, so its time is the present.

@@ -3,19 +3,24 @@
 mod aggregate;
 mod build;
 mod changes;
+mod constant;
 mod contract;
 mod evaluate;
 mod function;
 mod instance;
+mod keyed;
+mod lookup;
 mod map;
+mod rows;
 mod sink;
 mod union;
 mod unnest;
+mod windows;
 
 pub use aggregate::accumulator;
-pub use build::{Functions, build, start_functions};
+pub use build::{Services, build, start_services};
 pub use changes::read_list;
-pub use contract::{Delivery, Distribution, Operator, SharedTable, WatermarkMap};
+pub use contract::{Delivery, Distribution, Operator, SharedTable, WatermarkMap, WatermarkSource};
 pub use evaluate::{evaluate, present};
 pub use instance::{EventTime, Instance};
 pub use sink::ToSink;

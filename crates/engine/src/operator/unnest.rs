@@ -25,9 +25,9 @@ impl Operator for Unnest {
         vec![Distribution::Local]
     }
 
-    /// The result may be far larger than the input, and only this delivery sends it on in pieces.
+    /// The result may be far larger than the input, and on arrival it could not go on in pieces.
     fn delivery(&self) -> Delivery {
-        Delivery::ByEpoch
+        Delivery::EachEpoch
     }
 
     async fn process(&mut self, _: usize, batch: Batch, context: &mut Context) -> Result<(), Failure> {

@@ -41,6 +41,10 @@ pub struct EventTimes {
     restored: BTreeMap<String, i64>,
     /// The latest event time in any partition, ended or not.
     latest: i64,
+    /// The time that the clock has moved all partitions to, with `advanceAfter`.
+    pub advanced_to: i64,
+    /// The furthest that a row has been behind its partition's watermark.
+    pub disorder: i64,
     last_record: Duration,
     has_warned: bool,
 }
@@ -60,6 +64,11 @@ struct Partition {
 
 fn micros(duration: api::Duration) -> i64 {
     i64::try_from(duration.std().as_micros()).unwrap_or(i64::MAX)
+}
+
+/// An empty chunk only brings news of position or lag.
+pub fn has_records(chunk: &Chunk) -> bool {
+    chunk.rows.num_rows() + chunk.bad.len() > 0 || chunk.tombstones > 0
 }
 
 /// A row for which `expr` fails has no time. The dataflow computes the column again, and reports that row.
@@ -89,6 +98,8 @@ impl EventTimes {
             partitions: BTreeMap::new(),
             restored: saved.event_times,
             latest: saved.latest_event_time.unwrap_or(i64::MIN),
+            advanced_to: saved.advanced_to.unwrap_or(i64::MIN),
+            disorder: 0,
             last_record: Duration::ZERO,
             has_warned: false,
         })
@@ -121,8 +132,7 @@ impl EventTimes {
     }
 
     pub fn note_chunk(&mut self, chunk: &Chunk) {
-        // An empty chunk only brings news of position or lag.
-        let has_records = chunk.rows.num_rows() + chunk.bad.len() > 0 || chunk.tombstones > 0;
+        let has_records = has_records(chunk);
         if has_records {
             self.last_record = self.read_time;
         }
@@ -169,6 +179,7 @@ impl EventTimes {
                 }
             };
             let watermark = partition.latest.saturating_sub(self.lateness);
+            self.disorder = self.disorder.max(watermark.saturating_sub(time));
             if time >= watermark || self.window_period == 0 {
                 return false;
             }
@@ -179,6 +190,18 @@ impl EventTimes {
         stop
     }
 
+    fn watermark(&self, latest: i64) -> i64 {
+        latest.max(self.advanced_to).saturating_sub(self.lateness)
+    }
+
+    /// Whether reading on would move `watermark`, which is that of the slowest partitions.
+    pub fn can_move(&self, watermark: i64, has_input: impl Fn(&str) -> bool) -> bool {
+        // Files are read one after another, and the watermark stands still until the last has begun.
+        let has_queued_files = !self.partitions_idle && self.partitions.len() > 1;
+        let mut slowest = self.partitions.iter().filter(|(_, partition)| self.watermark(partition.latest) == watermark);
+        !has_queued_files && slowest.all(|(name, _)| has_input(name))
+    }
+
     pub fn status(&self) -> WatermarkStatus {
         let is_quiet = |last_record: Duration| {
             self.idle_after.is_some_and(|idle_after| self.read_time - last_record >= idle_after)
@@ -187,8 +210,8 @@ impl EventTimes {
             |partition: &&Partition| !self.partitions_idle || partition.has_backlog || !is_quiet(partition.last_record);
         let slowest = self.partitions.values().filter(is_active).map(|partition| partition.latest).min();
         WatermarkStatus {
-            slowest: slowest.map(|latest| latest.saturating_sub(self.lateness)),
-            fastest: self.latest.saturating_sub(self.lateness),
+            slowest: slowest.map(|latest| self.watermark(latest)),
+            fastest: self.watermark(self.latest),
             latest: self.latest,
             activity: if slowest.is_none() && is_quiet(self.last_record) { Activity::Idle } else { Activity::Active },
         }
@@ -205,8 +228,7 @@ impl EventTimes {
             let counts = self
                 .idle_after
                 .is_none_or(|idle_after| is_empty && self.read_time - partition.last_record < idle_after);
-            let is_behind =
-                is_a_window_behind(partition.latest.saturating_sub(self.lateness), leader, self.window_period);
+            let is_behind = is_a_window_behind(self.watermark(partition.latest), leader, self.window_period);
             (is_silent && counts && is_behind).then_some((name.as_str(), is_empty))
         })
     }
@@ -216,6 +238,7 @@ impl EventTimes {
         SavedSource {
             event_times: started.map(|(name, partition)| (name.clone(), partition.latest)).collect(),
             latest_event_time: (self.latest > i64::MIN).then_some(self.latest),
+            advanced_to: (self.advanced_to > i64::MIN).then_some(self.advanced_to),
             ..SavedSource::default()
         }
     }

@@ -9,15 +9,19 @@ use std::{
 use arrow::array::TimestampMicrosecondArray;
 use streamjob_api::{Failure, NoticeKind};
 use streamjob_batch::Batch;
-use streamjob_connectors::{Chunk, CommitListener, Connectors, Positions, Read, Reader};
+use streamjob_connectors::{Backlog, Chunk, CommitListener, Connectors, Positions, Read, ReadOptions, Reader};
 use streamjob_sql::SourcePlan;
 use streamjob_worker::{
+    clock::now,
     crashed,
     workload::{Context, Host},
 };
 use tokio::sync::mpsc;
 
-use super::event_time::EventTimes;
+use super::{
+    event_time::{EventTimes, has_records},
+    silence::{self, Silence},
+};
 use crate::{
     checkpoint::SavedSource,
     failure::FailureSignal,
@@ -29,14 +33,26 @@ const QUEUED_CHUNKS: usize = 2;
 /// Positions beyond these are counted in the log, not listed.
 const MAX_LOGGED: usize = 16;
 
-/// What a reader returned, if anything, and how long it has been waited for in all. Time spent held
-/// back by a slow sink or an outage is left out, since it says nothing about a partition being idle.
-struct Event(Option<Read>, Duration);
+struct Event {
+    /// What the reader returned, if anything.
+    read: Option<Read>,
+    /// How long it has been waited for in all. Time spent held back by a slow sink or an outage is left out, since it
+    /// says nothing about a partition being idle.
+    read_time: Duration,
+    /// What it had left before `read`. An epoch may end in the middle of a chunk, and must not count all of it as read.
+    backlog: Backlog,
+    has_outage: bool,
+    at: Instant,
+}
 
 pub struct Input {
     pub name: String,
     /// Nothing is taken from the source until a checkpoint holds its first positions.
     pub needs_pinning: bool,
+    /// Whether this worker's share of the first snapshot has been taken, by this attempt or an earlier one.
+    pub has_snapshot: bool,
+    backlog: Backlog,
+    silence: Option<Silence>,
     origin: Option<String>,
     start_from: Option<String>,
     events: mpsc::Receiver<Event>,
@@ -57,9 +73,9 @@ impl Input {
         waker: &DataflowWaker,
     ) -> Result<(Self, Option<CommitListener>), Failure> {
         let name = plan.spec.name.clone();
-        let mut reader = connectors
-            .open_source(&plan.spec, plan.schema.clone(), &plan.needed, saved.positions.clone(), context)
-            .await?;
+        let (schema, needed, positions) = (plan.schema.clone(), plan.needed.clone(), saved.positions.clone());
+        let options = ReadOptions { schema, needed, positions, is_keyed: plan.needs_order };
+        let mut reader = connectors.open_source(&plan.spec, options, context).await?;
         let Read::Assigned(assigned) = reader.next().await? else {
             return Err(crashed(format_args!("source `{name}` began without its partitions")));
         };
@@ -71,10 +87,17 @@ impl Input {
             context.host.notice(NoticeKind::NoEffect, &name, plan.spec.ignored_start(first));
         }
 
+        let time = plan.spec.event_time.as_ref();
+        let advance_after = time.and_then(|time| time.advance_after);
+        // Records that were read before `advanceAfter` was set count as having just come.
+        let last_record = saved.last_record_at.or(saved.latest_event_time.map(|_| now().cast_signed() * 1000));
         let (sender, events) = mpsc::channel(QUEUED_CHUNKS);
         let mut input = Self {
             name,
             needs_pinning: reader.needs_pinning() && context.order.spec.checkpointing.is_some(),
+            has_snapshot: saved.has_snapshot,
+            backlog: Backlog::Snapshot,
+            silence: advance_after.map(|after| Silence::new(after.std(), last_record)),
             origin: plan.spec.origin(),
             start_from: start_from.or_else(|| plan.spec.start_from().map(Into::into)),
             events,
@@ -86,9 +109,10 @@ impl Input {
         input.assign(assigned);
         // A run on a laptop must not move the consumer group of the job that is deployed.
         let listener = reader.on_commit().filter(|_| !context.order.site.local || plan.spec.kafka.is_none());
-        let idle_after = plan.spec.event_time.as_ref().and_then(|time| time.idle_after);
+        let idle_after = time.and_then(|time| time.idle_after);
         let idle_check =
             idle_after.map_or(Duration::MAX, |idle_after| (idle_after.std() / 4).max(Duration::from_millis(10)));
+        let idle_check = advance_after.map_or(idle_check, |_| idle_check.min(silence::TICK));
         failure_signal.spawn(read_ahead(reader, sender, idle_check, waker.clone(), context.host.clone()));
         Ok((input, listener))
     }
@@ -101,14 +125,17 @@ impl Input {
     /// The next chunk that is at hand. It counts as taken: all of it must enter the dataflow before the next snapshot.
     pub fn poll(&mut self) -> Option<Chunk> {
         loop {
-            let Event(read, read_time) = self.events.try_recv().ok()?;
+            let Event { read, read_time, backlog, has_outage, at } = self.events.try_recv().ok()?;
             self.times.iter_mut().for_each(|times| times.read_time = read_time);
+            self.silence.iter_mut().for_each(|silence| silence.note(backlog == Backlog::Empty && !has_outage, at));
+            self.backlog = backlog;
+            self.has_snapshot |= backlog > Backlog::Snapshot;
             match read {
                 None => {}
                 Some(Read::Assigned(partitions)) => self.assign(partitions),
                 Some(Read::Ended) => {
                     self.times.iter_mut().for_each(EventTimes::end_all);
-                    self.ended = true;
+                    (self.ended, self.has_snapshot) = (true, true);
                 }
                 Some(Read::PartitionEnded(partition)) => {
                     self.times.iter_mut().for_each(|times| times.end(&partition));
@@ -118,6 +145,9 @@ impl Input {
                     self.positions.insert(chunk.partition.clone(), chunk.position.clone());
                     self.lags.extend(chunk.lag.map(|lag| (chunk.partition.clone(), lag)));
                     self.times.iter_mut().for_each(|times| times.note_chunk(&chunk));
+                    if let Some(silence) = self.silence.as_mut().filter(|_| has_records(&chunk)) {
+                        silence.note_record(now().cast_signed() * 1000);
+                    }
                     return Some(chunk);
                 }
             }
@@ -138,6 +168,29 @@ impl Input {
         if self.ended { WatermarkStatus { slowest: None, activity: Activity::Ended, ..status } } else { status }
     }
 
+    /// Whether the slowest partitions, which are at `watermark`, have records to read.
+    pub fn has_input_at(&self, watermark: i64) -> bool {
+        let has_input =
+            |partition: &str| self.lags.get(partition).map_or(self.backlog < Backlog::Empty, |lag| *lag > 0);
+        self.times.as_ref().is_some_and(|times| times.can_move(watermark, has_input))
+    }
+
+    /// See [`EventTimes::disorder`].
+    pub fn disorder(&self) -> i64 {
+        self.times.as_ref().map_or(0, |times| times.disorder)
+    }
+
+    /// When it had its last record, by the clock, if it has ended or has been caught up and silent for `advanceAfter`.
+    pub fn silent_since(&self) -> Option<i64> {
+        let silence = self.silence.as_ref().filter(|silence| self.ended || silence.has_lasted(Instant::now()))?;
+        Some(silence.last_record.unwrap_or(i64::MIN))
+    }
+
+    /// Moves the event time of all partitions on to `time`.
+    pub fn advance_to(&mut self, time: i64) {
+        self.times.iter_mut().filter(|_| !self.ended).for_each(|times| times.advanced_to = times.advanced_to.max(time));
+    }
+
     /// See [`EventTimes::holding_back`].
     pub fn holding_back(&self, leader: i64, patience: Duration) -> Vec<(&str, bool)> {
         self.times.iter().filter(|_| !self.ended).flat_map(|times| times.holding_back(leader, patience)).collect()
@@ -150,7 +203,8 @@ impl Input {
     pub fn save(&self) -> SavedSource {
         let times = self.times.as_ref().map(EventTimes::save).unwrap_or_default();
         let (origin, start_from) = (self.origin.clone(), self.start_from.clone());
-        SavedSource { origin, start_from, positions: self.positions.clone(), ..times }
+        let (has_snapshot, last_record_at) = (self.has_snapshot, self.silence.as_ref().and_then(|it| it.last_record));
+        SavedSource { origin, start_from, positions: self.positions.clone(), has_snapshot, last_record_at, ..times }
     }
 }
 
@@ -161,18 +215,21 @@ async fn read_ahead(
     waker: DataflowWaker,
     host: Arc<dyn Host>,
 ) -> Result<(), Failure> {
-    let mut read_time = Duration::ZERO;
+    let (mut read_time, mut reported) = (Duration::ZERO, Backlog::Snapshot);
     loop {
+        let backlog = reader.backlog();
         // A reader's `next` must not be cancelled, so one call is kept across the checks for idleness.
         let mut next = reader.next();
         loop {
-            let began = Instant::now();
-            let read = tokio::time::timeout(idle_check, &mut next).await.ok().transpose()?;
-            if !host.is_holding() {
+            let (began, patience) = (Instant::now(), if backlog == reported { idle_check } else { Duration::ZERO });
+            let read = tokio::time::timeout(patience, &mut next).await.ok().transpose()?;
+            let has_outage = host.is_holding();
+            if !has_outage {
                 read_time += began.elapsed();
             }
             let (has_read, ended) = (read.is_some(), matches!(read, Some(Read::Ended)));
-            let sent = events.send(Event(read, read_time)).await;
+            let sent = events.send(Event { read, read_time, backlog, has_outage, at: Instant::now() }).await;
+            reported = backlog;
             waker.wake();
             if ended || sent.is_err() {
                 return Ok(());

@@ -89,7 +89,7 @@ async fn run(sql: &str, mut sink: Value, seed: u64) -> (Vec<Given>, Vec<Value>) 
         Job::with_input(serde_json::from_value(pipeline).unwrap(), rows, &mut random, |schema, number, random| {
             changes((schema, number), rows, seed.is_multiple_of(3), &mut table, random)
         });
-    in_time(job.run_with_crashes(rows, &mut random)).await;
+    in_time(job.run_with_crashes(&mut random)).await.unwrap();
 
     let session = SessionContext::new();
     let last = RecordBatch::try_from_iter(["id", "n", "note"].into_iter().zip(columns(table.values())));
@@ -181,7 +181,7 @@ async fn an_envelope_gives_the_old_row_of_a_group() {
             "sinks": [{"name": "out", "envelope": "Debezium", "stdout": {}}],
         });
         let mut job = Job::new(serde_json::from_value(pipeline).unwrap(), 200, &mut random);
-        in_time(job.run_with_crashes(200, &mut random)).await;
+        in_time(job.run_with_crashes(&mut random)).await.unwrap();
 
         let session = SessionContext::new();
         let all = session.read_batches(job.memory.sources["t"].clone()).unwrap();

@@ -8,26 +8,38 @@ use std::{
     },
 };
 
-use arrow::{array::RecordBatch, datatypes::SchemaRef};
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use fastrand::Rng;
 use parking_lot::Mutex;
 use streamjob_api::{Failure, Sink, Source};
-use streamjob_batch::{Batch, Shape};
+use streamjob_batch::{Batch, Position, Shape};
 use streamjob_connectors::{
-    BadRecord, Chunk, Connectors, OpenSink, Positions, Read, Reader, SharedPolicy, SinkCommitter, SinkWriter, Staged,
+    BadRecord, Chunk, Connectors, OpenSink, Read, ReadOptions, Reader, SharedPolicy, SinkCommitter, SinkWriter, Staged,
 };
 use streamjob_worker::workload::{Barrier, Context};
 use tokio::sync::watch;
 
 pub struct Memory {
-    /// Each source's partitions. All have the same number of rows.
+    /// Each source's partitions.
     pub sources: BTreeMap<String, Vec<RecordBatch>>,
-    /// How many rows of each partition have arrived. With the last, the sources end.
+    /// How many rows of the longest partition have arrived. The others keep pace, and each ends with its last row.
     pub arrived: watch::Sender<usize>,
     pub most_rows_in_chunk: usize,
     pub seed: u64,
     pub sinks: BTreeMap<String, Arc<Destination>>,
+}
+
+impl Memory {
+    /// The number of rows in the longest partition, and at least 1.
+    pub fn longest(&self) -> usize {
+        self.sources.values().flatten().map(RecordBatch::num_rows).fold(1, usize::max)
+    }
+}
+
+/// The part of a partition's `rows` that corresponds to `part` of the `longest` partition's.
+pub fn in_proportion(rows: usize, part: usize, longest: usize) -> usize {
+    (rows * part).div_ceil(longest)
 }
 
 #[derive(Default)]
@@ -51,26 +63,28 @@ impl Connectors for Memory {
     async fn open_source(
         &self,
         source: &Source,
-        schema: SchemaRef,
-        needed: &[bool],
-        positions: Positions,
+        ReadOptions { schema, needed, positions, .. }: ReadOptions,
         context: &Context,
     ) -> Result<Box<dyn Reader>, Failure> {
         let (worker, workers) = (context.worker as usize, context.order.spec.parallelism as usize);
         let own = self.sources[&source.name].iter().enumerate().skip(worker).step_by(workers);
         let partitions = own.map(|(number, rows)| {
-            let columns = rows.columns().iter().zip(needed).map(|(column, needed)| match needed {
+            let columns = rows.columns().iter().zip(&needed).map(|(column, needed)| match needed {
                 true => column.clone(),
                 false => arrow::array::new_null_array(column.data_type(), column.len()),
             });
             let offset = positions.get(&number.to_string()).map_or(0, |offset| offset.as_u64().unwrap() as usize);
             let rows = Batch::new(streamjob_batch::plain(&schema), columns.collect(), rows.num_rows()).unwrap();
-            Partition { name: number.to_string(), rows, offset }
+            let name = number.to_string();
+            let places = (0..rows.len()).map(|row| Position { place: &name, number: row as _ });
+            let rows = rows.with_positions(&Vec::from_iter(places));
+            Partition { name, rows, offset }
         });
         Ok(Box::new(MemoryReader {
             partitions: partitions.collect(),
             is_assigned: false,
             arrived: self.arrived.subscribe(),
+            longest: self.longest(),
             most_rows: self.most_rows_in_chunk,
             random: Rng::with_seed(self.seed ^ context.claim << 32 ^ worker as u64),
         }))
@@ -92,6 +106,7 @@ struct MemoryReader {
     partitions: Vec<Partition>,
     is_assigned: bool,
     arrived: watch::Receiver<usize>,
+    longest: usize,
     most_rows: usize,
     random: Rng,
 }
@@ -102,18 +117,22 @@ impl Reader for MemoryReader {
         if !std::mem::replace(&mut self.is_assigned, true) {
             return Ok(Read::Assigned(self.partitions.iter().map(|it| (it.name.clone(), it.offset.into())).collect()));
         }
-        let Some(slowest) = self.partitions.iter().map(|partition| partition.offset).min() else {
-            return Ok(Read::Ended);
-        };
-        if slowest == self.partitions[0].rows.len() {
-            return Ok(Read::PartitionEnded(self.partitions.remove(0).name));
+        if let Some(at) = self.partitions.iter().position(|partition| partition.offset == partition.rows.len()) {
+            return Ok(Read::PartitionEnded(self.partitions.remove(at).name));
         }
-        let Ok(arrived) = self.arrived.wait_for(|arrived| *arrived > slowest).await.map(|arrived| *arrived) else {
+        if self.partitions.is_empty() {
+            return Ok(Read::Ended);
+        }
+        let unread = |it: &Partition, arrived| in_proportion(it.rows.len(), arrived, self.longest) - it.offset;
+        let any_unread = |arrived: &usize| self.partitions.iter().any(|partition| unread(partition, *arrived) > 0);
+        let Ok(arrived) = self.arrived.wait_for(any_unread).await.map(|arrived| *arrived) else {
             return Ok(Read::Ended);
         };
-        let behind: Vec<_> = self.partitions.iter_mut().filter(|partition| partition.offset < arrived).collect();
-        let Partition { name, rows, offset } = self.random.choice(behind).unwrap();
-        let rows = rows.slice(*offset, self.random.usize(1..=self.most_rows).min(arrived - *offset));
+        let behind = self.partitions.iter_mut().map(|partition| (unread(partition, arrived), partition));
+        let behind: Vec<_> = behind.filter(|(unread, _)| *unread > 0).collect();
+        let (unread, Partition { name, rows, offset }) = self.random.choice(behind).unwrap();
+        let most_rows = in_proportion(rows.len(), self.most_rows, self.longest);
+        let rows = rows.slice(*offset, self.random.usize(1..=most_rows).min(unread));
         *offset += rows.len();
         let (partition, position, rows) = (name.clone(), (*offset).into(), rows.to_positioned().unwrap());
         Ok(Read::Chunk(Chunk { partition, position, rows, bad: Vec::new(), tombstones: 0, lag: None }))

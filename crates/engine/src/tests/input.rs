@@ -16,6 +16,8 @@ use streamjob_batch::map_entry;
 
 /// A table with a column of this name has it as its event time.
 pub const EVENT_TIME: &str = "ts";
+/// A column of this name has few values, so that joins find rows. Among thousands of rows, most have the same.
+const KEY: &str = "k";
 /// No row is further out of order in its partition, so none is late.
 pub const LATENESS_SECONDS: i64 = 5;
 
@@ -54,18 +56,28 @@ fn nested(data_type: &DataType, nulls: NullBuffer, random: &mut Rng) -> ArrayRef
     }
 }
 
+/// Whole seconds, which begin before 1970 and often fall exactly on the edge of a window.
+fn event_times(rows: usize, random: &mut Rng) -> Int64Array {
+    let (mut seconds, step) = (random.i64(-20..0), random.i64(1..4));
+    // Thousands of rows may share a few windows.
+    let rows_in_step = if random.bool() { rows / 50 } else { 0 };
+    Int64Array::from_iter_values((0..rows).map(|_| {
+        seconds += if random.usize(..=rows_in_step) == 0 { random.i64(0..=step) } else { 0 };
+        (seconds - random.i64(0..=LATENESS_SECONDS)) * 1_000_000
+    }))
+}
+
 fn column(field: &Field, rows: usize, random: &mut Rng) -> ArrayRef {
     if field.name() == EVENT_TIME {
-        // Times begin before 1970, and often fall exactly on the edge of a window.
-        let (mut seconds, step) = (random.i64(-40..0), random.i64(1..4));
-        return Arc::new(Int64Array::from_iter_values((0..rows).map(|_| {
-            seconds += random.i64(0..=step);
-            (seconds - random.i64(0..=LATENESS_SECONDS)) * 1_000_000
-        })));
+        return Arc::new(event_times(rows, random));
     }
-    let most = [2, 10, 100][random.usize(..3)];
-    let numbers =
-        (0..rows).map(|_| Some(random.i32(-most..=most)).filter(|_| !field.is_nullable() || random.u8(..8) > 0));
+    let is_key = field.name() == KEY;
+    let most = if is_key { [1, 2, 6] } else { [2, 10, 100] }[random.usize(..3)];
+    let numbers = (0..rows).map(|_| {
+        let is_hot = is_key && rows >= 1000 && random.u8(..4) > 0;
+        let number = if is_hot { 1 } else { random.i32(-most..=most) };
+        Some(number).filter(|_| !field.is_nullable() || random.u8(..8) > 0)
+    });
     match field.data_type() {
         DataType::Struct(_) | DataType::List(_) | DataType::Map(..) => {
             let nulls = numbers.map(|number| number.is_some()).collect();

@@ -1,6 +1,6 @@
 //! Attempts of one job, whose workers are threads. The test plays the checkpoint coordinator.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use fastrand::Rng;
@@ -13,16 +13,20 @@ use streamjob_api::{
 use streamjob_checkpoint::Part;
 use streamjob_sql::Plan;
 use streamjob_state::Limits;
-use streamjob_worker::workload::{Barrier, Context, Restored, Workload};
+use streamjob_worker::workload::{Barrier, Context, Halt, Restored, Workload};
 use timely::communication::{Hooks, allocator::ProcessBuilder};
 
-use super::{connectors::Memory, host::MemoryHost, input};
+use super::{
+    connectors::{Memory, in_proportion},
+    host::MemoryHost,
+    input,
+};
 use crate::{
     dataflow::{EPOCH_BYTES, Transport},
     workload::{Environment, RunningPipeline},
 };
 
-const PARTITIONS: usize = 3;
+pub const PARTITIONS: usize = 3;
 
 pub struct Job {
     pub memory: Memory,
@@ -30,6 +34,7 @@ pub struct Job {
     pub epoch_bytes: usize,
     pub state_limits: Limits,
     pipeline: Pipeline,
+    plan: Plan,
     host: Arc<MemoryHost>,
     attempts: u64,
     committed: Option<Restored>,
@@ -54,25 +59,47 @@ impl Job {
         mut partition: impl FnMut(&SchemaRef, usize, &mut Rng) -> RecordBatch,
     ) -> Self {
         let plan = Plan::new(&pipeline).unwrap();
-        let sinks = plan.all_sinks().map(|sink| (sink.spec.name.clone(), Arc::default())).collect();
-        let sources = plan.sources.into_iter().map(|source| {
+        let sources = plan.sources.iter().map(|source| {
             let schema = streamjob_batch::plain(&source.schema);
-            (source.spec.name, (0..PARTITIONS).map(|number| partition(&schema, number, random)).collect())
+            (source.spec.name.clone(), (0..PARTITIONS).map(|number| partition(&schema, number, random)).collect())
         });
-        let memory = Memory {
-            sources: sources.collect(),
-            arrived: Default::default(),
-            most_rows_in_chunk: rows,
-            seed: random.u64(..),
-            sinks,
-        };
+        let sources = sources.collect();
+        let mut job = Self::planned(pipeline, plan, sources, random);
+        job.memory.most_rows_in_chunk = rows;
+        job
+    }
+
+    /// `sources` holds the partitions of each source of `plan`.
+    pub fn planned(
+        pipeline: Pipeline,
+        plan: Plan,
+        sources: BTreeMap<String, Vec<RecordBatch>>,
+        random: &mut Rng,
+    ) -> Self {
+        let sinks = plan.all_sinks().map(|sink| (sink.spec.name.clone(), Arc::default())).collect();
+        let memory =
+            Memory { sources, arrived: Default::default(), most_rows_in_chunk: 1, seed: random.u64(..), sinks };
         let (workers, host) = Default::default();
         let state_limits = Limits { memory: 1 << 30, disk: 0, folder: std::env::temp_dir() };
-        Self { memory, workers, epoch_bytes: EPOCH_BYTES, state_limits, pipeline, host, attempts: 0, committed: None }
+        Self {
+            memory,
+            workers,
+            epoch_bytes: EPOCH_BYTES,
+            state_limits,
+            pipeline,
+            plan,
+            host,
+            attempts: 0,
+            committed: None,
+        }
     }
 
     /// Ends the attempt that runs, as a crash would, and starts one from the newest commit.
     pub async fn start(&mut self, workers: usize) {
+        self.try_start(workers).await.unwrap();
+    }
+
+    async fn try_start(&mut self, workers: usize) -> Result<(), Halt> {
         self.workers.clear();
         self.attempts += 1;
         let spec = json!({"parallelism": workers, "checkpointing": {}, "pipeline": self.pipeline});
@@ -103,9 +130,10 @@ impl Job {
                 epoch_bytes: self.epoch_bytes,
                 state_limits: self.state_limits.clone(),
             };
-            RunningPipeline::start(&self.pipeline, Plan::new(&self.pipeline).unwrap(), context, environment)
+            RunningPipeline::start(&self.pipeline, self.plan.clone(), context, environment)
         });
-        self.workers = try_join_all(started).await.unwrap();
+        self.workers = try_join_all(started).await?;
+        Ok(())
     }
 
     pub fn barrier(&self) -> Barrier {
@@ -113,8 +141,12 @@ impl Job {
     }
 
     pub async fn snapshot(&mut self) -> Vec<Part> {
+        self.try_snapshot().await.unwrap()
+    }
+
+    async fn try_snapshot(&mut self) -> Result<Vec<Part>, Halt> {
         let barrier = self.barrier();
-        try_join_all(self.workers.iter_mut().map(|worker| worker.snapshot(barrier))).await.unwrap()
+        try_join_all(self.workers.iter_mut().map(|worker| worker.snapshot(barrier))).await
     }
 
     pub fn commit(&mut self, parts: Vec<Part>) -> Barrier {
@@ -125,7 +157,9 @@ impl Job {
 
     /// Whether `parts` hold every row that has arrived, and no more.
     pub fn has_caught_up(&self, parts: &[Part]) -> bool {
-        let arrived = *self.memory.arrived.borrow() * PARTITIONS * self.memory.sources.len();
+        let (arrived, longest) = (*self.memory.arrived.borrow(), self.memory.longest());
+        let partitions = self.memory.sources.values().flatten();
+        let arrived: usize = partitions.map(|rows| in_proportion(rows.num_rows(), arrived, longest)).sum();
         let read: u64 = parts.iter().map(|part| part.records.read).sum();
         assert!(read <= arrived as u64, "{read} rows were read, of {arrived}");
         read == arrived as u64
@@ -133,16 +167,17 @@ impl Job {
 
     /// Runs the job to its end. `random` chooses how the input arrives and is batched, how many workers
     /// each attempt has, and where up to three of them crash: before a commit, or while publishing.
-    pub async fn run_with_crashes(&mut self, rows: usize, random: &mut Rng) {
+    pub async fn run_with_crashes(&mut self, random: &mut Rng) -> Result<(), Halt> {
+        let rows = self.memory.longest();
         let mut crashes = random.usize(..=3);
         loop {
             self.memory.most_rows_in_chunk = rows.div_ceil([1, 5, 40][random.usize(..3)]);
             self.epoch_bytes = [0, 20_000, EPOCH_BYTES][random.usize(..3)];
             // With the least memory, nearly every key lies in a file.
             self.state_limits.memory = [rows as u64 * 20, rows as u64 * 200, 1 << 30][random.usize(..3)];
-            self.start(random.usize(1..=4)).await;
+            self.try_start(random.usize(1..=4)).await?;
             loop {
-                let parts = self.snapshot().await;
+                let parts = self.try_snapshot().await?;
                 let (is_finished, caught_up) = (parts.iter().all(|part| part.finished), self.has_caught_up(&parts));
                 if caught_up {
                     self.memory.arrived.send_modify(|arrived| *arrived = rows.min(*arrived + random.usize(1..=rows)));
@@ -153,13 +188,12 @@ impl Job {
                 }
                 let barrier = self.commit(parts);
                 let publishing = if crashes_now { random.usize(..=self.workers.len()) } else { self.workers.len() };
-                try_join_all(self.workers[..publishing].iter_mut().map(|worker| worker.publish(barrier)))
-                    .await
-                    .unwrap();
+                try_join_all(self.workers[..publishing].iter_mut().map(|worker| worker.publish(barrier))).await?;
                 if crashes_now {
                     break;
                 } else if is_finished {
-                    return assert!(caught_up, "the job finished before its input did");
+                    assert!(caught_up, "the job finished before its input did");
+                    return Ok(());
                 }
             }
             crashes -= 1;

@@ -2,8 +2,12 @@
 //! each epoch. That lets the worker that reads a row know whether the row's window has closed on
 //! the worker that owns it.
 
+mod clock;
+mod report;
 mod status;
 mod tracker;
 
+pub use clock::ClockWatermark;
+pub use report::{Reading, Report};
 pub use status::{Activity, WatermarkStatus, is_a_window_behind};
 pub use tracker::{Progress, WatermarkTracker};

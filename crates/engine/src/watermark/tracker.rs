@@ -4,21 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, WatermarkStatus};
+use super::{Activity, Reading, Report, WatermarkStatus};
 use crate::dataflow::Time;
 
-/// A worker has ended an epoch. It says so to each worker, with the status of each of its sources.
+/// A worker has ended an epoch. It says so to each worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
     pub from: usize,
     pub to: u64,
     pub time: Time,
-    pub statuses: Vec<WatermarkStatus>,
+    pub report: Report,
 }
 
 pub struct WatermarkTracker {
-    /// By worker, then by source.
-    statuses: Vec<Vec<WatermarkStatus>>,
+    /// The last of each worker.
+    reports: Vec<Report>,
+    /// By source: the epoch by whose end all workers had read its first snapshot.
+    snapshot_epochs: BTreeMap<usize, Time>,
     /// For each set of sources that a window reads: its watermark after each recent epoch that raised it.
     history: BTreeMap<BTreeSet<usize>, BTreeMap<Time, i64>>,
     /// The epoch that the peer furthest ahead has gone on to.
@@ -26,8 +28,10 @@ pub struct WatermarkTracker {
 }
 
 impl WatermarkTracker {
+    /// The clock counts among `sources` if it has a watermark.
     pub fn new(workers: usize, sources: usize) -> Self {
-        Self { statuses: vec![vec![WatermarkStatus::default(); sources]; workers], history: BTreeMap::new(), ahead: 0 }
+        let report = Report { statuses: vec![WatermarkStatus::default(); sources], ..Report::default() };
+        Self { reports: vec![report; workers], snapshot_epochs: BTreeMap::new(), history: BTreeMap::new(), ahead: 0 }
     }
 
     /// Keeps the history that [`Self::before`] needs for these sources.
@@ -37,8 +41,13 @@ impl WatermarkTracker {
 
     /// Takes all progress reports of one epoch. Epochs come in order.
     pub fn record(&mut self, time: Time, reports: Vec<Progress>) {
-        reports.into_iter().for_each(|progress| self.statuses[progress.from] = progress.statuses);
-        let statuses: Vec<_> = (0..self.statuses[0].len()).map(|source| self.source(source)).collect();
+        reports.into_iter().for_each(|progress| self.reports[progress.from] = progress.report);
+        let statuses: Vec<_> = (0..self.reports[0].statuses.len()).map(|source| self.source(source)).collect();
+        for source in 0..statuses.len() {
+            if self.readings(source).all(|reading| reading.has_snapshot) {
+                self.snapshot_epochs.entry(source).or_insert(time);
+            }
+        }
         for (sources, history) in &mut self.history {
             // A source that is active holds the others back, even between two of its files.
             let statuses = sources.iter().map(|&source| statuses[source]);
@@ -55,7 +64,32 @@ impl WatermarkTracker {
 
     /// A source's status across all workers.
     pub fn source(&self, source: usize) -> WatermarkStatus {
-        self.statuses.iter().map(|statuses| statuses[source]).reduce(WatermarkStatus::and).unwrap_or_default()
+        self.reports.iter().map(|report| report.statuses[source]).reduce(WatermarkStatus::and).unwrap_or_default()
+    }
+
+    /// Those of all workers.
+    pub fn readings(&self, source: usize) -> impl Iterator<Item = Reading> {
+        self.reports.iter().map(move |report| report.readings.get(source).copied().unwrap_or_default())
+    }
+
+    pub fn snapshot_epoch(&self, source: usize) -> Option<Time> {
+        self.snapshot_epochs.get(&source).copied()
+    }
+
+    /// When `source` had its last record, by the clock, if its time has started and it is silent on all workers.
+    pub fn silent_since(&self, source: usize) -> Option<i64> {
+        let since =
+            self.readings(source).try_fold(i64::MIN, |since, reading| Some(since.max(reading.silent_since?)))?;
+        (since > i64::MIN && self.source(source).latest > i64::MIN).then_some(since)
+    }
+
+    pub fn has_large_state(&self) -> bool {
+        self.reports.iter().any(|report| report.has_large_state)
+    }
+
+    /// The sources that share a window with `source`, which is among them if it has any.
+    pub fn sharing(&self, source: usize) -> impl Iterator<Item = usize> {
+        self.history.keys().filter(move |sources| sources.contains(&source)).flatten().copied()
     }
 
     /// The latest event time that has moved the watermark of a partition of `sources`.
@@ -65,8 +99,7 @@ impl WatermarkTracker {
 
     /// The highest watermark of any partition that shares a window with `source`.
     pub fn leader(&self, source: usize) -> i64 {
-        let sharing = self.history.keys().filter(|sources| sources.contains(&source)).flatten();
-        sharing.map(|&other| self.source(other).fastest).max().unwrap_or(i64::MIN)
+        self.sharing(source).map(|other| self.source(other).fastest).max().unwrap_or(i64::MIN)
     }
 
     /// The watermark of `sources` once the epochs before `time` are in. It never goes back.
@@ -85,7 +118,7 @@ impl WatermarkTracker {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.statuses.iter().flatten().all(|status| status.activity == Activity::Ended)
+        self.reports.iter().flat_map(|report| &report.statuses).all(|status| status.activity == Activity::Ended)
     }
 }
 
@@ -97,6 +130,10 @@ mod tests {
         WatermarkStatus { slowest, fastest, latest: fastest, activity }
     }
 
+    fn report(statuses: &[WatermarkStatus]) -> Report {
+        Report { statuses: statuses.to_vec(), ..Report::default() }
+    }
+
     fn watermark(by_worker: &[&[WatermarkStatus]]) -> i64 {
         let sources = (0..by_worker[0].len()).collect();
         let mut tracker = WatermarkTracker::new(by_worker.len(), by_worker[0].len());
@@ -105,7 +142,7 @@ mod tests {
             from,
             to: 0,
             time: 0,
-            statuses: statuses.to_vec(),
+            report: report(statuses),
         });
         tracker.record(0, reports.collect());
         tracker.before(&sources, 1)
@@ -125,6 +162,26 @@ mod tests {
     }
 
     #[test]
+    fn a_source_is_silent_since_the_last_record_of_any_worker_and_only_while_all_are() {
+        let mut tracker = WatermarkTracker::new(2, 1);
+        for (by_worker, latest, since) in
+            [([Some(5), None], 1, None), ([Some(5), Some(9)], 1, Some(9)), ([Some(5), Some(9)], i64::MIN, None)]
+        {
+            let reports = by_worker.into_iter().enumerate().map(|(from, silent_since)| {
+                let readings = vec![Reading { silent_since, ..Reading::default() }];
+                Progress {
+                    from,
+                    to: 0,
+                    time: 0,
+                    report: Report { readings, ..report(&[status(None, latest, Active)]) },
+                }
+            });
+            tracker.record(0, reports.collect());
+            assert_eq!(tracker.silent_since(0), since);
+        }
+    }
+
+    #[test]
     fn a_partition_that_wakes_up_behind_reopens_no_window() {
         let sources = BTreeSet::from([0]);
         let mut tracker = WatermarkTracker::new(1, 1);
@@ -132,7 +189,7 @@ mod tests {
         for (time, slowest) in [(0, 30), (1, 10), (2, 40)] {
             tracker.record(
                 time,
-                vec![Progress { from: 0, to: 0, time, statuses: vec![status(Some(slowest), 40, Active)] }],
+                vec![Progress { from: 0, to: 0, time, report: report(&[status(Some(slowest), 40, Active)]) }],
             );
         }
         assert_eq!([0, 1, 2, 3].map(|time| tracker.before(&sources, time)), [i64::MIN, 30, 30, 40]);

@@ -22,9 +22,11 @@ pub fn check_scalar(expr: &Expr, columns: &DFSchema) -> Result<()> {
             )
         }
         Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_) => {
-            refuse("a subquery in an expression", "only FROM can hold one")
+            refuse("a subquery in OVER, in ORDER BY or in the ON of an outer JOIN", "select it as a column first")
         }
-        Expr::GroupingSet(_) => refuse("ROLLUP, CUBE or GROUPING SETS", "write a step for each GROUP BY"),
+        Expr::ScalarFunction(call) if window::WINDOW_COLUMNS.contains(&call.name()) => {
+            plan_err!("a window's start, end or time needs a GROUP BY of that window, with the same arguments")
+        }
         Expr::Placeholder(placeholder) => plan_err!("{} has no value; write the value itself", placeholder.id),
         Expr::ScalarFunction(call) if window::is_window(call.name()) => {
             plan_err!("{}() must be an item of GROUP BY, and elsewhere be written exactly as it is there", call.name())

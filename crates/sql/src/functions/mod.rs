@@ -2,7 +2,7 @@
 
 mod builtin;
 pub mod calendar;
-mod element;
+pub mod element;
 pub mod format;
 pub mod json;
 pub mod long_number;

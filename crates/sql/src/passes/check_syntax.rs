@@ -22,18 +22,11 @@ struct Checker {
 impl Visitor for Checker {
     type Break = Result<()>;
 
-    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<Self::Break> {
-        match query {
-            ast::Query { order_by: Some(_), .. } => {
-                ControlFlow::Break(refuse("ORDER BY", "sort where the output is read"))
-            }
-            ast::Query { fetch: Some(_), .. } => ControlFlow::Break(refuse("FETCH", "filter with WHERE")),
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
     fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<Self::Break> {
+        let (ast::GroupByExpr::All(modifiers) | ast::GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
+        let has_modifiers = !modifiers.is_empty();
         let clauses = [
+            (has_modifiers, "GROUP BY ... WITH", "write GROUP BY ROLLUP (...) or CUBE (...)"),
             (select.prewhere.is_some(), "PREWHERE", "write WHERE"),
             (!select.connect_by.is_empty(), "CONNECT BY", "use a function step"),
         ];
@@ -43,7 +36,7 @@ impl Visitor for Checker {
 
     fn pre_visit_table_factor(&mut self, table: &ast::TableFactor) -> ControlFlow<Self::Break> {
         match table {
-            ast::TableFactor::Table { sample: Some(_), .. } => {
+            ast::TableFactor::Table { sample: Some(_), .. } | ast::TableFactor::Derived { sample: Some(_), .. } => {
                 ControlFlow::Break(refuse("TABLESAMPLE", "filter with WHERE"))
             }
             _ => ControlFlow::Continue(()),

@@ -11,7 +11,9 @@ use std::{
 use datafusion::{
     arrow::datatypes::DataType,
     common::{
-        Column, DFSchema, NullHandling, Result, UnnestOptions, plan_err,
+        Column, DFSchema, NullHandling, Result, UnnestOptions,
+        metadata::FieldMetadata,
+        plan_err,
         tree_node::{Transformed, TreeNode, TreeNodeRecursion},
     },
     functions::core::expr_fn::get_field,
@@ -24,7 +26,7 @@ use datafusion::{
 };
 
 use super::unnest_functions::{ELEMENT, element, ordinals};
-use crate::{error::refuse, types};
+use crate::{error::refuse, flink::types::Type, types};
 
 /// The column that holds the array, and then its element.
 pub const FIRST_ARRAY: &str = "__unnest";
@@ -121,22 +123,46 @@ fn element_columns(
 ) -> Result<Vec<Expr>> {
     let element = element(array.clone());
     let names_one = alias.is_some_and(|alias| alias.columns.len() == 1 + usize::from(with_ordinality));
-    Ok(match element.get_type(&DFSchema::empty())? {
-        DataType::Struct(fields) if !names_one || fields.len() == 1 => {
-            fields.iter().map(|field| get_field(element.clone(), field.name()).alias(field.name())).collect()
+    // In Flink's dialect, a column's metadata may say more of its type.
+    let whole = match array {
+        Expr::ScalarFunction(call) if call.name() == "map_entries" => &call.args[0],
+        other => other,
+    };
+    let kind = Type::of(&whole.to_field(&DFSchema::empty())?.1).element().unwrap_or(Type::Null);
+    let named = |value: Expr, name: &str, kind: &Type| {
+        value.alias_with_metadata(name, Some(FieldMetadata::from(&kind.field(name))).filter(|it| !it.is_empty()))
+    };
+    Ok(match (element.get_type(&DFSchema::empty())?, &kind) {
+        (DataType::Struct(_), Type::Row(fields)) if !names_one || fields.len() == 1 => {
+            fields.iter().map(|(name, kind)| named(get_field(element.clone(), name.as_str()), name, kind)).collect()
         }
-        _ => vec![element.alias(alias.map_or("unnest".into(), |alias| context.normalize_ident(alias.name.clone())))],
+        _ => {
+            let name = alias.map_or("unnest".into(), |alias| context.normalize_ident(alias.name.clone()));
+            vec![named(element, &name, &kind)]
+        }
     })
 }
 
 pub fn run(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let plan = plan.transform_up(|plan| match &plan {
+    let plan = plan.transform_up_with_subqueries(|plan| match &plan {
         LogicalPlan::Join(join) if let Some(columns) = unnested_columns(&join.right) => {
             replace_join(join, columns).map(Transformed::yes)
         }
         _ => Ok(Transformed::no(plan)),
     });
-    Ok(plan?.data)
+    Ok(plan?.data.transform_up_with_subqueries(replace_alone)?.data)
+}
+
+/// An UNNEST that follows no table is joined to one row without columns.
+fn replace_alone(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let Some(columns) = unnested_columns(&plan) else { return Ok(Transformed::no(plan)) };
+    if plan.contains_outer_reference() {
+        return refuse("UNNEST of an outer query's column", "write CROSS JOIN UNNEST(...) in that query's FROM");
+    }
+    match LogicalPlanBuilder::empty(true).cross_join(plan.clone())?.build()? {
+        LogicalPlan::Join(join) => replace_join(&join, columns).map(Transformed::yes),
+        _ => Ok(Transformed::no(plan)),
+    }
 }
 
 /// If `plan` is an UNNEST under its aliases, its columns.

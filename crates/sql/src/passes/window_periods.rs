@@ -17,15 +17,19 @@ pub fn run(plan: &mut Plan) {
     for node in &plan.nodes {
         let sources = match &node.op {
             Op::Source(source) => BTreeSet::from([*source]),
+            Op::ProcessingTime(..) => BTreeSet::new(),
             op => op.inputs().iter().flat_map(|&input| &upstream[input]).copied().collect(),
         };
-        if let Op::GroupBy(_, group_by) = &node.op
-            && let Some(group_window) = &group_by.window
-        {
-            for &source in &sources {
-                let period = &mut plan.sources[source].window_period;
-                *period = group_window.window.common_period(*period);
-            }
+        for &source in &sources {
+            let period = &mut plan.sources[source].window_period;
+            *period = match &node.op {
+                Op::AssignWindows(_, assigned) => assigned.windows.common_period(*period),
+                Op::GroupBy(_, group_by) => match &group_by.window {
+                    Some(own) if own.window != Window::INSTANT => own.window.common_period(*period),
+                    _ => *period,
+                },
+                _ => *period,
+            };
         }
         upstream.push(sources);
     }

@@ -97,7 +97,16 @@ impl StateLayout {
                 conflict.map(|conflict| format!("{} has saved {conflict}{effect}", self.owner(name)))
             }
         });
-        sources.chain(states).collect()
+        let added =
+            new.states.iter().filter(|(name, _)| !self.states.contains_key(*name)).filter_map(|(name, state)| {
+                let earlier = state.follows.iter().find(|earlier| self.is_usable_by(earlier, new))?;
+                Some(format!(
+                    "{} is new, and would miss the rows that {} has saved",
+                    new.owner(name),
+                    self.owner(earlier)
+                ))
+            });
+        sources.chain(states).chain(added).collect()
     }
 
     /// Whether `new` can use the state called `name`. Where [`Self::check`] fails, that may be only some of its

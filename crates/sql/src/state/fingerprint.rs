@@ -135,6 +135,14 @@ pub fn of_rows(kind: &str, input: &Schema, columns: &[usize], key: &[usize]) -> 
     format!("{kind}({}) by ({})", typed_columns(input, columns), typed_columns(input, key))
 }
 
+/// `inputs` has each input's columns, those of them that are kept, and whether it retracts.
+pub fn of_keyed(operation: &str, inputs: &[(&Schema, Vec<usize>, bool)], key: &[usize]) -> String {
+    let rows = inputs.iter().map(|(schema, kept, retracts)| {
+        format!("{}({})", if *retracts { "changes" } else { "appends" }, typed_columns(schema, kept))
+    });
+    format!("{operation} of {} by ({})", list(rows), typed_columns(inputs[0].0, key))
+}
+
 fn typed_columns(input: &Schema, columns: &[usize]) -> String {
     list(columns.iter().map(|&column| input.field(column)).map(|field| typed(field.name(), field.data_type())))
 }

@@ -36,11 +36,27 @@ impl Lineage {
 
     /// The lineage of the columns `exprs`. `schema` names the columns of this lineage, which they read.
     pub fn project<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>, schema: &DFSchema) -> Self {
-        let columns = exprs.into_iter().map(|expr| match self.define(expr, schema) {
-            long if long.len() > MAX_DEFINITION_BYTES => format!("#{:x}", xxhash_rust::xxh3::xxh3_128(long.as_bytes())),
-            short => short,
-        });
+        let columns = exprs.into_iter().map(|expr| abridged(self.define(expr, schema)));
         Self { source: self.source.clone(), columns: columns.collect(), filters: self.filters.clone() }
+    }
+
+    /// The lineages of rows that have the columns of both sides. Each tells of the other side's sources too.
+    pub fn joined(left: &[Self], right: &[Self]) -> Vec<Self> {
+        let summed = |side: &[Self]| {
+            let of_all = |text: &dyn Fn(&Self) -> String| {
+                abridged(side.iter().map(|it| format!("{}.{}", it.source, text(it))).collect::<Vec<_>>().join(" | "))
+            };
+            let width = side.first().map_or(0, |it| it.columns.len());
+            let columns: Vec<_> = (0..width).map(|column| of_all(&|it| it.columns[column].clone())).collect();
+            (columns, of_all(&|it| format!("({})", it.filters.join(" and "))))
+        };
+        let (of_left, of_right) = (summed(left), summed(right));
+        let sources: std::collections::BTreeSet<_> = left.iter().chain(right).map(|it| &it.source).collect();
+        let (columns, filters) = ([of_left.0, of_right.0].concat(), vec![of_left.1, of_right.1]);
+        sources
+            .into_iter()
+            .map(|source| Self { source: source.clone(), columns: columns.clone(), filters: filters.clone() })
+            .collect()
     }
 
     pub fn source(&self) -> &str {
@@ -94,10 +110,24 @@ impl Lineage {
                     (_, arguments) => list(arguments),
                 };
                 let filter = call.params.filter.as_ref().map(|filter| format!(" where {}", define(filter)));
-                format!("{}({argument}){}", call.func.name(), filter.unwrap_or_default())
+                let distinct = if call.params.distinct { "DISTINCT " } else { "" };
+                let order = call
+                    .params
+                    .order_by
+                    .iter()
+                    .map(|by| format!(" by {} {} {}", define(&by.expr), by.asc, by.nulls_first));
+                let order: String = order.collect();
+                format!("{}({distinct}{argument}{order}){}", call.func.name(), filter.unwrap_or_default())
             }
             other => format!("({})", display_with(other, define)),
         }
+    }
+}
+
+pub fn abridged(definition: String) -> String {
+    match definition {
+        long if long.len() > MAX_DEFINITION_BYTES => format!("#{:x}", xxhash_rust::xxh3::xxh3_128(long.as_bytes())),
+        short => short,
     }
 }
 
@@ -114,15 +144,18 @@ pub fn definitions(lineages: &[Lineage], aggregates: &[usize], keys: &[usize]) -
 
 /// Like [`definitions`], with the filters too, for state that is right only for as long as the same rows come.
 pub fn definitions_with_filters(lineages: &[Lineage], columns: &[usize], keys: &[usize]) -> Definitions {
-    let mut all = definitions(lineages, columns, keys);
-    for Lineage { source, filters, .. } in lineages.iter().filter(|lineage| !lineage.filters.is_empty()) {
-        all.get_mut(source).into_iter().flatten().for_each(|it| *it += &format!(" where {}", filters.join(" and ")));
-    }
-    all
+    let each = lineages.iter().map(|lineage| {
+        let filters = Some(lineage.filters.join(" and ")).filter(|filters| !filters.is_empty());
+        let own = definitions(std::slice::from_ref(lineage), columns, keys).into_values().flatten();
+        own.chain(filters).collect::<Vec<_>>().join(" where ")
+    });
+    // As one text, so that no input of a UNION ALL can be added or removed.
+    let all = each.collect::<Vec<_>>().join("; ");
+    lineages.iter().map(|lineage| (lineage.source.clone(), vec![all.clone()])).collect()
 }
 
 /// Whether a cast either fails or leaves the value as it is.
-fn preserves_value(from: &DataType, to: &DataType) -> bool {
+pub fn preserves_value(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     match (from, to) {
         (Null, _) | (Float32, Float64) => true,

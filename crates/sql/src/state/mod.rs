@@ -8,6 +8,7 @@ pub mod compatibility;
 pub mod fingerprint;
 pub mod lineage;
 mod schema;
+pub mod spec;
 mod split;
 #[cfg(test)]
 mod tests;

@@ -14,6 +14,8 @@ pub struct StateSchema {
     /// `None` for a function, and for texts that cannot be split with certainty.
     pub parts: Option<Parts>,
     pub replacements: Replacements,
+    /// As in [`StateSpec`], for a state that is planned.
+    pub follows: Vec<String>,
 }
 
 /// A GROUP BY's fingerprint and definitions, split by aggregate.
@@ -38,6 +40,7 @@ impl StateSchema {
             definitions: definitions.clone(),
             parts: Parts::parse(fingerprint, definitions),
             replacements: Replacements::default(),
+            follows: Vec::new(),
         }
     }
 
@@ -46,6 +49,7 @@ impl StateSchema {
         let mut schema = Self::saved(&state.fingerprint, &state.definitions);
         let names = || op.aggregates().iter().map(|aggregate| &aggregate.name);
         schema.parts = schema.parts.filter(|parts| parts.aggregates.iter().map(|saved| &saved.name).eq(names()));
+        schema.follows.clone_from(&state.follows);
         if let Op::GroupBy(_, group_by) = op {
             schema.replacements = group_by.replacements.clone();
         }

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, ops::RangeInclusive};
 
-use streamjob_api::{Failure, Reason};
+use streamjob_api::Failure;
 
 use super::open::{BATCH_KEYS, FIRST_BATCH_KEYS, Table};
 use crate::{
@@ -31,6 +31,11 @@ impl Table {
         self.batch_keys
     }
 
+    /// Whether `key` belongs to this worker.
+    pub fn owns(&self, key: Key) -> bool {
+        self.store.owned.contains(&key.position().shard())
+    }
+
     /// The values of `keys`, in their order.
     pub async fn get_many(&mut self, keys: &[Key<'_>], now: u64) -> Result<Vec<Option<Vec<u8>>>, Failure> {
         self.make_room(now).await?;
@@ -44,15 +49,35 @@ impl Table {
         Ok(values)
     }
 
+    /// The value of `key`, if memory has one.
+    pub(crate) fn get_from_memory(&mut self, key: Key, now: u64) -> Option<Vec<u8>> {
+        self.store.get(key.into(), now).inspect(|value| self.limit_batches(1, value.len()))
+    }
+
     pub async fn put(&mut self, key: Key<'_>, value: &[u8], now: u64) -> Result<(), Failure> {
         self.make_room(now).await?;
+        self.write(key, value, now, &mut Vec::new());
+        Ok(())
+    }
+
+    /// Like [`Self::put`] for each key and value, but faster.
+    pub(crate) async fn put_many(&mut self, entries: &[(Key<'_>, &[u8])], now: u64) -> Result<(), Failure> {
+        let mut scratch = Vec::new();
+        for entries in entries.chunks(PREFETCHED) {
+            self.make_room(now).await?;
+            entries.iter().for_each(|&(key, _)| self.store.prefetch(&key.into()));
+            entries.iter().for_each(|&(key, value)| self.write(key, value, now, &mut scratch));
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, key: Key, value: &[u8], now: u64, scratch: &mut Vec<u8>) {
         if key.time >= self.tree.dropped_before {
-            let Ok(()) = self.store.update(key.into(), now, &mut Vec::new(), |_, new| {
+            let Ok(()) = self.store.update(key.into(), now, scratch, |_, new| {
                 new.extend_from_slice(value);
                 Ok::<_, Infallible>(())
             });
         }
-        Ok(())
     }
 
     pub async fn delete(&mut self, key: Key<'_>, now: u64) -> Result<(), Failure> {
@@ -105,11 +130,7 @@ impl Table {
             next.extend(operands.iter().map(|&(key, operand)| (HashedKey::from(key), operand)));
             next.iter().for_each(|(key, _)| self.store.prefetch(key));
             for (hashed, operand) in next.drain(..) {
-                let merged =
-                    self.store.update(hashed, now, &mut scratch, |old, new| merge(hashed.key, old, operand, new));
-                merged.map_err(|error| {
-                    Failure::new(Reason::Crashed, format!("a value of the state cannot be read: {error}"))
-                })?;
+                self.store.update(hashed, now, &mut scratch, |old, new| merge(hashed.key, old, operand, new))?;
             }
         }
         Ok(())
@@ -132,18 +153,6 @@ impl Table {
     fn limit_batches(&mut self, keys: usize, bytes: usize) {
         let fitting = self.batch_bytes() / (bytes / keys.max(1)).max(1);
         self.batch_keys = self.batch_keys.min(fitting.max(FIRST_BATCH_KEYS));
-    }
-
-    /// The keys of one partition and time that begin with `prefix`, in order, with their values.
-    pub async fn scan_prefix(&mut self, prefix: Key<'_>, now: u64) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Failure> {
-        let (position, mut recent) = (prefix.position(), Records::default());
-        self.store.starting_with(prefix).for_each(|record| recent.push(record));
-        let (mut scan, mut found) = (self.scan_with(position..=position, recent, now), Vec::new());
-        while let Some(records) = scan.next().await? {
-            let wanted = records.iter().filter(|record| record.key.bytes.starts_with(prefix.bytes));
-            found.extend(wanted.map(|record| (record.key.bytes.to_vec(), record.value.to_vec())));
-        }
-        Ok(found)
     }
 
     /// Every entry, as the table is now. It copies what memory holds.

@@ -78,6 +78,11 @@ impl Table {
         self.fired_before
     }
 
+    /// Counts the timers before `time` as fired, for an operator that does at once what is due, and sets no timer for it.
+    pub fn mark_fired(&mut self, time: i64) {
+        self.fired_before = self.fired_before.max(time);
+    }
+
     /// This attempt has taken the timers before this time, so one that is set there is dropped.
     pub fn taken_before(&self) -> i64 {
         self.tree.dropped_before

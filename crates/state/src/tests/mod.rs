@@ -4,6 +4,7 @@ mod damage;
 mod format;
 mod lifetime;
 mod model;
+mod sorted;
 mod timers;
 
 use std::{

@@ -34,13 +34,6 @@ async fn some_work(workers: &mut [Worker], model: &mut Contents, random: &mut Rn
                 model.insert((NO_TIME, bytes.to_vec()), value);
             }
         }
-        2 => {
-            for bytes in keys.iter().take(5) {
-                let partition = model.range((NO_TIME, bytes[..2].to_vec())..=(NO_TIME, vec![bytes[0], bytes[1], 255]));
-                let expected: Vec<_> = partition.map(|((_, key), value)| (key.clone(), value.clone())).collect();
-                assert_eq!(table.scan_prefix(key(&bytes[..2]), 0).await.unwrap(), expected);
-            }
-        }
         _ => {
             // A value grows by its operands, and is removed once it is long.
             let appended = |old: Option<&[u8]>, operand: &[u8]| match [old.unwrap_or_default(), operand].concat() {

@@ -1,7 +1,7 @@
 //! Which columns of a sink's rows go into folder names, and which into files.
 
 use arrow::array::RecordBatch;
-use streamjob_api::{Failure, FileSink, Invalid, Sink, require};
+use streamjob_api::{Duration, Failure, FileSink, FlinkFormat, Invalid, Sink, Timestamp, require};
 use streamjob_batch::{Shape, find_name};
 use streamjob_worker::crashed;
 
@@ -75,7 +75,8 @@ impl Layout {
         let in_files: Vec<_> = (0..payload.fields().len()).filter(is_written).collect();
         require(!in_files.is_empty(), &list, "leaves no column for the files; select one more")?;
         let folder_columns: Vec<_> = in_folders.iter().map(|&column| shape.schema.field(column)).collect();
-        let time_span = spec.success_file.as_ref().map(|spec| TimeSpan::new(spec, &folder_columns, field));
+        let by_watermark = spec.success_file.as_ref().filter(|spec| spec.after.is_none());
+        let time_span = by_watermark.map(|spec| TimeSpan::new(spec, &folder_columns, field));
         let written = payload.project(&in_files).map_err(|error| Invalid::new(field, error.to_string()))?;
         Ok(Self {
             sink: sink.name.clone(),
@@ -89,6 +90,11 @@ impl Layout {
         })
     }
 
+    /// Set if folders get their `_SUCCESS` by the clock, which then stands in for the watermark.
+    pub fn marks_after(&self) -> Option<Duration> {
+        self.spec.success_file.as_ref()?.after
+    }
+
     /// `rows` are as the sink is given them. An error may be a `BadRecord`.
     pub fn split(&self, rows: &RecordBatch) -> Result<Split, Failure> {
         let written = format::payload(rows)?.project(&self.in_files).map_err(crashed)?;
@@ -98,9 +104,11 @@ impl Layout {
         let in_folders = rows.project(&self.in_folders).map_err(crashed)?;
         let (values, mut ends) = (Values::new(&in_folders)?, Vec::new());
         let rows = Partitioned::by(&written, in_folders.columns(), |row| {
-            let folders = values.folders(row)?;
+            let folders = values.folders(row, self.spec.flink_format.as_ref().map(FlinkFormat::null_folder))?;
             if let Some(time_span) = &self.time_span {
                 ends.push((folders.clone(), time_span.end(&values, row)?));
+            } else if let Some(after) = self.marks_after() {
+                ends.push((folders.clone(), after.after(Timestamp::now()).as_microsecond()));
             }
             Ok(folders)
         })?;

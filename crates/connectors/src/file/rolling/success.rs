@@ -36,6 +36,11 @@ impl Unmarked {
         self.open.extend(ends);
     }
 
+    /// Like [`Self::add`], but a folder that is open keeps its end.
+    pub fn add_new(&mut self, ends: Vec<(String, i64)>) {
+        ends.into_iter().for_each(|(folder, end)| _ = self.open.entry(folder).or_insert(end));
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.open.extend(other.open);
         self.passed.extend(other.passed);

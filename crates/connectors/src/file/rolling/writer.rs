@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use streamjob_api::{Delivery, Failure, Invalid, Sink};
+use streamjob_api::{Delivery, Failure, Invalid, Sink, Timestamp};
 use streamjob_worker::workload::{Barrier, Context};
 
 use super::{
@@ -201,8 +201,12 @@ impl SinkWriter for RollingWriter {
         let (skipped, mut folders) = (skipped.await?, Vec::new());
         for Split { rows, ends } in splits {
             folders.extend(rows.partitions.iter().map(|(folder, _)| folder.clone()));
-            self.warn_of_late_rows(&ends);
-            self.unmarked.add(ends);
+            if self.layout.marks_after().is_some() {
+                self.unmarked.add_new(ends);
+            } else {
+                self.warn_of_late_rows(&ends);
+                self.unmarked.add(ends);
+            }
             self.buffer.push(rows).await?;
         }
         folders.sort_unstable();
@@ -222,6 +226,7 @@ impl SinkWriter for RollingWriter {
     async fn stage(&mut self, barrier: Barrier) -> Result<Option<Staged>, Failure> {
         self.restore().await?;
         let Progress { watermark, has_ended } = self.progress;
+        let watermark = self.layout.marks_after().map_or(watermark, |_| Timestamp::now().as_microsecond());
         let watermark = if has_ended { i64::MAX } else { watermark };
         let (complete, folder) = (self.unmarked.take_passed(), &self.folder);
         let marked = stream::iter(complete).for_each_concurrent(REQUESTS_AT_ONCE, |partition| async move {

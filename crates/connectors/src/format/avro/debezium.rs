@@ -33,7 +33,7 @@ pub struct Events {
     fields: Vec<(String, Id, Option<usize>)>,
     /// False for heartbeats, changes of the schema, and the boundaries of transactions.
     has_changes: bool,
-    /// `before` fills only the key, since Debezium makes up the other values of a deleted row.
+    /// `before` fills only the key and the event time, since Debezium makes up the other values of a deleted row.
     before: Vec<FieldStep>,
     after: Vec<FieldStep>,
     /// For each field of `after`, the bytes that say that its value was left out.
@@ -60,6 +60,7 @@ impl Events {
             return Err(NO_ENVELOPE.into());
         }
         let (keys, mut not_keys): (Vec<_>, Vec<_>) = (0..rows.names().count()).partition(|it| rows.is_key(*it));
+        not_keys.retain(|it| !rows.is_in_delete(*it));
         not_keys.extend(alone);
         let [before, after] = ["before", "after"].map(|name| fields_of(row_type(types, root, name)));
         let mut planner = Planner::new(types);

@@ -1,9 +1,10 @@
 //! One CSV record as a row.
 
 use parking_lot::Mutex;
+use streamjob_api::FlinkFormat;
 use streamjob_batch::quoted;
 
-use super::fields::Fields;
+use super::{fields::Fields, flink};
 use crate::format::{
     Rows,
     json::{Node, set_nested_column},
@@ -99,11 +100,23 @@ impl CsvDecoder {
 
     /// Sets the columns of the current record of `rows`.
     pub fn decode(&self, record: &[u8], fields: &Fields, rows: &mut Rows) -> Result<(), String> {
+        self.decode_as(None, record, fields, rows)
+    }
+
+    /// Like [`Self::decode`], for a source that may have a `flinkFormat`.
+    pub(super) fn decode_as(
+        &self,
+        flink: Option<&FlinkFormat>,
+        record: &[u8],
+        fields: &Fields,
+        rows: &mut Rows,
+    ) -> Result<(), String> {
         if let Some(error) = fields.error {
             return Err(error.into());
         }
         let count = fields.count();
-        if count < self.named || count > self.width && !fields.blank_from(self.width, record) {
+        let may_be_short = flink.is_some_and(|flink| flink.ignore_parse_errors == Some(true));
+        if count < self.named && !may_be_short || count > self.width && !fields.blank_from(self.width, record) {
             let other = if self.header.is_some() { "header" } else { "schema" };
             let fix = other_delimiter(record, fields.delimiter).filter(|_| self.header.is_none());
             let fix = fix.map(|fix| format!(". {fix}")).unwrap_or_default();
@@ -112,10 +125,13 @@ impl CsvDecoder {
         if Some(record) == self.header.as_deref() {
             return Err("the record repeats the header".into());
         }
-        for (field, column) in &self.wanted {
+        for (field, column) in self.wanted.iter().filter(|(field, _)| *field < count) {
             let value = fields.get(*field, record);
             let value = &value[usize::from(self.spaced && fields.is_spaced(*field, record))..];
             match &self.nested[*column] {
+                _ if let Some((flink, Ok(text))) = flink.map(|flink| (flink, std::str::from_utf8(value))) => {
+                    rows.record_mut().set(*column, |values| flink::push(text, flink, values))?
+                }
                 _ if value.is_empty() => {}
                 Some(node) if let Ok(text) = std::str::from_utf8(value) => {
                     set_nested_column(*column, &mut node.lock(), text, rows)?

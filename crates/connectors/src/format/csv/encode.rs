@@ -8,7 +8,7 @@ use arrow::{
 use streamjob_api::Failure;
 use streamjob_worker::crashed;
 
-use crate::format::{FileEncoder, FileOutputFormat, json::json_encoder, prepare::portable};
+use crate::format::{FileEncoder, FileOutputFormat, appending::appending, json::json_encoder, prepare::portable};
 
 pub struct CsvOutput {
     pub delimiter: u8,
@@ -29,33 +29,13 @@ impl FileOutputFormat for CsvOutput {
             }
             content.push(b'\n');
         }
-        Ok(Box::new(CsvEncoder { delimiter: self.delimiter, content }))
-    }
-}
-
-struct CsvEncoder {
-    delimiter: u8,
-    content: Vec<u8>,
-}
-
-impl FileEncoder for CsvEncoder {
-    fn write(&mut self, rows: &RecordBatch) -> Result<(), Failure> {
-        records(rows, self.delimiter, |record| {
-            self.content.extend_from_slice(record);
-            self.content.push(b'\n');
-        })
-    }
-
-    fn memory(&self) -> usize {
-        self.content.len()
-    }
-
-    fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.content)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Vec<u8>, Failure> {
-        Ok(self.content)
+        let delimiter = self.delimiter;
+        Ok(appending(content, move |rows, content| {
+            records(rows, delimiter, |record| {
+                content.extend_from_slice(record);
+                content.push(b'\n');
+            })
+        }))
     }
 }
 

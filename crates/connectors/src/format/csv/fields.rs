@@ -10,6 +10,7 @@ use crate::format::MAX_RECORD_BYTES;
 /// Where the fields of one record are.
 pub struct Fields {
     pub(super) delimiter: u8,
+    pub(super) quote: Option<u8>,
     /// Each field without its quotes, and whether it has doubled quotes inside.
     spans: Vec<(Range<usize>, bool)>,
     pub(super) error: Option<&'static str>,
@@ -17,7 +18,7 @@ pub struct Fields {
 
 impl Fields {
     pub fn new(delimiter: u8) -> Self {
-        Self { delimiter, spans: Vec::new(), error: None }
+        Self { delimiter, quote: Some(b'"'), spans: Vec::new(), error: None }
     }
 
     /// Finds the record that `bytes` start with, and returns its length without the line ending.
@@ -29,9 +30,9 @@ impl Fields {
         loop {
             // Spaces around a quoted field are ignored, since people type `a, "b, c"`.
             let padding = bytes[at..].iter().take_while(|byte| **byte == b' ' && self.delimiter != b' ').count();
-            if bytes.get(at + padding) == Some(&b'"') {
+            if let Some(quote) = self.quote.filter(|quote| bytes.get(at + padding) == Some(quote)) {
                 let start = at + padding + 1;
-                let Some((end, doubled)) = closing_quote(bytes, start) else {
+                let Some((end, doubled)) = closing_quote(bytes, start, quote) else {
                     let cannot_close = last || bytes.len() > MAX_RECORD_BYTES;
                     return cannot_close.then(|| self.fail(bytes, last, "a quote is not closed"))?;
                 };
@@ -88,19 +89,19 @@ impl Fields {
         }
         let mut second = true;
         let keep = |byte: &u8| {
-            second ^= *byte == b'"';
-            *byte != b'"' || second
+            second ^= Some(*byte) == self.quote;
+            Some(*byte) != self.quote || second
         };
         Cow::Owned(field.iter().copied().filter(keep).collect())
     }
 }
 
 /// The index of the quote that ends a field, and whether doubled quotes came before it.
-fn closing_quote(bytes: &[u8], start: usize) -> Option<(usize, bool)> {
+fn closing_quote(bytes: &[u8], start: usize, mark: u8) -> Option<(usize, bool)> {
     let mut at = start;
     loop {
-        let quote = at + memchr::memchr(b'"', &bytes[at..])?;
-        if bytes.get(quote + 1) != Some(&b'"') {
+        let quote = at + memchr::memchr(mark, &bytes[at..])?;
+        if bytes.get(quote + 1) != Some(&mark) {
             return Some((quote, at > start));
         }
         at = quote + 2;

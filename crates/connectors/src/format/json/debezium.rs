@@ -45,7 +45,7 @@ pub fn set_change(object: &mut Object, scanner: &mut Scanner, rows: &mut Rows) -
             let mut before = before.ok_or("the delete has no `before`; give the table a primary key")?;
             rows.set_change(Change::Delete);
             // The other columns may hold anything that satisfies the event's schema.
-            object.read(&mut before, |column, node, scanner| match rows.is_key(column) {
+            object.read(&mut before, |column, node, scanner| match rows.is_in_delete(column) {
                 true => set_column(column, node, scanner, rows),
                 false => scanner.skip(),
             })?;

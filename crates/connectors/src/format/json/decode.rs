@@ -36,7 +36,11 @@ pub fn scan<T>(
     let mut scanner = Scanner::new(text);
     scanner.null_value = null_value;
     let value = read(&mut scanner).and_then(|value| scanner.expect_end().map(|()| value));
-    value.map_err(|error| if scanner.is_malformed { syntax_error(text) } else { error.into() })
+    match value {
+        // Where values that do not fit are forgiven, their errors do not come this far.
+        Ok(_) if scanner.is_malformed => Err(syntax_error(text)),
+        value => value.map_err(|error| if scanner.is_malformed { syntax_error(text) } else { error.into() }),
+    }
 }
 
 /// Sets the columns of the current record of `rows` from the object that is next.

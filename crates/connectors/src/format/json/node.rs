@@ -11,7 +11,7 @@ use super::{
 };
 use crate::format::{
     MAX_RECORD_BYTES,
-    column::{Column, Entries, Record},
+    column::{Column, Entries, Record, Rules},
     too_long,
     value::ValueError,
 };
@@ -150,17 +150,25 @@ pub struct Object {
     named_in: Vec<u64>,
     /// The fields that the current object names in another letter case, and where their values start.
     other_case: Vec<(usize, usize)>,
+    has_exact_names: bool,
+    /// The fields that each object must name, with their names.
+    required: Vec<(usize, String)>,
 }
 
 impl Object {
     pub(super) fn new(record: &Record, set_elsewhere: &[usize], writer: Writer) -> Self {
-        let keys = Keys::new(record.names(), |field| record.column(field).is_some() && !set_elsewhere.contains(&field));
+        let is_read = |field: usize| record.column(field).is_some() && !set_elsewhere.contains(&field);
+        let keys = Keys::new(record.names(), is_read);
         let fields = record.fields().iter().enumerate().map(|(index, field)| match record.column(index) {
             Some(column) => Node::new(column, Some(field), writer.field(spelling(field))),
             None => Node::Text,
         });
         let named_in = vec![0; record.fields().len()];
-        Self { keys, fields: fields.collect(), objects: 0, named_in, other_case: Vec::new() }
+        let Rules { has_exact_names, requires_fields, .. } = record.rules;
+        let required =
+            record.names().map(String::from).enumerate().filter(|(field, _)| requires_fields && is_read(*field));
+        let (fields, required) = (fields.collect(), required.collect());
+        Self { keys, fields, objects: 0, named_in, other_case: Vec::new(), has_exact_names, required }
     }
 
     /// Reads the object that is next. `take` is called for each needed field, and must pass its value.
@@ -183,12 +191,16 @@ impl Object {
                     self.named_in[field] = self.objects;
                     take(field, &mut self.fields[field], scanner)
                 }
+                Target::OtherCase(_) if self.has_exact_names => scanner.skip(),
                 Target::OtherCase(field) => {
                     self.other_case.push((field, scanner.at));
                     scanner.skip()
                 }
             }
         })?;
+        if let Some((_, name)) = self.required.iter().find(|(field, _)| self.named_in[*field] != self.objects) {
+            return Err(format!("the key `{name}` is missing").into());
+        }
         let end = scanner.at;
         for &(field, at) in self.other_case.iter().filter(|(field, _)| self.named_in[*field] != self.objects) {
             scanner.at = at;

@@ -6,6 +6,7 @@
 //! snapshot has yet to reach. The snapshot then has that very row, and the engine drops it as a repeat. So each key
 //! goes through its values in order and once, and no keys need to be compared.
 
+mod catch_up;
 mod heartbeat;
 mod login;
 mod monitor;

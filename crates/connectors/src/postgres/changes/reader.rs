@@ -1,5 +1,7 @@
 //! The reader of a table's changes, as the engine sees it.
 
+use std::time::Instant;
+
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde::Deserialize;
@@ -8,15 +10,16 @@ use streamjob_worker::{crashed, workload::Context};
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
+    catch_up::CatchUp,
     monitor::report_retained_wal,
     names::Names,
     position::{Position, Progress},
     replication::Replication,
-    slot::end_of_wal,
+    slot::{end_of_flushed_wal, end_of_wal},
     table::Request,
 };
 use crate::{
-    Chunk, CommitListener, Read, Reader,
+    Backlog, Chunk, CommitListener, Positions, Read, Reader,
     connector::ReadOptions,
     data_loss::{ALLOW_DATA_LOSS, allows_data_loss, data_lost},
     format::Rows,
@@ -32,6 +35,9 @@ pub struct ChangeReader {
     spare: Option<Database>,
     monitor: JoinSet<()>,
     may_lose: MayLose,
+    /// Whether the last read found no change, and none can lie in the WAL.
+    is_caught_up: bool,
+    catch_up: CatchUp,
 }
 
 /// `allowDataLoss` covers only what was lost before this attempt: up to the end of the WAL at its start.
@@ -67,6 +73,8 @@ impl ChangeReader {
             replication,
             spare: Some(database(format!("the slot of source {}", source.name))?.on_primary()),
             monitor: JoinSet::new(),
+            is_caught_up: false,
+            catch_up: CatchUp::default(),
             may_lose: if allows_data_loss(context) { MayLose::Unknown } else { MayLose::Nothing },
         })
     }
@@ -124,9 +132,29 @@ impl Reader for ChangeReader {
                 format!("source `{name}` may differ from its table: {warning}. To read it again, drop the slot and set {ALLOW_DATA_LOSS}.")
             });
             self.context.host.notice(NoticeKind::RowsMayBeMissed, &self.name, warning);
-            if let Some(chunk) = chunk {
-                return Ok(Read::Chunk(chunk));
+            let was_caught_up = self.is_caught_up;
+            let now = Instant::now();
+            if chunk.as_ref().is_some_and(|chunk| chunk.rows.num_rows() + chunk.bad.len() > 0) {
+                self.catch_up = CatchUp::default();
+            } else if self.catch_up.needs_goal(now) {
+                let end = self.database.retry(&mut (), |session, _| end_of_flushed_wal(session).boxed()).await?;
+                self.catch_up.set_goal(end, now);
             }
+            let lsn = self.progress().map_or(0, |progress| progress.lsn);
+            self.is_caught_up = self.catch_up.is_caught_up(lsn, Instant::now()) && !self.replication.is_unanswered();
+            match chunk {
+                Some(chunk) => return Ok(Read::Chunk(chunk)),
+                None if self.is_caught_up != was_caught_up => return Ok(Read::Assigned(Positions::new())),
+                None => {}
+            }
+        }
+    }
+
+    fn backlog(&self) -> Backlog {
+        match self.progress().is_some_and(|progress| progress.is_snapshot_done) {
+            false => Backlog::Snapshot,
+            true if self.is_caught_up => Backlog::Empty,
+            true => Backlog::Newer,
         }
     }
 

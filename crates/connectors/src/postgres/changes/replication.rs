@@ -73,6 +73,11 @@ impl Replication {
         Ok((std::mem::replace(&mut self.position, position) != self.position).then_some(chunk))
     }
 
+    /// See [`Stream::is_unanswered`].
+    pub fn is_unanswered(&self) -> bool {
+        self.connections.as_ref().and_then(|it| it.stream.as_ref()).is_some_and(|stream| stream.is_unanswered)
+    }
+
     async fn inspect(
         &self,
         session: &Session,

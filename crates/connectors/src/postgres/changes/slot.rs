@@ -100,6 +100,12 @@ pub async fn end_of_wal(session: &Session) -> Result<u64, PostgresError> {
     Ok(end.try_get::<_, i64>(0)?.cast_unsigned())
 }
 
+/// How far a stream can get without any further write.
+pub async fn end_of_flushed_wal(session: &Session) -> Result<u64, PostgresError> {
+    let end = session.query_one("SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint", &[]).await?;
+    Ok(end.try_get::<_, i64>(0)?.cast_unsigned())
+}
+
 /// Checks that the server can decode its WAL.
 pub async fn check_server(session: &Session) -> Result<(), PostgresError> {
     let server = session.query_one("SELECT pg_is_in_recovery(), current_setting('wal_level')", &[]).await?;

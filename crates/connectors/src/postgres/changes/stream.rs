@@ -30,6 +30,8 @@ pub struct Stream {
     incoming: Incoming,
     /// When the server last sent anything.
     heard: Instant,
+    /// Whether that is long ago, as while it decodes a large transaction. The next read then lasts until it answers.
+    pub is_unanswered: bool,
     /// For the table or each partition: where its columns go in a row.
     relations: BTreeMap<u32, Vec<Option<usize>>>,
     transaction: Option<Transaction>,
@@ -65,6 +67,7 @@ impl Stream {
         Ok(Self {
             incoming: wire.incoming,
             heard: Instant::now(),
+            is_unanswered: false,
             relations: BTreeMap::new(),
             transaction: None,
             old: Vec::new(),
@@ -90,12 +93,13 @@ impl Stream {
                     }
                     if now >= deadline {
                         break;
-                    } else if output.is_empty() && now - self.heard > SILENCE {
+                    } else if output.is_empty() && self.is_unanswered {
                         self.incoming.fill_watched(scope.session).await?;
                     } else if timeout_at(deadline, self.incoming.fill()).await.ok().transpose()?.is_none() {
+                        self.is_unanswered = self.heard.elapsed() > SILENCE;
                         break;
                     }
-                    self.heard = Instant::now();
+                    (self.heard, self.is_unanswered) = (Instant::now(), false);
                 }
             }
         }

@@ -79,12 +79,18 @@ pub fn finish<'a>(aggregate: &Aggregate, accumulator: &mut Cursor<'a>) -> Result
             _ => return Err(DecodeError),
         },
     };
-    Ok(match (value, &aggregate.result_type) {
+    Ok(total(value, count, &aggregate.input_type, &aggregate.result_type))
+}
+
+/// A sum divided by `count`. `None` if that does not fit its type.
+#[inline]
+pub fn total<'a>(value: Value<'a>, count: i64, input_type: &DataType, result_type: &DataType) -> Option<Value<'a>> {
+    match (value, result_type) {
         (Value::Wide(OVERFLOWED), _) => None,
         (Value::Float(sum), _) => Some(Value::Float(sum / count as f64)),
         (Value::Wide(sum), DataType::Float64) => Some(Value::Float(sum as f64 / count as f64)),
         (Value::Wide(sum), DataType::Decimal128(precision, scale)) => {
-            let finer = match aggregate.input_type {
+            let finer = match input_type {
                 DataType::Decimal128(_, input_scale) => scale - input_scale,
                 _ => *scale,
             };
@@ -97,7 +103,7 @@ pub fn finish<'a>(aggregate: &Aggregate, accumulator: &mut Cursor<'a>) -> Result
         (Value::Wide(sum), DataType::UInt64) => u64::try_from(sum).ok().map(|_| value),
         (Value::Wide(sum), _) => i64::try_from(sum).ok().map(Value::Int),
         _ => Some(value),
-    })
+    }
 }
 
 /// `sum * factor / count`, rounded half away from zero, as PostgreSQL does.

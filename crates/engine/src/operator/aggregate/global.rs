@@ -40,7 +40,7 @@ impl GlobalAggregate {
             let batch: Vec<_> = operands.by_ref().take(table.batch_keys()).collect();
             let merge = &mut |key: Key, old: Option<&[u8]>, partial: &[u8], new: &mut Vec<u8>| {
                 accumulator::merge(&self.plan.aggregates, old, partial, new)?;
-                if old != Some(new) {
+                if old != Some(new) || self.plan.repeats_rows {
                     changed.push(NO_TIME, key.bytes, new);
                 }
                 Ok(())

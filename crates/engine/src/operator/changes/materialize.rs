@@ -12,8 +12,8 @@ use streamjob_state::{
 };
 use streamjob_worker::{clock::now, crashed};
 
-use super::rows::{Encoded, for_sink};
 use crate::operator::contract::{Context, Delivery, Distribution, Operator};
+use crate::operator::rows::{Encoded, for_sink};
 
 pub struct Materialize {
     pub key: Vec<usize>,

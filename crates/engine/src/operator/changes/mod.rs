@@ -2,14 +2,16 @@
 //!
 //! [`Normalize`] makes retractions and inserts of a source's upserts and deletes. An update is then two rows side by
 //! side in one batch, which WHERE and SELECT leave as they are. The operator before a sink makes one change of them.
+//! After a join or an aggregate they may be apart, and [`Consolidate`] brings them together first.
 
+mod consolidate;
 mod materialize;
 mod normalize;
 mod pair;
-mod rows;
 
 use std::sync::Arc;
 
+pub use consolidate::Consolidate;
 pub use materialize::read_list;
 pub use normalize::Normalize;
 use streamjob_sql::{SinkChanges, SinkMode};

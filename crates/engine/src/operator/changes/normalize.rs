@@ -18,8 +18,8 @@ use streamjob_state::{
 };
 use streamjob_worker::{clock::now, crashed};
 
-use super::rows::Encoded;
 use crate::operator::contract::{Context, Delivery, Distribution, Operator};
+use crate::operator::rows::Encoded;
 
 pub struct Normalize {
     plan: Arc<sql::Normalize>,
@@ -83,6 +83,16 @@ fn complete(new: &[u8], old: &[u8], unchanged: &[i32], out: &mut Vec<u8>) -> Res
     Ok(())
 }
 
+/// The value `old`, with those values of the row `delete` that are greater. Debezium may make up a time of 1970.
+fn dated(delete: &[u8], old: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    let (mut delete, mut old, mut dated) = (Cursor(delete), Cursor(old), Vec::new());
+    while !delete.is_empty() {
+        let (own, old) = (Value::read(&mut delete)?, Value::read(&mut old)?);
+        if own.compare(old).is_some_and(|order| order.is_gt()) { own } else { old }.write(&mut dated);
+    }
+    Ok([&dated, old.0].concat())
+}
+
 impl Normalize {
     pub fn new(plan: Arc<sql::Normalize>) -> Self {
         Self { plan, has_warned: false }
@@ -113,6 +123,10 @@ impl Normalize {
                     return Ok(());
                 }
                 output.push(-1, old, row)?;
+                if self.plan.dates_deletes && input.is(row, Change::Delete) {
+                    let dated = dated(given, old)?;
+                    [1, -1].into_iter().try_for_each(|weight| output.push(weight, &dated, row))?;
+                }
             }
             if !new.is_empty() {
                 let read_time = input.batch.read_times().map_or(now.cast_signed() * 1000, |times| times.value(row));

@@ -9,8 +9,8 @@ use streamjob_api::Failure;
 use streamjob_batch::{Batch, Change};
 use streamjob_worker::crashed;
 
-use super::rows::{Encoded, for_sink};
 use crate::operator::contract::{Context, Delivery, Distribution, Operator};
+use crate::operator::rows::{Encoded, for_sink};
 
 pub struct Pair {
     /// The two rows of an update agree in these columns. Without any, no rows are paired.
@@ -20,7 +20,7 @@ pub struct Pair {
 
 #[async_trait(?Send)]
 impl Operator for Pair {
-    /// The key holds the source's primary key, so all its changes are on one worker already.
+    /// All changes of a key are on one worker already.
     fn inputs(&self) -> Vec<Distribution> {
         vec![Distribution::Local]
     }

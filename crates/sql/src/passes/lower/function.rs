@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
-use streamjob_api::{Function, Invalid, Step};
+use streamjob_api::{Function, Invalid, Step, require};
 
 use crate::{
     catalog::Catalog,
@@ -14,7 +14,7 @@ use crate::{
         fingerprint,
         lineage::{self, Lineage},
     },
-    stream::{EventTime, Properties, Stream},
+    stream::{Properties, Stream},
     types,
     usage::Reads,
 };
@@ -28,35 +28,40 @@ pub fn function(
     input: &Stream,
     field: &str,
 ) -> Result<Stream, Invalid> {
-    input
-        .properties
-        .require_append_only("a function")
-        .map_err(|problem| Invalid::new(format!("{field}.from"), problem))?;
+    require(
+        input.properties.appends(),
+        format!("{field}.from"),
+        "a function cannot follow rows that change, since it could not take back what it made of them. Group them by a \
+         window, or do this where the output is read",
+    )?;
     let output = schema::parse(&spec.schema, catalog, field)?;
     let key = spec.key_by().iter().map(|name| schema::find_column(&input.schema, name, &format!("{field}.keyBy")));
     let key = key.collect::<Result<Vec<_>, _>>()?;
     let key_types = key.iter().map(|&column| input.schema.field(column).data_type().clone()).collect();
     let name = step.name.to_ascii_lowercase();
     let state = StateSpec {
-        timer_tables: ["timers", "event-time", "processing-time"].map(|table| format!("{name}/{table}")).into(),
+        other_tables: ["timers", "event-time", "processing-time"].map(|table| (format!("{name}/{table}"), None)).into(),
         name,
         fingerprint: fingerprint::of_function(&input.schema, &key),
         definitions: lineage::definitions(&input.lineages, &[], &key),
         ttl: step.state_ttl,
+        follows: Vec::new(),
     };
-    let has_event_time = input.properties.event_time.is_some();
+    let has_event_time = !input.properties.event_times.is_empty();
     let call = FunctionCall { spec: spec.clone(), key, key_types, has_event_time, output: output.clone(), state };
     Ok(Stream {
         node: graph.push(&step.name, Op::Function(input.node, Arc::new(call)), Reads::all(input.schema.fields().len())),
         schema: streamjob_batch::plain(&output),
-        properties: Properties::append_only(event_time(input, &output)),
+        properties: Properties {
+            event_times: event_times(input, &output),
+            ..Properties::new(Default::default(), Vec::new())
+        },
         lineages: vec![Lineage::new(&step.name, &output)],
     })
 }
 
 /// A function passes on the event time if its output has a TIMESTAMP column of the same name.
-fn event_time(input: &Stream, output: &Schema) -> Option<EventTime> {
-    let time = input.properties.event_time.clone()?;
-    let (column, field) = output.column_with_name(input.column_name(time.column))?;
-    (field.data_type() == &types::timestamp()).then_some(EventTime { column, ..time })
+fn event_times(input: &Stream, output: &Schema) -> Vec<usize> {
+    let same = input.properties.event_times.iter().filter_map(|&time| output.column_with_name(input.column_name(time)));
+    same.filter(|(_, field)| field.data_type() == &types::timestamp()).map(|(column, _)| column).collect()
 }

@@ -1,129 +1,98 @@
-//! Compiles a GROUP BY: its keys, its window and its aggregates.
+//! Lowers the GROUP BY that each worker can fold its own rows for: count, sum, min, max and avg over rows that append.
+
+use std::sync::Arc;
 
 use datafusion::{
     arrow::datatypes::DataType,
-    common::{DFSchemaRef, Result, plan_err},
-    logical_expr::{self, Expr, lit, when},
+    common::{DFSchemaRef, Result, internal_err, plan_err},
+    logical_expr::{Expr, expr, lit, when},
 };
-use streamjob_api::Step;
+use streamjob_api::Duration;
 
+use super::builder::{Builder, Relation};
 use crate::{
     catalog::Catalog,
-    error::{refuse, unsupported_type},
+    error::unsupported_type,
     expr::{check::check_scalar, compile::compile_as, describe::describe, read_time},
-    functions::window,
-    plan::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, Replacements, StateSpec},
-    state::{
-        fingerprint,
-        lineage::{self, Lineage},
-    },
-    stream::{ChangelogMode, EventTime, Properties, Stream},
+    plan::{Aggregate, AggregateFunction, GroupBy, GroupWindow, Key, Op, Replacements, StateSpec},
+    state::{fingerprint, lineage},
+    stream::{ChangelogMode, Properties, Stream},
     types,
+    usage::Reads,
 };
 
-/// `lineages` are those of the result, and `name` is that of the state.
-pub fn compile(
-    plan: &logical_expr::Aggregate,
-    input: &Stream,
-    lineages: &[Lineage],
-    name: String,
-    step: &Step,
-    catalog: &Catalog,
-) -> Result<GroupBy> {
-    let (mut keys, window) = keys_and_window(plan, input, catalog)?;
-    let aggregates = plan.aggr_expr.iter().zip(plan.group_expr.len()..).map(|(expr, column)| {
-        aggregate(expr, column, plan.schema.field(column).data_type(), plan.input.schema(), catalog)
-    });
-    let mut aggregates = aggregates.collect::<Result<Vec<_>>>()?;
+#[derive(Clone)]
+pub struct Grouping {
+    pub keys: Vec<Expr>,
+    pub aggregates: Vec<Expr>,
+    /// Those of the result: the keys, and then the aggregates.
+    pub columns: DFSchemaRef,
+    pub ttl: Option<Duration>,
+}
+
+impl Grouping {
+    /// Whether [`lower`] can compute it.
+    pub fn is_simple(&self, input: &Relation) -> bool {
+        input.properties().appends() && self.aggregates.iter().all(|expr| simple_call(expr).is_some())
+    }
+}
+
+fn simple_call(expr: &Expr) -> Option<(expr::AggregateFunction, AggregateFunction)> {
+    let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else { return None };
+    let kind = AggregateFunction::named(call.func.name())?;
+    (!call.params.distinct && call.params.args.len() <= 1).then_some((call, kind))
+}
+
+/// With a `window`, each group is emitted once, and the expression of the window's column only defines it.
+/// Without one, a group is emitted again whenever it changes.
+pub fn lower(
+    builder: &mut Builder,
+    input: &Relation,
+    grouping: &Grouping,
+    window: Option<GroupWindow>,
+) -> Result<Relation> {
+    let (columns, catalog) = (&input.columns, builder.catalog);
+    let exprs = || grouping.keys.iter().chain(&grouping.aggregates);
+    let (mut keys, mut aggregates) = (Vec::new(), Vec::new());
+    for (column, expr) in
+        exprs().enumerate().filter(|(column, _)| window.as_ref().is_none_or(|it| it.column != *column))
+    {
+        if column >= grouping.keys.len() {
+            aggregates.push(aggregate(expr, column, grouping.columns.field(column).data_type(), columns, catalog)?);
+        } else if grouping.keys[..column].contains(expr) {
+            return plan_err!("`{}` is in GROUP BY twice; remove one", describe(expr));
+        } else {
+            let (at_read_time, with_time) = read_time::substitute(expr.clone(), columns)?;
+            check_scalar(&at_read_time, &with_time)?;
+            let (value, data_type) = compile_as(types::state_type, expr, columns, catalog)?;
+            keys.push(Key { name: describe(expr), value, data_type, column });
+        }
+    }
     aggregates.sort_by(|a, b| a.name.cmp(&b.name));
     keys.sort_by(|a, b| a.name.cmp(&b.name));
 
+    let lineages: Vec<_> = input.stream.lineages.iter().map(|lineage| lineage.project(exprs(), columns)).collect();
     let aggregate_columns: Vec<_> = aggregates.iter().map(|aggregate| aggregate.column).collect();
     let key_columns: Vec<_> =
         window.iter().map(|window| window.column).chain(keys.iter().map(|key| key.column)).collect();
     let state = StateSpec {
-        name,
-        fingerprint: fingerprint::of_group_by(&input.schema, &aggregates, window.as_ref(), &keys),
-        definitions: lineage::definitions(lineages, &aggregate_columns, &key_columns),
-        ttl: step.state_ttl.filter(|_| window.is_none()),
-        timer_tables: Vec::new(),
+        name: builder.next_state_name(),
+        fingerprint: fingerprint::of_group_by(&input.stream.schema, &aggregates, window.as_ref(), &keys),
+        definitions: lineage::definitions(&lineages, &aggregate_columns, &key_columns),
+        ttl: grouping.ttl.filter(|_| window.is_none()),
+        ..StateSpec::default()
     };
     let replacements = Replacements {
-        keep: step.keep_state.clone().unwrap_or_default(),
-        reset: step.reset_state.clone().unwrap_or_default(),
+        keep: builder.step.keep_state.clone().unwrap_or_default(),
+        reset: builder.step.reset_state.clone().unwrap_or_default(),
     };
-    let schema = streamjob_batch::nullable(plan.schema.as_arrow());
-    Ok(GroupBy { state, keys, window, aggregates, schema, replacements })
-}
-
-/// With a window, each group is emitted once, and the window's start is its event time.
-/// Without one, a group is emitted again whenever it changes.
-pub fn properties(group_by: &GroupBy, input: &Stream) -> Properties {
-    match &group_by.window {
-        Some(group_window) => {
-            let earlier = input.properties.event_time.iter().flat_map(|time| &time.windows).copied();
-            let windows = earlier.chain([group_window.window]).collect();
-            Properties::append_only(Some(EventTime { column: group_window.column, windows }))
-        }
-        // The keys are the first columns of the result.
-        None => Properties {
-            changelog: ChangelogMode::Updating { key: (0..group_by.keys.len()).collect() },
-            event_time: None,
-        },
-    }
-}
-
-fn keys_and_window(
-    plan: &logical_expr::Aggregate,
-    input: &Stream,
-    catalog: &Catalog,
-) -> Result<(Vec<Key>, Option<GroupWindow>)> {
-    let columns = plan.input.schema();
-    let (mut keys, mut group_window) = (Vec::new(), None);
-    for (column, expr) in plan.group_expr.iter().enumerate() {
-        if plan.group_expr[..column].contains(expr) {
-            return plan_err!("`{}` is in GROUP BY twice; remove one", describe(expr));
-        }
-        match expr.clone().unalias() {
-            Expr::ScalarFunction(call) if window::is_window(call.name()) => {
-                let (time, window) = window::parse(call.name(), &call.args)?;
-                let time_column = time_column(time, input, columns)?;
-                if group_window.replace(GroupWindow { window, time_column, column }).is_some() {
-                    return plan_err!("a GROUP BY can have one window; write a step for each");
-                }
-            }
-            _ => {
-                let (at_read_time, with_time) = read_time::substitute(expr.clone(), columns)?;
-                check_scalar(&at_read_time, &with_time)?;
-                let (value, data_type) = compile_as(types::state_type, expr, columns, catalog)?;
-                keys.push(Key { name: describe(expr), value, data_type, column });
-            }
-        }
-    }
-    Ok((keys, group_window))
-}
-
-/// The event-time column of `input`, which `time`, the first argument of a window, must name.
-fn time_column(time: &Expr, input: &Stream, columns: &DFSchemaRef) -> Result<usize> {
-    let given = time.try_as_col().and_then(|column| columns.maybe_index_of_column(column));
-    match &input.properties.event_time {
-        Some(event_time) if given == Some(event_time.column) => Ok(event_time.column),
-        Some(event_time) => plan_err!(
-            "a window must be over the event time, which is `{}`, not `{}`",
-            input.column_name(event_time.column),
-            describe(time)
-        ),
-        None if given.is_none() => plan_err!(
-            "a window must be over the event time; add `seen AS {}` to the source's schema, set `eventTime: {{column: \
-             seen}}`, and write `seen` here",
-            describe(time)
-        ),
-        None => plan_err!(
-            "a window needs to know how time advances; set `eventTime: {{column: {}}}` on the source, and pass that \
-             column on unchanged",
-            describe(time)
-        ),
-    }
+    let schema = streamjob_batch::nullable(grouping.columns.as_arrow());
+    let changelog = if window.is_some() { ChangelogMode::AppendOnly } else { ChangelogMode::Updating };
+    let group_by =
+        GroupBy { state, keys, window, aggregates, schema: schema.clone(), replacements, repeats_rows: false };
+    let node = builder.push(Op::GroupBy(input.stream.node, Arc::new(group_by)), Reads::of(exprs(), columns));
+    let properties = Properties::new(changelog, vec![(0..grouping.keys.len()).collect()]);
+    Ok(Relation { stream: Stream { node, schema, properties, lineages }, columns: grouping.columns.clone() })
 }
 
 fn aggregate(
@@ -133,26 +102,14 @@ fn aggregate(
     columns: &DFSchemaRef,
     catalog: &Catalog,
 ) -> Result<Aggregate> {
-    let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else {
-        return refuse(&describe(expr), "use count, sum, min, max or avg");
-    };
+    let Some((call, kind)) = simple_call(expr) else { return internal_err!("{expr} is not a simple aggregate") };
     let function = call.func.name();
-    let Some(kind) = AggregateFunction::named(function) else {
-        return refuse(&format!("{function}()"), "use count, sum, min, max or avg, or a function step");
-    };
-    if call.params.distinct {
-        return refuse(&format!("{function}(DISTINCT ...)"), "GROUP BY that column too, or use a function step");
-    }
-    if !call.params.order_by.is_empty() {
-        return refuse(&format!("ORDER BY in {function}()"), "remove it");
-    }
     let (mut value, argument) = match call.params.args.as_slice() {
         [] => (lit(true), "*".to_owned()),
         [Expr::Literal(value, _)] if kind == AggregateFunction::Count && !value.is_null() => {
             (lit(true), "*".to_owned())
         }
-        [value] => (value.clone(), describe(value)),
-        _ => return plan_err!("{function}() takes one argument"),
+        [value, ..] => (value.clone(), describe(value)),
     };
     let mut name = format!("{function}({argument})");
     if let Some(filter) = call.params.filter {

@@ -1,207 +1,289 @@
-//! Lowers the logical plan of a SQL step, with one method for each relational operator.
+//! Walks the logical plan of a SQL step, and has each relational operator lowered.
 
 use std::sync::Arc;
 
 use datafusion::{
     arrow::datatypes::{DataType, Field, Schema},
-    common::{Column, DFSchema, DFSchemaRef, NullHandling, Result, internal_err, plan_datafusion_err},
-    logical_expr::{self, ColumnUnnestList, Expr, LogicalPlan},
+    common::{DFSchema, NullEquality, NullHandling, Result, internal_err, plan_datafusion_err, plan_err},
+    logical_expr::{
+        self, ColumnUnnestList, Distinct, Expr, LogicalPlan,
+        utils::{conjunction, split_conjunction_owned},
+    },
 };
-use streamjob_api::Step;
+use streamjob_api::Duration;
 
-use super::group_by;
+use super::{
+    aggregate,
+    bound::{Bound, is_rank, rank_column, table_name},
+    builder::{Builder, Relation},
+    condition::conjuncts,
+    constant,
+    inspect::all_columns,
+    join::{self, JoinSpec},
+    lookup::lookup,
+    over, pushdown, rank, rows,
+    set_operation::set_operation,
+    temporal,
+    time::{event_time, is_processing_time},
+    windows,
+};
 use crate::{
-    catalog::Catalog,
-    error::refuse,
-    expr::compile::{compile, compile_as},
-    graph::Graph,
-    passes::unnest::FIRST_ARRAY,
-    plan::{Map, NodeId, Op, Unnest},
+    error::{refuse, unsupported_type},
+    passes::{check_plan::check_size, hints::Hints, names::GENERATED, unnest::FIRST_ARRAY},
+    plan::Unnest,
     schema,
-    stream::{ChangelogMode, EventTime, Properties, Stream},
+    stream::Stream,
     types,
     usage::{Path, Reads, Usage},
 };
 
-/// Adds the nodes of `logical` to `graph`, and returns the step's result.
-pub fn query(graph: &mut Graph, catalog: &Catalog, step: &Step, logical: &LogicalPlan) -> Result<Stream> {
-    let mut lowering = Lowering { graph, catalog, step, states: 0 };
-    let result = lowering.lower(logical)?;
-    lowering.cast_to_output_types(result, logical.schema())
+/// Adds the nodes of `logical` to the graph, and returns the step's result.
+pub fn query(builder: Builder, hints: Hints, logical: &LogicalPlan) -> Result<Stream> {
+    let mut lowering = Lowering { builder, hints };
+    let result = lowering.lower(logical, None)?;
+    let result = lowering.cast_to_output_types(&result)?;
+    schema::check_names(&result.stream.schema).map_err(|problem| plan_datafusion_err!("{problem}"))?;
+    lowering.hints.finish().map(|()| result.stream)
+}
+
+/// The table that `plan` is, under any aliases.
+fn scanned(plan: &LogicalPlan) -> Option<String> {
+    match plan {
+        LogicalPlan::SubqueryAlias(alias) => scanned(&alias.input),
+        LogicalPlan::TableScan(scan) => Some(table_name(scan)),
+        _ => None,
+    }
 }
 
 struct Lowering<'a> {
-    graph: &'a mut Graph,
-    catalog: &'a Catalog,
-    step: &'a Step,
-    /// How many nodes with state the step has so far.
-    states: usize,
+    builder: Builder<'a>,
+    hints: Hints,
 }
 
 impl Lowering<'_> {
-    fn lower(&mut self, logical: &LogicalPlan) -> Result<Stream> {
-        match logical {
-            LogicalPlan::TableScan(scan) => Ok(self.catalog.table(&scan.table_name.to_string())?.stream.clone()),
-            LogicalPlan::SubqueryAlias(alias) => self.lower(&alias.input),
-            LogicalPlan::Filter(filter) => self.filter(filter),
-            LogicalPlan::Projection(projection) => self.project(projection),
-            LogicalPlan::Union(union) => self.union(union),
-            LogicalPlan::Aggregate(aggregate) => self.group_by(aggregate),
+    /// With a `bound`, for whose column [`is_rank`] holds, it gives only the rows within that.
+    fn lower(&mut self, plan: &LogicalPlan, bound: Option<Bound>) -> Result<Relation> {
+        check_size(self.builder.graph.plan.nodes.len())?;
+        let columns = plan.schema().clone();
+        match plan {
+            LogicalPlan::TableScan(scan) => Ok(Relation { stream: self.table(&table_name(scan), bound)?, columns }),
+            LogicalPlan::SubqueryAlias(alias) => Ok(Relation { columns, ..self.lower(&alias.input, bound)? }),
+            LogicalPlan::Filter(_) | LogicalPlan::Join(_) => self.filtered(plan, Vec::new(), bound),
+            LogicalPlan::Projection(projection) => self.project(projection, bound),
+            LogicalPlan::Union(union) => {
+                let inputs = union.inputs.iter().map(|input| self.lower(input, None)).collect::<Result<Vec<_>>>()?;
+                rows::union(&mut self.builder, &inputs, columns)
+            }
+            LogicalPlan::Aggregate(plan) => {
+                let (input, ttl) = (self.lower(&plan.input, None)?, self.ttl(&plan.input));
+                aggregate::aggregate(&mut self.builder, &input, (&plan.group_expr, &plan.aggr_expr), columns, ttl)
+            }
+            LogicalPlan::Distinct(Distinct::All(input)) => {
+                let input = self.lower(input, None)?;
+                aggregate::distinct(&mut self.builder, &input)
+            }
+            LogicalPlan::Window(window) => {
+                let (input, builder) = (self.lower(&window.input, None)?, &mut self.builder);
+                match bound {
+                    Some(bound) => {
+                        rank::top(builder, &input, over::call_of(&window.window_expr[0])?, bound.highest, columns)
+                    }
+                    None => over::over(builder, &input, &window.window_expr, columns),
+                }
+            }
+            LogicalPlan::Sort(sort) => self.sort(sort),
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
+            LogicalPlan::Values(values) => constant::values(&mut self.builder, &values.values, columns, None),
+            LogicalPlan::EmptyRelation(empty) => {
+                constant::values(&mut self.builder, &vec![Vec::new(); empty.produce_one_row.into()], columns, None)
+            }
             other => internal_err!("{} was not refused", other.display()),
         }
     }
 
-    fn filter(&mut self, filter: &logical_expr::Filter) -> Result<Stream> {
-        let input = self.lower(&filter.input)?;
-        let is_having = matches!(*filter.input, LogicalPlan::Aggregate(_));
-        if !matches!(input.properties.changelog, ChangelogMode::Retracting { .. }) {
-            require_append_only(&input, if is_having { "HAVING" } else { "WHERE" })?;
+    fn table(&mut self, name: &str, bound: Option<Bound>) -> Result<Stream> {
+        if self.builder.graph.lookups.contains_key(name) {
+            return plan_err!(
+                "`{name}` is a lookup table; write `JOIN {name} FOR SYSTEM_TIME AS OF PROCTIME() ON ...`"
+            );
         }
-        let columns = filter.input.schema();
-        let op = Op::Map(input.node, Map::Filter(compile(&filter.predicate, columns, self.catalog)?));
-        let reads = Reads::of([&filter.predicate], columns).handing_on(columns.fields().len());
-        let lineages = input.lineages.iter().map(|lineage| lineage.filter(&filter.predicate, columns)).collect();
-        Ok(Stream { node: self.push(op, reads), lineages, ..input })
+        let Some(view) = self.builder.graph.views.get(name).cloned() else {
+            return Ok(self.builder.catalog.table(name)?.stream.clone());
+        };
+        let rows = self.lower(&view, bound)?;
+        Ok(self.cast_to_output_types(&rows)?.stream)
     }
 
-    fn project(&mut self, projection: &logical_expr::Projection) -> Result<Stream> {
-        let input = self.lower(&projection.input)?;
-        let columns = projection.input.schema();
-        let exprs = projection.expr.iter().map(|expr| compile(expr, columns, self.catalog)).collect::<Result<_>>()?;
-        let schema = streamjob_batch::nullable(projection.schema.as_arrow());
-        let op = Op::Map(input.node, Map::Project(exprs, schema.clone()));
-        let mut reads = Reads::of_projection(&projection.expr, columns);
+    /// The time to live of the state for the rows of `plan`.
+    fn ttl(&mut self, plan: &LogicalPlan) -> Option<Duration> {
+        let (mut names, mut plan) = (Vec::new(), plan);
+        while let LogicalPlan::Filter(filter) = plan {
+            plan = &filter.input;
+        }
+        if let LogicalPlan::SubqueryAlias(alias) = plan {
+            names.push(alias.alias.table().to_owned());
+        }
+        names.into_iter().chain(scanned(plan)).find_map(|name| self.hints.ttl(&name)).unwrap_or(self.builder.ttl)
+    }
+
+    /// The rows of `plan` that meet all `predicates`.
+    fn filtered(
+        &mut self,
+        plan: &LogicalPlan,
+        mut predicates: Vec<Expr>,
+        mut bound: Option<Bound>,
+    ) -> Result<Relation> {
+        let mut result = match plan {
+            LogicalPlan::Filter(filter) => {
+                predicates.insert(0, filter.predicate.clone());
+                return self.filtered(&filter.input, predicates, bound);
+            }
+            LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull => {
+                self.set_operation(join)?
+            }
+            LogicalPlan::Join(join) if let Some(reordered) = pushdown::reordered(plan, &predicates)? => {
+                let result = self.filtered(&reordered, predicates, None)?;
+                return rows::select(&mut self.builder, result, &join.schema);
+            }
+            LogicalPlan::Join(join) => {
+                let result;
+                (result, predicates) = self.join(join, predicates)?;
+                result
+            }
+            _ => {
+                let mut conditions: Vec<_> = predicates.iter().cloned().flat_map(split_conjunction_owned).collect();
+                let mut rest = Vec::new();
+                for condition in conditions.drain(..) {
+                    let found = Bound::of(&condition, plan.schema(), self.builder.catalog).ok().flatten();
+                    let found = found.filter(|it| is_rank(plan, it.column, self.builder.graph));
+                    bound = bound.into_iter().chain(found).min_by_key(|bound| bound.highest);
+                    rest.extend((!found.is_some_and(|found| found.is_all)).then_some(condition));
+                }
+                if bound.is_some() {
+                    predicates = Vec::from_iter(conjunction(rest));
+                }
+                self.lower(plan, bound)?
+            }
+        };
+        for predicate in &predicates {
+            result = rows::filter(&mut self.builder, &result, predicate)?;
+        }
+        Ok(result)
+    }
+
+    /// Also returns those of `predicates` that are still to be applied.
+    fn join(&mut self, join: &logical_expr::Join, predicates: Vec<Expr>) -> Result<(Relation, Vec<Expr>)> {
+        let table = scanned(&join.right).filter(|name| self.builder.graph.lookups.contains_key(name));
+        let pushdown::Placed { kind, inputs, before, within, after, as_of, columns } =
+            pushdown::place(join, predicates, table.is_some())?;
+        let [on_left, on_right] = before.map(|predicates| Vec::from_iter(conjunction(predicates)));
+        let spec = JoinSpec { kind, conditions: within, ttls: inputs.map(|input| self.ttl(input)), columns };
+        let left = self.filtered(inputs[0], on_left, None)?;
+        let joined = match (as_of, table) {
+            (Some(time), Some(name)) => lookup(&mut self.builder, &left, &name, inputs[1].schema(), &spec, &time)?,
+            (as_of, _) => {
+                let (right, builder) = (self.filtered(inputs[1], on_right, None)?, &mut self.builder);
+                match as_of {
+                    Some(time) => temporal::as_of(builder, [&left, &right], &spec, &time)?,
+                    None => join::join(builder, [&left, &right], &spec, false)?,
+                }
+            }
+        };
+        Ok((rows::select(&mut self.builder, joined, &join.schema)?, Vec::from_iter(conjunction(after))))
+    }
+
+    /// DataFusion plans INTERSECT and EXCEPT as joins in which nulls are equal. Without ALL, the left side is DISTINCT.
+    fn set_operation(&mut self, join: &logical_expr::Join) -> Result<Relation> {
+        let (left, is_all) = match &*join.left {
+            LogicalPlan::Distinct(Distinct::All(rows)) => (&**rows, false),
+            other => (other, true),
+        };
+        let (left, right) = (self.lower(left, None)?, self.lower(&join.right, None)?);
+        let spec = JoinSpec {
+            kind: pushdown::place(join, Vec::new(), false)?.kind,
+            conditions: join.filter.clone().into_iter().flat_map(conjuncts).collect(),
+            ttls: [self.builder.ttl; 2],
+            columns: join.schema.clone(),
+        };
+        set_operation(&mut self.builder, [&left, &right], &spec, is_all)
+    }
+
+    fn project(&mut self, projection: &logical_expr::Projection, bound: Option<Bound>) -> Result<Relation> {
+        let (from, columns) = (projection.input.schema(), projection.schema.clone());
+        let bound = bound.and_then(|it| Some(Bound { column: rank_column(&projection.expr[it.column], from)?, ..it }));
+        let (input, builder) = (self.lower(&projection.input, bound)?, &mut self.builder);
+        if let Some(call) = windows::call_in(&projection.expr).ok().flatten().filter(|call| !call.is_short) {
+            let (windowed, exprs) = windows::assign(builder, &input, call, &projection.expr, &[])?;
+            return rows::project(builder, &windowed, &exprs, columns);
+        }
+        let result = rows::project(builder, &input, &projection.expr, columns)?;
         // A flat column is decoded, and so checked, once any SELECT names it.
-        let is_flat = |path: &&Path| !columns.field(path.column).data_type().is_nested();
-        let flat: Vec<_> =
-            reads.handed_on.iter().flatten().filter(is_flat).map(|path| (path.clone(), Usage::All)).collect();
-        reads.always.extend(flat.into_iter().filter(|_| !is_part_of_unnest(projection)));
-        Ok(Stream {
-            node: self.push(op, reads),
-            schema,
-            properties: projection_properties(projection, &input)?,
-            lineages: input.lineages.iter().map(|lineage| lineage.project(&projection.expr, columns)).collect(),
-        })
+        let is_generated = |columns: &DFSchema| {
+            columns.fields().iter().any(|field| field.name() == FIRST_ARRAY || field.name().starts_with(GENERATED))
+        };
+        if !is_generated(from) && !is_generated(&projection.schema) {
+            let reads = &mut builder.graph.reads[result.stream.node];
+            let is_flat = |path: &&Path| from.fields().get(path.column).is_some_and(|it| !it.data_type().is_nested());
+            reads
+                .always
+                .extend(reads.handed_on.iter().flatten().filter(is_flat).map(|path| (path.clone(), Usage::Checked)));
+        }
+        Ok(result)
     }
 
-    fn union(&mut self, union: &logical_expr::Union) -> Result<Stream> {
-        let inputs = union.inputs.iter().map(|input| self.lower(input)).collect::<Result<Vec<_>>>()?;
-        inputs.iter().try_for_each(|input| require_append_only(input, "UNION ALL"))?;
-        let op = Op::Union(inputs.iter().map(|input| input.node).collect());
-        Ok(Stream {
-            node: self.push(op, Reads::default().handing_on(union.schema.fields().len())),
-            schema: streamjob_batch::nullable(union.schema.as_arrow()),
-            properties: Properties::append_only(common_event_time(&inputs)),
-            lineages: inputs.into_iter().flat_map(|input| input.lineages).collect(),
-        })
+    /// An ORDER BY without LIMIT, at the end of a step.
+    fn sort(&mut self, sort: &logical_expr::Sort) -> Result<Relation> {
+        let input = self.lower(&sort.input, None)?;
+        let first = &sort.expr[0];
+        let is_time = event_time(&input, &first.expr).is_some() || is_processing_time(&input, &first.expr);
+        if !is_time || !first.asc || !input.properties().appends() {
+            return refuse(
+                "ORDER BY without LIMIT",
+                "only appended rows can be sorted, and only by their ascending event time",
+            );
+        }
+        let sorted = over::in_order(&mut self.builder, &input, &[], &sort.expr, &[])?;
+        rows::select(&mut self.builder, sorted, &input.columns)
     }
 
-    fn unnest(&mut self, unnest: &logical_expr::Unnest) -> Result<Stream> {
-        let input = self.lower(&unnest.input)?;
-        require_append_only(&input, "UNNEST")?;
+    fn unnest(&mut self, unnest: &logical_expr::Unnest) -> Result<Relation> {
+        let input = self.lower(&unnest.input, None)?;
         if !unnest.struct_type_columns.is_empty() {
             return refuse("unnest() of a ROW", "select its fields, or write CROSS JOIN UNNEST(...)");
         }
-        let arrays: Vec<_> = unnest.list_type_columns.iter().map(|(column, _)| *column).collect();
-        let columns = input.schema.fields().len();
         let is_plain = |(column, list): &(usize, ColumnUnnestList)| {
-            list.depth == 1 && matches!(input.schema.field(*column).data_type(), DataType::List(_))
+            list.depth == 1 && matches!(input.columns.field(*column).data_type(), DataType::List(_))
         };
-        if !unnest.list_type_columns.iter().all(is_plain) || unnest.schema.fields().len() != columns {
+        if !unnest.list_type_columns.iter().all(is_plain) || unnest.schema.fields().len() != input.width() {
             return refuse("unnest(unnest(...))", "write a CROSS JOIN UNNEST(...) for each level");
         }
-        let schema = streamjob_batch::nullable(unnest.schema.as_arrow());
-        let mut reads = Reads::default().handing_on(columns);
-        reads.always.extend(arrays.iter().map(|&array| (Path::column(array), Usage::Fields(Default::default()))));
-        let lineages = input.lineages.iter().map(|lineage| lineage.unnest(&arrays)).collect();
         let plan = Unnest {
-            arrays,
+            arrays: unnest.list_type_columns.iter().map(|(column, _)| *column).collect(),
             keeps_null: unnest.options.null_handling != NullHandling::Drop,
             keeps_empty: unnest.options.null_handling == NullHandling::PreserveAndExpandEmpty,
-            is_read: vec![true; columns],
-            schema: schema.clone(),
+            is_read: vec![true; input.width()],
+            schema: streamjob_batch::nullable(unnest.schema.as_arrow()),
         };
-        Ok(Stream { node: self.push(Op::Unnest(input.node, plan), reads), schema, lineages, ..input })
+        rows::unnest(&mut self.builder, &input, plan, unnest.schema.clone())
     }
 
-    fn group_by(&mut self, aggregate: &logical_expr::Aggregate) -> Result<Stream> {
-        let input = self.lower(&aggregate.input)?;
-        let is_second = matches!(input.properties.changelog, ChangelogMode::Updating { .. });
-        require_append_only(
-            &input,
-            if is_second { "another GROUP BY or aggregate" } else { "GROUP BY or an aggregate" },
-        )?;
-        let (columns, exprs) = (aggregate.input.schema(), aggregate.group_expr.iter().chain(&aggregate.aggr_expr));
-        let lineages: Vec<_> = input.lineages.iter().map(|lineage| lineage.project(exprs.clone(), columns)).collect();
-        let name = self.next_state_name();
-        let group_by = group_by::compile(aggregate, &input, &lineages, name, self.step, self.catalog)?;
-        let (schema, properties) = (group_by.schema.clone(), group_by::properties(&group_by, &input));
-        Ok(Stream {
-            node: self.push(Op::GroupBy(input.node, Arc::new(group_by)), Reads::of(exprs, columns)),
-            schema,
-            properties,
-            lineages,
-        })
+    /// Ends a step with a projection to the types that later steps and sinks support.
+    fn cast_to_output_types(&mut self, result: &Relation) -> Result<Relation> {
+        let fields = result.columns.fields().iter().map(|field| {
+            let data_type = types::output_type(field.data_type());
+            Ok(Field::new(
+                field.name(),
+                data_type.ok_or_else(|| unsupported_type(field.name(), field.data_type()))?,
+                true,
+            ))
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
+        let qualifiers = result.columns.iter().map(|(table, _)| table.cloned()).collect();
+        let columns = Arc::new(DFSchema::from_field_specific_qualified_schema(qualifiers, &schema)?);
+        let mut cast = self.builder.map_to(result, &all_columns(&result.columns), columns)?;
+        let (own, reads) = (&result.stream, &mut self.builder.graph.reads[cast.stream.node]);
+        *reads = Reads::default().handing_on(result.width());
+        (cast.stream.properties, cast.stream.lineages) = (own.properties.clone(), own.lineages.clone());
+        Ok(cast)
     }
-
-    /// Ends the step with a projection to the types that later steps and sinks support.
-    fn cast_to_output_types(&mut self, result: Stream, columns: &DFSchemaRef) -> Result<Stream> {
-        let (mut exprs, mut fields) = (Vec::new(), Vec::new());
-        for (table, column) in columns.iter() {
-            let (expr, data_type) =
-                compile_as(types::output_type, &Expr::Column(Column::from((table, column))), columns, self.catalog)?;
-            exprs.push(expr);
-            fields.push(Field::new(column.name(), data_type, true));
-        }
-        let schema = Arc::new(Schema::new(fields));
-        schema::check_names(&schema).map_err(|problem| plan_datafusion_err!("{problem}"))?;
-        let op = Op::Map(result.node, Map::Project(exprs, schema.clone()));
-        Ok(Stream { node: self.push(op, Reads::default().handing_on(schema.fields().len())), schema, ..result })
-    }
-
-    fn push(&mut self, op: Op, reads: Reads) -> NodeId {
-        self.graph.push(&self.step.name, op, reads)
-    }
-
-    /// Checkpoints find a node's state by this name.
-    fn next_state_name(&mut self) -> String {
-        self.states += 1;
-        let step = self.step.name.to_ascii_lowercase();
-        if self.states == 1 { step } else { format!("{step}#{}", self.states) }
-    }
-}
-
-fn require_append_only(input: &Stream, operation: &str) -> Result<()> {
-    input.properties.require_append_only(operation).map_err(|problem| plan_datafusion_err!("{problem}"))
-}
-
-/// Whether it is one of the two projections that an UNNEST in FROM is planned with, which hand on every column.
-fn is_part_of_unnest(projection: &logical_expr::Projection) -> bool {
-    let has_array = |columns: &DFSchema| columns.has_column_with_unqualified_name(FIRST_ARRAY);
-    has_array(&projection.schema) || has_array(projection.input.schema())
-}
-
-/// A projection must select an updating stream's key unchanged. It has an event time if it selects that unchanged.
-fn projection_properties(projection: &logical_expr::Projection, input: &Stream) -> Result<Properties> {
-    let input_index =
-        |expr: &Expr| projection.input.schema().maybe_index_of_column(expr.clone().unalias_nested().data.try_as_col()?);
-    let output_index = |column: usize| projection.expr.iter().position(|expr| input_index(expr) == Some(column));
-    let changelog = input.properties.changelog.moved(output_index).map_err(|column| {
-        plan_datafusion_err!(
-            "the key `{}` of a GROUP BY without a window must be selected unchanged, since it says which earlier row \
-             a new one replaces",
-            input.column_name(column)
-        )
-    })?;
-    let event_time = input.properties.event_time.clone();
-    let event_time = event_time.and_then(|time| Some(EventTime { column: output_index(time.column)?, ..time }));
-    Ok(Properties { changelog, event_time })
-}
-
-/// A UNION ALL has an event time if all its inputs have theirs in the same column, and after the same windows.
-fn common_event_time(inputs: &[Stream]) -> Option<EventTime> {
-    let (first, others) = inputs.split_first()?;
-    let common = first.properties.event_time.clone();
-    common.filter(|common| others.iter().all(|input| input.properties.event_time.as_ref() == Some(common)))
 }

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use streamjob_api::{Invalid, OnError, Pipeline, Sink, require};
+use streamjob_api::{Dialect, Invalid, OnError, Pipeline, Sink, require};
 use streamjob_batch::Shape;
 
 use super::changes;
 use crate::{
     graph::Graph,
-    plan::{NodeId, Op, Plan, SinkPlan},
+    plan::{Consolidate, SINK_STATE, SinkPlan},
     schema::{dead_letter_schema, find_column},
     stream::{ChangelogMode, Stream},
 };
 
 /// `field` is the sink's path in the manifest.
-pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Result<(), Invalid> {
-    let (changelog, shape) = (&input.properties.changelog, input.shape());
+pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, dialect: Dialect, field: &str) -> Result<(), Invalid> {
+    let (unique, shape) = (input.properties.change_key().map(Vec::from), input.shape());
     let kind = match (&spec.kafka, &spec.iceberg) {
         (Some(_), _) => "kafka",
         (_, Some(_)) => "iceberg",
@@ -28,26 +28,48 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
         spec.key().map(columns).transpose() as Result<Option<Vec<_>>, Invalid>
     };
     if spec.needs_watermark()
-        && let Some(source) = source_without_event_time(&graph.plan, input.node)
+        && let Some(source) = graph
+            .sources(input.node)
+            .into_iter()
+            .map(|it| &graph.plan.sources[it].spec)
+            .find(|it| it.event_time.is_none())
     {
-        let problem = format!("needs a watermark; give source `{source}` an eventTime");
+        let problem = format!("needs a watermark; give source `{}` an eventTime", source.name);
         return Err(Invalid::new(format!("{field}.file.successFile"), problem));
     }
     // One commit must not hold two rows of a key, since its deletes apply only to earlier commits.
     let exchange_key = match spec.iceberg {
         // In the order of the columns, so that listing them in another moves no key to another worker.
-        Some(_) => own_key()?
-            .or_else(|| changelog.key().map(Vec::from))
-            .map(|key| BTreeSet::from_iter(key).into_iter().collect()),
+        Some(_) => own_key()?.or_else(|| unique.clone()).map(|key| BTreeSet::from_iter(key).into_iter().collect()),
         None => None,
     };
-    let (node, shape) = match changelog {
+    // Flink upserts by a table's primary key, whatever the query's own key is.
+    let is_other_key =
+        |key: Vec<usize>| unique.as_ref().is_some_and(|it| BTreeSet::from_iter(it) != BTreeSet::from_iter(&key));
+    let mut input = input.clone();
+    if dialect == Dialect::Flink
+        && input.properties.changelog == ChangelogMode::Updating
+        && spec.envelope.is_none()
+        && own_key()?.is_some_and(is_other_key)
+    {
+        input = changes::normalize_updates(graph, &spec.name, format!("{SINK_STATE}{}#rows", spec.name), input, None);
+    }
+    let (input, is_listing) = (&input, spec.file.is_some() || spec.stdout.is_some());
+    let (node, shape) = match input.properties.changelog {
+        ChangelogMode::Retracting if spec.blackhole.is_some() => {
+            (changes::envelope(graph, &spec.name, input.clone(), &[]), shape)
+        }
         _ if spec.envelope.is_some() => {
             (changes::envelope(graph, &spec.name, input.clone(), &own_key()?.unwrap_or_default()), shape)
         }
-        ChangelogMode::Retracting { key: unique } => {
+        ChangelogMode::Retracting if is_listing && input.properties.keeps_keys => {
+            let key = unique.unwrap_or_default();
+            let plan = Consolidate { exchange_key: key.clone(), key, keeps_retractions: false };
+            (changes::consolidate(graph, &spec.name, input.clone(), plan).node, shape)
+        }
+        ChangelogMode::Retracting => {
             require(
-                spec.file.is_none() && spec.stdout.is_none(),
+                !is_listing,
                 format!("{field}.envelope"),
                 "its rows can be deleted, which a file or stdout cannot show; set `envelope: Debezium`",
             )?;
@@ -63,8 +85,8 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
                  leave a deleted row without its tombstone",
             )?;
             let key = own_key()?.or_else(|| unique.clone()).ok_or_else(|| {
-                let problem = "its rows can be deleted, so it needs a key; set one, or select the source's primary key \
-                    unchanged";
+                let problem = "its rows can be deleted, so it needs a key; set one, or select unchanged the columns that \
+                    tell its rows apart, such as the source's primary key";
                 Invalid::new(&key_field, problem)
             })?;
             let shape = Shape { updating_key: Some(input.column_names(&key)), ..shape }.with_deletes();
@@ -74,21 +96,6 @@ pub fn sink(graph: &mut Graph, spec: &Sink, input: &Stream, field: &str) -> Resu
     };
     graph.plan.sinks.push((node, SinkPlan { spec: spec.clone(), shape, exchange_key }));
     Ok(())
-}
-
-/// The name of a source that feeds `node` and has no watermark.
-fn source_without_event_time(plan: &Plan, node: NodeId) -> Option<&str> {
-    // A node comes after its inputs.
-    let mut feeding = BTreeSet::from([node]);
-    while let Some(node) = feeding.pop_last() {
-        match &plan.nodes[node].op {
-            Op::Source(source) if plan.sources[*source].spec.event_time.is_none() => {
-                return Some(&plan.sources[*source].spec.name);
-            }
-            op => feeding.extend(op.inputs()),
-        }
-    }
-    None
 }
 
 /// Adds the sink for dead letters, if `pipeline` has one.

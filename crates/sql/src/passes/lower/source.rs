@@ -9,18 +9,18 @@ use datafusion::{
     physical_expr::{PhysicalExpr, expressions},
 };
 use streamjob_api::{Invalid, Source, require};
-use streamjob_batch::{PRIMARY_KEY, source_change_fields};
+use streamjob_batch::{EVENT_TIME, PRIMARY_KEY, source_change_fields};
 
-use super::changes;
+use super::{builder::projected, changes};
 use crate::{
     catalog::Catalog,
     error::error_message,
     expr::compile::compile_as,
-    graph::Graph,
+    graph::{Graph, LookupSource},
     plan::{Map, Op, SourcePlan, TimeColumn},
     schema::{self, SourceColumn},
     state::lineage::Lineage,
-    stream::{EventTime, Properties, Stream},
+    stream::{Properties, Stream},
     types,
     usage::Reads,
 };
@@ -41,11 +41,19 @@ pub fn source(graph: &mut Graph, spec: &Source, read: &Schema, field: &str) -> R
     let stream = Stream {
         node: graph.push(&spec.name, Op::Source(index), Reads::default()),
         schema: streamjob_batch::plain(read),
-        properties: Properties::append_only(None),
+        properties: Properties::new(Default::default(), Vec::new()),
         lineages: vec![Lineage::new(&spec.name, read)],
     };
     let name = spec.name.clone();
-    graph.plan.sources.push(SourcePlan { spec, schema, needed, time_column: None, window_period: 0 });
+    graph.plan.sources.push(SourcePlan {
+        spec,
+        schema,
+        needed,
+        time_column: None,
+        window_period: 0,
+        waits_for: Vec::new(),
+        needs_order: false,
+    });
     Ok(if key.is_empty() { stream } else { changes::normalize_source(graph, &name, stream, key) })
 }
 
@@ -60,6 +68,7 @@ fn schema_of_changes(read: &Schema, key: &[usize]) -> SchemaRef {
 }
 
 /// Adds the computed columns to `read`, which is the last source's stream, and finds the event time.
+/// A lookup table leaves the graph, since it is no stream.
 /// `bind` gives the expression of a computed column, and the columns that it refers to.
 pub fn finish_source(
     graph: &mut Graph,
@@ -96,17 +105,31 @@ pub fn finish_source(
     let schema = Arc::new(Schema::new(fields));
     schema::check_names(&schema).map_err(invalid)?;
 
-    let mut properties = read.properties.clone();
-    let position = |column: usize| logical.iter().position(|expr| is_column(expr, read.column_name(column)));
-    properties.changelog = properties.changelog.moved(position).unwrap_or(properties.changelog);
+    let mut properties = projected(&read.properties, &logical, &input);
+    if spec.lookup.is_some() {
+        graph.truncate(read.node);
+        let mut table = graph.plan.sources.remove(index);
+        table.needed = vec![false; table.schema.fields().len()];
+        let source = LookupSource { table: graph.plan.lookup_tables.len(), columns: logical, read: Arc::new(input) };
+        graph.lookups.insert(spec.name.to_ascii_lowercase(), source);
+        graph.plan.lookup_tables.push(table);
+        return Ok(Stream { schema, ..read.clone() });
+    }
     let mut reads = Reads::of_projection(&logical, &input);
     if let Some(time) = &spec.event_time {
         let column = find_time_column(&schema, &time.column, field)?;
         let as_read = (0..read.schema.fields().len()).find(|&at| is_column(&logical[column], read.column_name(at)));
         graph.plan.sources[index].time_column =
             Some(as_read.map_or_else(|| TimeColumn::Computed(physical[column].clone()), TimeColumn::Read));
-        reads.always.extend(Reads::of([&logical[column]], &input).always);
-        properties.event_time = Some(EventTime { column, windows: Vec::new() });
+        let of_time = Reads::of([&logical[column]], &input).always;
+        let source = &mut graph.plan.sources[index];
+        let mut fields = source.schema.fields().to_vec();
+        for (path, _) in &of_time {
+            Arc::make_mut(&mut fields[path.column]).metadata_mut().insert(EVENT_TIME, "");
+        }
+        source.schema = Arc::new(Schema::new(fields));
+        reads.always.extend(of_time);
+        properties.event_times = vec![column];
     }
     if columns.len() == read.schema.fields().len() {
         return Ok(Stream { properties, ..read.clone() });

@@ -134,7 +134,7 @@ pub fn object(inner: &[TokenWithSpan]) -> Tokens {
 }
 
 /// Splits `k: v`, `k VALUE v` or `KEY k VALUE v`. Columns are often named `key` and `value` themselves.
-fn key_and_value(item: &[TokenWithSpan]) -> Option<(&[TokenWithSpan], &[TokenWithSpan])> {
+pub fn key_and_value(item: &[TokenWithSpan]) -> Option<(&[TokenWithSpan], &[TokenWithSpan])> {
     let is_value = |&at: &usize| {
         let follows_operand = at > 0 && !matches!(item[at - 1].token, Token::Period | Token::StringConcat);
         let is_key = at == 1 && is(&item[0], "key") && item.len() > 3 && is(&item[2], "value");

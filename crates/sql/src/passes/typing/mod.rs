@@ -16,7 +16,8 @@ use datafusion::{
         tree_node::{Transformed, TreeNode},
     },
     logical_expr::{
-        Expr, LogicalPlan, LogicalPlanBuilder, Projection, Union, builder::table_source, expr_rewriter::NamePreserver,
+        Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, Union, builder::table_source,
+        expr_rewriter::NamePreserver,
     },
     optimizer::analyzer::type_coercion::TypeCoercionRewriter,
 };
@@ -61,6 +62,7 @@ fn visit(plan: LogicalPlan, catalog: &Catalog) -> Result<(LogicalPlan, LiteralCo
             Ok((scan.build()?, table.literals.clone()))
         }
         (LogicalPlan::Union(union), _) => visit_union(union, &scopes),
+        (LogicalPlan::Join(join), [left, right]) => visit_join(join, left, right),
         (plan, [scope]) => {
             let (names, mut literals) = (NamePreserver::new(&plan), Vec::new());
             let plan = plan.map_expressions(|expr| {
@@ -75,6 +77,24 @@ fn visit(plan: LogicalPlan, catalog: &Catalog) -> Result<(LogicalPlan, LiteralCo
         }
         (plan, _) => Ok((plan, Vec::new())),
     }
+}
+
+fn visit_join(mut join: Join, left: &Scope, right: &Scope) -> Result<(LogicalPlan, LiteralColumns)> {
+    let mut literals = left.literals.clone();
+    literals.resize(left.columns.fields().len(), None);
+    let scope = Scope {
+        columns: Arc::new(left.columns.join(&right.columns)?),
+        original: Arc::new(left.original.join(&right.original)?),
+        literals: [literals, right.literals.clone()].concat(),
+    };
+    join.filter = join.filter.map(|condition| scope.operand(condition).map(|typed| typed.expr)).transpose()?;
+    // A column of literals is no longer one where the join adds nulls to it.
+    let known = match join.join_type {
+        JoinType::Inner => scope.literals,
+        JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => left.literals.clone(),
+        _ => Vec::new(),
+    };
+    Ok((LogicalPlan::Join(join).recompute_schema()?, known))
 }
 
 /// Gives each column of a UNION ALL one type in all its inputs.

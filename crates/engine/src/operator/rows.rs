@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::{
     array::{ArrayRef, Int8Array, UInt32Array},
-    datatypes::{Field, Schema, SchemaRef},
+    datatypes::{DataType, Field, Schema, SchemaRef},
     error::ArrowError,
 };
 use streamjob_api::Failure;
@@ -38,20 +38,45 @@ impl Encoded {
         self.ends.push(self.bytes.len());
     }
 
+    #[inline]
+    pub fn push_parts(&mut self, parts: &[&[u8]]) {
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        Reader((0..self.len()).map(|row| Cursor(self.get(row))).collect())
+    }
+
+    #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
 
     /// These rows, which have `schema`. Each takes its position from the row of `batch` that is its cause.
     pub fn decode(&self, schema: &SchemaRef, batch: &Batch, causes: Vec<u32>) -> Result<Batch, Failure> {
-        let mut rows: Vec<_> = (0..self.ends.len()).map(|row| Cursor(self.get(row))).collect();
-        let columns = schema.fields().iter().map(|field| {
-            let values = rows.iter_mut().map(Value::read).collect::<Result<Vec<_>, _>>().map_err(crashed)?;
-            value::array(&values, field.data_type()).map_err(crashed)
-        });
-        let columns = columns.collect::<Result<_, _>>()?;
+        let mut reader = self.reader();
+        let columns = schema.fields().iter().map(|field| reader.column(field.data_type())).collect::<Result<_, _>>()?;
         let positioned = batch.without_columns().and_then(|batch| batch.take(&UInt32Array::from(causes)));
         positioned.and_then(|rows| rows.with_columns(schema.clone(), columns)).map_err(crashed)
+    }
+}
+
+/// Reads encoded rows column by column.
+pub struct Reader<'a>(Vec<Cursor<'a>>);
+
+impl Reader<'_> {
+    pub fn column(&mut self, data_type: &DataType) -> Result<ArrayRef, Failure> {
+        let values = self.0.iter_mut().map(Value::read).collect::<Result<Vec<_>, _>>()?;
+        value::array(&values, data_type).map_err(crashed)
     }
 }
 

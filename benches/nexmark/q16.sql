@@ -1,0 +1,23 @@
+-- The bids, bidders and auctions of each channel and day, in three ranges of price.
+CREATE TABLE q16 (
+    channel VARCHAR, `day` VARCHAR, `minute` VARCHAR, bids BIGINT, low_bids BIGINT, middle_bids BIGINT,
+    high_bids BIGINT, bidders BIGINT, low_bidders BIGINT, middle_bidders BIGINT, high_bidders BIGINT,
+    auctions BIGINT, low_auctions BIGINT, middle_auctions BIGINT, high_auctions BIGINT
+) WITH ('connector' = 'filesystem', 'path' = 'out/q16', 'format' = 'debezium-json');
+
+INSERT INTO q16
+SELECT channel, DATE_FORMAT(`dateTime`, 'yyyy-MM-dd'), MAX(DATE_FORMAT(`dateTime`, 'HH:mm')),
+    COUNT(*),
+    COUNT(*) FILTER (WHERE price < 10000),
+    COUNT(*) FILTER (WHERE price >= 10000 AND price < 1000000),
+    COUNT(*) FILTER (WHERE price >= 1000000),
+    COUNT(DISTINCT bidder),
+    COUNT(DISTINCT bidder) FILTER (WHERE price < 10000),
+    COUNT(DISTINCT bidder) FILTER (WHERE price >= 10000 AND price < 1000000),
+    COUNT(DISTINCT bidder) FILTER (WHERE price >= 1000000),
+    COUNT(DISTINCT auction),
+    COUNT(DISTINCT auction) FILTER (WHERE price < 10000),
+    COUNT(DISTINCT auction) FILTER (WHERE price >= 10000 AND price < 1000000),
+    COUNT(DISTINCT auction) FILTER (WHERE price >= 1000000)
+FROM bid
+GROUP BY channel, DATE_FORMAT(`dateTime`, 'yyyy-MM-dd');

@@ -1,0 +1,7 @@
+//! Rewrites a statement, so that DataFusion's binder leaves to `planner` all that Flink does differently.
+
+mod calls;
+mod expression;
+mod interval;
+pub mod names;
+pub mod rewrite;
