@@ -11,6 +11,7 @@ import crowd
 import fleet
 import formats
 import lake
+import one_more_row
 import postgres
 import recovery
 import state_checkpoints
@@ -26,6 +27,7 @@ PARTS = {
     "changes": changes.from_postgres,
     "lake": lake.partitioned_parquet,
     "growth": throughput.growth,
+    "one-more-row": one_more_row.against_state,
     "state-large": state_large.ours,
     "state-flink": state_large.flink,
     "state-checkpoints": state_checkpoints.few_changes,
@@ -42,7 +44,7 @@ def main() -> None:
     names = f"any of {', '.join(PARTS)}, or state for all state-*; by default all"
     parser.add_argument("parts", nargs="*", metavar="PART", help=names)
     parser.add_argument("--runs", type=int, default=3, help="how many samples make a median")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes in lake and state-*")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes in lake, one-more-row and state-*")
     parser.add_argument("--seconds", type=int, default=60, help="how long a rate of updates is measured in state-*")
     parser.add_argument("--plot", type=Path, help="draw the ratios in this file")
     arguments = parser.parse_args()
