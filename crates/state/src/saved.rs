@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use streamjob_api::Duration;
 
 use crate::{
     codec::{Cursor, DecodeError},
@@ -22,6 +23,9 @@ pub struct SavedTable {
     /// It had a time to live, so its entries say when they were written.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) expires: bool,
+    /// That time to live, in milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ttl: Option<u64>,
 }
 
 /// The part of a file that counts.
@@ -40,7 +44,7 @@ pub(crate) struct SavedFile {
     pub entries: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oldest_write: Option<u64>,
-    /// Entries count as written no earlier than this, when the table got its time to live.
+    /// Entries count as written no earlier than this, when the table got its time to live, or a shorter one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lives_from: Option<u64>,
     /// Rearranges each value as it is read.
@@ -63,7 +67,8 @@ impl SavedTable {
     pub fn of_shards<'a>(parts: impl IntoIterator<Item = &'a Self>, shards: &Range<usize>) -> Self {
         let (mut all, mut runs) = (Self::default(), Vec::new());
         for part in parts {
-            (all.fired_before, all.expires) = (all.fired_before.max(part.fired_before), part.expires);
+            (all.fired_before, all.expires, all.ttl) =
+                (all.fired_before.max(part.fired_before), part.expires, part.ttl);
             let narrowed = part.runs.iter().map(|run| run.iter().filter_map(|file| file.narrowed(shards)).collect());
             runs.extend(narrowed.enumerate().filter(|(_, run): &(_, Vec<_>)| !run.is_empty()));
         }
@@ -81,6 +86,12 @@ impl SavedTable {
             };
             file.columns = Some(columns.iter().map(through_earlier).collect());
         }
+    }
+
+    /// For a table of sorted maps that is opened with `ttl`. If that is shorter than before, its pages start a new
+    /// lifetime, since those of a map in use were renewed only as often as the longer one needed.
+    pub fn keep_pages_under(&mut self, ttl: Option<Duration>) {
+        self.expires &= self.ttl.zip(ttl).is_none_or(|(before, ttl)| before <= ttl.millis());
     }
 
     /// An empty table in which the same timers have fired.

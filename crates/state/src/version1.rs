@@ -101,7 +101,7 @@ impl Version1Import {
     /// The table in the present format. Its files stay in the store only until this is dropped, or a table has opened them.
     pub fn saved(&self) -> SavedTable {
         let runs = self.runs.iter().rev().map(|run| run.saved().cloned().collect());
-        SavedTable { runs: runs.collect(), fired_before: self.open_from, expires: true }
+        SavedTable { runs: runs.collect(), fired_before: self.open_from, expires: true, ttl: None }
     }
 }
 

@@ -132,9 +132,15 @@ impl<'a> RestoredCheckpoint<'a> {
             needed.into_iter().for_each(|file| files.adopt(file));
             Ok::<_, Failure>(table)
         };
+        let open_with = |mut table: SavedTable, ttl| {
+            if spec.has_sorted_maps {
+                table.keep_pages_under(ttl);
+            }
+            Table::open(storage, owned.clone(), ttl, table, now())
+        };
         let open = |mut table: SavedTable| {
             kept.and_then(|kept| kept.columns.as_ref()).inspect(|columns| table.rearrange(columns));
-            Table::open(storage, owned.clone(), spec.ttl, table, now())
+            open_with(table, spec.ttl)
         };
         let read = |file| self.context.host.read_state(file);
         let table = match kept.and_then(|kept| kept.upgrade.as_ref()) {
@@ -149,7 +155,7 @@ impl<'a> RestoredCheckpoint<'a> {
         };
         let mut tables = vec![(spec.name.clone(), table)];
         for (name, ttl) in &spec.other_tables {
-            tables.push((name.clone(), Table::open(storage, owned.clone(), *ttl, adopt(name)?, now())));
+            tables.push((name.clone(), open_with(adopt(name)?, *ttl)));
         }
         Ok(tables)
     }

@@ -16,7 +16,7 @@ pub fn run(graph: &mut Graph) {
         let upstream = changing.flat_map(|input| graph.upstream(input.node));
         let follows = upstream.filter_map(|node| Some(graph.plan.nodes[node].state()?.name.clone())).collect();
         if let Op::Keyed(_, keyed, state) = &mut graph.plan.nodes[node].op {
-            *state = StateSpec { follows, ..describe(&state.name, keyed, &draft) };
+            *state = StateSpec { follows, has_sorted_maps: true, ..describe(&state.name, keyed, &draft) };
         }
     }
     graph.plan.warnings = (0..graph.plan.nodes.len()).filter_map(|node| warning(graph, node)).collect();

@@ -16,6 +16,8 @@ pub struct StateSpec {
     pub ttl: Option<Duration>,
     /// The name and the time to live of further tables, which are kept or dropped with this state.
     pub other_tables: Vec<(String, Option<Duration>)>,
+    /// Whether its tables hold the pages of sorted maps.
+    pub has_sorted_maps: bool,
     /// The states whose changes it takes. It is right only if it has seen them from their beginning.
     pub follows: Vec<String>,
 }

@@ -149,7 +149,7 @@ impl Pages {
         Ok(page.map(|page| self.keep_open(number, page)).is_some())
     }
 
-    /// Opens these pages. One that has expired, since the time to live was shortened, is empty.
+    /// Opens these pages. One that has expired is empty.
     pub async fn open(&mut self, mut numbers: Vec<u64>) -> Result<(), Failure> {
         numbers.retain(|number| self.if_open(*number).is_none());
         let Some(table) = self.table.as_ref().filter(|_| !numbers.is_empty()) else { return Ok(()) };

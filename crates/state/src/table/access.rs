@@ -186,6 +186,7 @@ impl Table {
             self.tree.flush(self.store.take_changes(usize::MAX), false);
         }
         let fired_before = Some(self.fired_before).filter(|time| *time > i64::MIN);
-        self.tree.snapshot(SavedTable { runs: Vec::new(), fired_before, expires: self.store.ttl.is_some() })
+        let ttl = self.store.ttl.map(|ttl| ttl.millis());
+        self.tree.snapshot(SavedTable { runs: Vec::new(), fired_before, expires: ttl.is_some(), ttl })
     }
 }

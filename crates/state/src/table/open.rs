@@ -58,7 +58,7 @@ impl Table {
         saved: SavedTable,
         now: u64,
     ) -> Self {
-        let SavedTable { mut runs, fired_before, expires } = saved;
+        let SavedTable { mut runs, fired_before, expires, .. } = saved;
         if ttl.is_some() && !expires {
             runs.iter_mut().flatten().for_each(|file| file.lives_from = Some(now));
         }

@@ -115,6 +115,32 @@ async fn a_map_expires_whole_or_entry_by_entry() {
     assert!(pages < 170, "{pages} pages hold what has expired");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_map_in_use_keeps_its_old_pages_when_its_ttl_is_shortened() {
+    let ttl = |seconds: u64| (Expiry::Map(Duration::from_secs(seconds)), Some(Duration::from_secs(2 * seconds)));
+    let (long, short) = (ttl(3600), ttl(10));
+    let mut worker = Checkpoint::default().restore(0..SHARDS, LARGE, 0, long.1, 0);
+    let table = Rc::new(tokio::sync::Mutex::new(worker.table));
+    for (numbers, now) in [(0..100, 1000), (100..101, 100_000)] {
+        let mut map = open(&table, long.0, now).await;
+        for number in numbers {
+            map.put(&[number], &[0; 900]).await.unwrap();
+        }
+        map.save().await.unwrap();
+    }
+    worker.table = Rc::into_inner(table).unwrap().into_inner();
+    let mut checkpoint = worker.checkpoint().await;
+    checkpoint.parts[0].keep_pages_under(short.1);
+    let worker = checkpoint.restore(0..SHARDS, LARGE, 0, short.1, 101_000);
+    let table = Rc::new(tokio::sync::Mutex::new(worker.table));
+    for now in (109_000..160_000).step_by(9000) {
+        let mut map = open(&table, short.0, now).await;
+        assert_eq!(entries(&mut map).await.len(), 101, "at {now}");
+        map.save().await.unwrap();
+    }
+    assert_eq!(entries(&mut open(&table, short.0, 170_000).await).await.len(), 0);
+}
+
 #[test]
 fn ordered_bytes_sort_as_their_values_do() {
     let floats = [f64::NEG_INFINITY, -1.5, 0.0, 1e-300, f64::INFINITY, f64::NAN].map(Value::Float);

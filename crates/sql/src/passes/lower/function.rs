@@ -40,6 +40,7 @@ pub fn function(
     let key_types = key.iter().map(|&column| input.schema.field(column).data_type().clone()).collect();
     let name = step.name.to_ascii_lowercase();
     let state = StateSpec {
+        has_sorted_maps: false,
         other_tables: ["timers", "event-time", "processing-time"].map(|table| (format!("{name}/{table}"), None)).into(),
         name,
         fingerprint: fingerprint::of_function(&input.schema, &key),
