@@ -41,22 +41,20 @@ pub fn read(path: &Path, name: Option<&str>) -> Result<(StreamJob, Secrets, Vec<
     Ok((job, deployment.secrets, notes))
 }
 
-/// Whether the option `key` holds a password, a key or a token.
-fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    let parts = [
-        "password",
-        "secret",
-        "jaas",
-        "apikey",
-        "api-key",
-        "account.key",
-        "service-key",
-        "auth-params",
-        "basic-auth",
-        "http-headers",
-    ];
-    parts.iter().any(|part| key.contains(part)) || key.ends_with("token")
+/// Whether the option `key` holds a password, a key or a token, alone or within its `value`.
+fn is_secret(key: &str, value: &str) -> bool {
+    let (key, value) = (key.to_ascii_lowercase(), value.to_ascii_lowercase());
+    let parts = ["password", "secret", "jaas", "account.key", ".sas.", "auth-params", "basic-auth", "http-headers"];
+    let is_named = |name: &str| {
+        parts.iter().any(|part| name.contains(part))
+            || ["key", "token", "credential", "credentials"].iter().any(|end| name.ends_with(end))
+    };
+    // As in `-Dname=value`, or in the query of a URL.
+    let mut names = value.split([' ', '?', '&', ';']).filter_map(|pair| Some(pair.split_once('=')?.0));
+    let mut hosts = value.split("://").skip(1).filter_map(|rest| rest.split(['/', ' ']).next());
+    is_named(&key)
+        || names.any(is_named)
+        || hosts.any(|host| host.rsplit_once('@').is_some_and(|it| it.0.contains(':')))
 }
 
 /// The line of `field`, or of the nearest field above it that is found.
@@ -142,7 +140,7 @@ impl Deployment {
         };
         self.notes.extend(lift_settings(&mut config, &mut job.spec).map_err(about_key)?.into_iter().map(about_key));
         self.bucket(&mut config, job);
-        for (key, _) in config.extract_if(.., |key, _| is_secret(key) && !key.starts_with("kubernetes.")) {
+        for (key, _) in config.extract_if(.., |key, value| is_secret(key, value) && !key.starts_with("kubernetes.")) {
             self.note(
                 &format!("{CONFIG}.{key}"),
                 "is left out, since it is secret; mount it from a Secret with podTemplate",

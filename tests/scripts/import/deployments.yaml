@@ -77,6 +77,25 @@
         fs.oss.accessKeySecret: hunter2
         fs.s3a.session.token: hunter2
         metrics.reporter.dghttp.apiKey: hunter2
+        fs.azure.sas.logs.shop.blob.core.windows.net: sig=hunter2
+        fs.gs.auth.service.account.private.key: hunter2
+        containerized.taskmanager.env.API_KEY: hunter2
+        env.java.opts.all: -Xss1m -Djavax.net.ssl.keyStorePassword=hunter2
+        metrics.reporter.prom.hostUrl: https://me:hunter2@gateway/push
+        metrics.reporter.otel.exporter.endpoint: https://collector/v1?token=hunter2
+        env.java.opts.taskmanager: -Duser.timezone=UTC
         security.delegation.tokens.enabled: "false"
-  job: {spec/flink/config: {security.delegation.tokens.enabled: "false"}}
+  job:
+    spec/flink/config: {env.java.opts.taskmanager: -Duser.timezone=UTC, security.delegation.tokens.enabled: "false"}
   notes: ["line 7: spec.flinkConfiguration.fs.azure.account.key.shop.blob.core.windows.net: is left out"]
+- name: a folder for the checkpoints that the job's code turns on
+  deployment: |
+    kind: FlinkDeployment
+    metadata: {name: a}
+    spec:
+      image: flink:1.20
+      job: {jarURI: "local:///a.jar"}
+      flinkConfiguration: {state.checkpoints.dir: "s3://state/a", s3.access-key: me, s3.secret-key: hunter2}
+  job: {spec/checkpointing: {storage: {url: "s3://state/a", secretName: a-s3}}}
+  secrets: {a-s3: {AWS_ACCESS_KEY_ID: me, AWS_SECRET_ACCESS_KEY: hunter2}}
+  notes: ["state.checkpoints.dir: turns checkpointing on"]

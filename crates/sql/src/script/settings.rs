@@ -91,7 +91,7 @@ pub fn apply(history: &[Settings], spec: &mut Spec, origins: &mut Origins, notes
         }
     }
     let mut options = Options::new(settings.values().cloned(), 1, notes);
-    shared_settings::lift(&mut options, spec)?;
+    shared_settings::lift(&mut options, spec, false)?;
     let job = job_settings(&mut options)?;
     refuse_others(&mut options)?;
     options.misspelt();

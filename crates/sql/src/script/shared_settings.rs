@@ -18,24 +18,27 @@ pub fn lift_settings(
     let notes = Notes::default();
     let entries = std::mem::take(settings).into_iter().map(|(key, value)| Entry { key, value, line: 0 });
     let mut options = Options::new(entries, 0, &notes);
-    lift(&mut options, spec).map_err(|remark| remark.text)?;
+    lift(&mut options, spec, true).map_err(|remark| remark.text)?;
     settings.extend(options.take_matching(&["*"]).into_iter().map(|entry| (entry.key, entry.value)));
     Ok(notes.into_vec().into_iter().map(|note| note.text).collect())
 }
 
-pub(super) fn lift(options: &mut Options, spec: &mut Spec) -> Result<()> {
+/// A job that `has_code` may turn checkpoints on there.
+pub(super) fn lift(options: &mut Options, spec: &mut Spec, has_code: bool) -> Result<()> {
     spec.parallelism = options.read("parallelism.default", Entry::number)?.unwrap_or(1);
-    spec.checkpointing = checkpointing(options)?;
+    spec.checkpointing = checkpointing(options, has_code)?;
     spec.restart_strategy = restart_strategy(options)?;
     Ok(())
 }
 
-fn checkpointing(options: &mut Options) -> Result<Option<Checkpointing>> {
+fn checkpointing(options: &mut Options, has_code: bool) -> Result<Option<Checkpointing>> {
     let interval = options.read("execution.checkpointing.interval", Entry::duration)?;
     let timeout = options.take("execution.checkpointing.timeout");
     let retain = options.take_any(&["execution.checkpointing.num-retained", "state.checkpoints.num-retained"]);
     let folder = options.take_any(&["execution.checkpointing.dir", "state.checkpoints.dir"]);
-    if interval.is_none_or(|interval| interval == Duration::ZERO) {
+    if let Some(folder) = folder.as_ref().filter(|_| has_code && interval.is_none()) {
+        options.note(folder, "turns checkpointing on; set its interval, unless the job's code does");
+    } else if interval.is_none_or(|interval| interval == Duration::ZERO) {
         for entry in [timeout, retain, folder].iter().flatten() {
             options.note(entry, "has no effect without 'execution.checkpointing.interval'");
         }
