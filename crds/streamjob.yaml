@@ -1800,7 +1800,7 @@ spec:
                           nullable: true
                           properties:
                             delimiter:
-                              description: "The character between CSV fields. Default: a comma, or a tab for `.tsv`."
+                              description: "The character between CSV fields. Default: a comma, or a tab for `.tsv` without flinkFormat."
                               maxLength: 2
                               minLength: 1
                               nullable: true

@@ -26,7 +26,7 @@ pub struct FileSource {
     /// `Csv`, `Json` (one object a line, or one array), `Raw` (each line as it is), `Parquet`, `Avro` or `Protobuf`.
     /// Default: by each file's extension. A name that ends in `.gz` or `.zst` is unpacked.
     pub format: Option<InputFormat>,
-    /// The character between CSV fields. Default: a comma, or a tab for `.tsv`.
+    /// The character between CSV fields. Default: a comma, or a tab for `.tsv` without flinkFormat.
     #[schemars(length(min = 1, max = 2))]
     pub delimiter: Option<String>,
     /// Whether the first line of a CSV file names its columns. If not, fields are the schema's columns in their order.

@@ -34,6 +34,10 @@ pub fn error_message(error: &DataFusionError) -> String {
     // Users cannot follow advice about DataFusion's settings.
     let message = message.replace(" or disable the datafusion.sql_parser.enable_ident_normalization configuration", "");
     let message = message.replace("While expanding wildcard, ", "");
+    let message = match message.strip_prefix("Invalid qualifier ") {
+        Some(name) => format!("`{name}.*` names no table; the fields of a ROW must be listed one by one"),
+        None => message,
+    };
     // DataFusion surrounds this sentence with two lists of the function's signatures, in Arrow's type names.
     let unmatched = message.split_once("No function matches the given name and argument types ");
     let message = match unmatched.and_then(|(why, rest)| Some((why, rest.split_once(". You might")?.0))) {

@@ -74,6 +74,18 @@ fn a_null_in_a_not_null_column_or_a_missing_field_fails_the_job() {
 }
 
 #[test]
+fn a_bare_null_fits_any_column_and_a_tsv_file_has_commas_unless_the_script_says_otherwise() {
+    let project = with_script(
+        "CREATE TABLE t (id INT, name STRING) WITH ('connector' = 'filesystem', 'path' = 'in.tsv', 'format' = 'csv');
+         CREATE TABLE screen (name STRING, n BIGINT, ts TIMESTAMP(3), tags ARRAY<INT>) WITH ('connector' = 'print');
+         INSERT INTO screen SELECT name, NULL, NULL, NULL FROM t",
+    );
+    project.write("in.tsv", "1,Ada\n");
+    let (printed, _) = command(&project, &["run", "job.sql", "--silence", "30s"], 0);
+    assert_eq!(printed, "+I[Ada, null, null, null]\n");
+}
+
+#[test]
 fn partitions_are_committed_by_the_clock_or_the_watermark_while_the_job_runs() {
     let project = with_script(
         "SET 'execution.checkpointing.interval' = '100 ms';

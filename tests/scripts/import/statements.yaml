@@ -147,6 +147,9 @@
     CREATE TABLE p (name STRING, n INT) WITH ('connector' = 'print');
     INSERT INTO p SELECT id, 'a' FROM t
   error: "line 2: INSERT INTO `p`: `n` is INT, but the query gives it text"
+- name: all fields of a ROW
+  script: SELECT r.* FROM (SELECT ROW(id, k) AS r FROM t)
+  error: "`r.*` names no table; the fields of a ROW must be listed one by one"
 - name: a window's table without TABLE
   script: SELECT * FROM TABLE(TUMBLE(t, DESCRIPTOR(ts), INTERVAL '1' HOUR))
   error: "write TABLE before a window's table"

@@ -81,9 +81,15 @@ impl<'a> Branch<'a> {
     }
 
     /// Refuses text for a column of another type, as Flink does. It is how columns in the wrong order show.
-    pub fn check_types(&self, probed: &Schema) -> Result<()> {
+    pub fn check_types(&self, probed: &Schema, mut is_valid: impl FnMut(Sql) -> bool) -> Result<()> {
         let is_text = |at: usize| probed.field(at).data_type().is_string();
-        match (0..self.values.len()).find(|&at| is_text(at) && !is_text(self.values.len() + at)) {
+        // A bare NULL leaves a step as text too, but only it combines with a number.
+        let mut is_null = |at: usize| {
+            let mut sql = Sql::default();
+            self.select(&[format!("COALESCE({}, 0)", self.values[at].2)], &mut sql);
+            is_valid(sql)
+        };
+        match (0..self.values.len()).find(|&at| is_text(at) && !is_text(self.values.len() + at) && !is_null(at)) {
             Some(at) => {
                 let (Column { name, .. }, DataType { text, .. }, _) = &self.values[at];
                 let advice = "columns go by position, so put them in the table's order, or add a CAST";

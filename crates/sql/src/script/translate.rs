@@ -177,8 +177,9 @@ impl<'a> Builder<'a> {
             (Sql::default(), false, table.map(|it| it.not_null()).unwrap_or_default());
         for (at, write) in output.writes.iter().enumerate() {
             let branch = Branch::new(write, table, self.usage.text(&write.query)).map_err(|it| about(&subject, it))?;
-            let probed = self.probe(&branch, &subject, write.line)?;
-            branch.check_types(&probed.schema).map_err(|it| about(&subject, it))?;
+            let probed = self.probe(branch.probe(), &subject, write.line)?;
+            let is_valid = |sql| self.probe(sql, &subject, write.line).is_ok();
+            branch.check_types(&probed.schema, is_valid).map_err(|it| about(&subject, it))?;
             updates |= probed.updates;
             let (open, close) = if output.writes.len() > 1 && !branch.is_wrapped() { ("(", ")") } else { ("", "") };
             let before = format!("{}{open}", if at > 0 { "UNION ALL " } else { "" });
@@ -206,9 +207,9 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Plans `branch` after the sources and the views.
-    fn probe(&mut self, branch: &Branch, subject: &str, line: usize) -> Result<Probed> {
-        self.add_step("probe-of-an-insert", subject, line, branch.probe());
+    /// Plans `sql` after the sources and the views.
+    fn probe(&mut self, sql: Sql, subject: &str, line: usize) -> Result<Probed> {
+        self.add_step("probe-of-an-insert", subject, line, sql);
         let mut pipeline = self.pipeline.clone();
         self.pipeline.steps.pop();
         // The key of a table's changes may be left to the database, and is of no matter here.

@@ -95,7 +95,8 @@ pub struct CsvFiles;
 
 impl FileInputFormat for CsvFiles {
     fn decoder(&self, rows: &Rows, options: &FileOptions) -> Result<Box<dyn FileDecoder>, String> {
-        let delimiter = options.spec.delimiter_byte().unwrap_or(if options.extension == "tsv" { b'\t' } else { b',' });
+        let has_tabs = options.extension == "tsv" && options.spec.flink_format.is_none();
+        let delimiter = options.spec.delimiter_byte().unwrap_or(if has_tabs { b'\t' } else { b',' });
         let decoder = (options.spec.header == Some(false)).then(|| CsvDecoder::by_position(rows, &[]));
         let shorter = decoder.as_ref().and_then(|_| CsvDecoder::without_folder_columns(rows));
         let flink = options.spec.flink_format.clone();
