@@ -18,11 +18,6 @@ impl BadRows {
         Self { sink: sink.name.clone(), policy, id_prefix: format!("{}/{}", context.claim, context.worker), count: 0 }
     }
 
-    /// Keeps its rows apart, in the skip budget, from those that another part of the same sink finds.
-    pub fn named(self, part: &str) -> Self {
-        Self { id_prefix: format!("{}/{part}", self.id_prefix), ..self }
-    }
-
     /// Offers all of `rows` to `take` in order, and returns those that were skipped. If `take` answers `BadRecord`, it
     /// must have taken none. Such a batch is halved until the row at fault is alone.
     pub async fn skip_refused(

@@ -23,7 +23,6 @@ mod http;
 mod iceberg;
 mod kafka;
 mod lookup;
-mod not_null;
 mod oauth;
 mod one_worker;
 mod open;

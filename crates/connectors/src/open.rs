@@ -7,12 +7,9 @@ use streamjob_batch::Shape;
 use streamjob_worker::workload::Context;
 
 use crate::{
-    Connectors, Discovered, LookupOptions, LookupTable, OpenSink, Reader, SharedPolicy,
-    bad_rows::BadRows,
-    committer,
+    Connectors, Discovered, LookupOptions, LookupTable, OpenSink, Reader, SharedPolicy, committer,
     connector::ReadOptions,
     format::check_readable,
-    not_null::{self, NotNull},
     registry::{sink_factory, source_factory},
 };
 
@@ -24,7 +21,6 @@ pub fn check_source(source: &Source, schema: &SchemaRef, field: &str) -> Result<
 
 /// Checks that `sink` can take rows of this shape. No I/O.
 pub fn check_sink(sink: &Sink, shape: &Shape, field: &str) -> Result<(), Invalid> {
-    not_null::columns(sink, shape, field)?;
     sink_factory(sink).map_or(Ok(()), |factory| factory.validate(sink, shape, field))
 }
 
@@ -80,12 +76,7 @@ impl Connectors for Registry {
         policy: SharedPolicy,
     ) -> Result<OpenSink, Failure> {
         let factory = sink_factory(sink).ok_or_else(|| no_connector(&sink.name))?;
-        let mut parts = factory.open(sink, &shape, context, policy.clone()).await?;
-        if sink.not_null.is_some() {
-            let bad_rows = BadRows::new(sink, policy.clone(), context).named("null");
-            let columns = not_null::columns(sink, &shape, &sink.name)?;
-            parts.writer = Box::new(NotNull { writer: parts.writer, columns, bad_rows });
-        }
+        let parts = factory.open(sink, &shape, context, policy.clone()).await?;
         Ok(committer::wrap(parts, context, policy))
     }
 }

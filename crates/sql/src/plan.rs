@@ -217,9 +217,9 @@ pub struct Normalize {
     pub schema: SchemaRef,
     /// Whether its input is a source's, with the columns for changes. Otherwise every row is an upsert.
     pub is_source: bool,
-    /// Whether a row takes on the values that its delete has just before it is retracted. That tells a temporal join
-    /// the time of the delete.
-    pub dates_deletes: bool,
+    /// The columns in which a row takes on the values of its delete just before it is retracted. That tells a temporal
+    /// join the time of the delete.
+    pub delete_times: Vec<usize>,
     pub state: StateSpec,
 }
 

@@ -90,6 +90,7 @@ fn plan_pipeline(pipeline: &Pipeline, typing: Typing) -> Result<Plan, Invalid> {
         find_input(&graph, &catalog, from, &field)?;
         let input = lower::mark_instants(&mut graph, &catalog, sink, from);
         let input = input.map_err(|error| Invalid::new(&field, error_message(&error)))?;
+        let input = lower::refuse_nulls(&mut graph, &catalog, sink, input, &field)?;
         lower::sink(&mut graph, sink, &input, catalog.dialect, &field)?;
     }
     lower::dead_letter(&mut graph, pipeline)?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{merged, refusal, spec};
-use crate::support::run::Project;
+use crate::support::run::{Project, condition};
 
 fn of_changes(sql: &str, changes: Value) -> String {
     let source = json!({"envelope": "Debezium", "primaryKey": "id"});
@@ -33,6 +33,67 @@ fn an_update_is_one_change_unless_it_crosses_the_filter_and_a_repeat_is_none() {
         json!({"before": bern, "after": null, "op": "d"}),
     ];
     assert_eq!(project.published("out"), expected);
+}
+
+#[test]
+fn a_row_that_not_null_skips_is_never_a_before_and_the_row_that_it_replaces_is_deleted() {
+    let pipeline = json!({"sinks": [{"notNull": "age"}], "onError": {"skipLimit": 9}});
+    let project = Project::new(&of_changes("SELECT id, nullif(age, 0) AS age FROM t", json!({"pipeline": pipeline})));
+    let history = [("c", 1, "", 5), ("u", 1, "", 0), ("u", 1, "", 6), ("u", 1, "", 0), ("d", 1, "", 0)];
+    project.write("in/a.jsonl", events(&history));
+    project.run(&[], 0);
+    let events = project.published("out");
+    let ages = |side: &str| Value::from_iter(events.iter().filter_map(|event| event[side].get("age").cloned()));
+    assert_eq!([ages("after"), ages("before")], [json!([5, 6]), json!([5, 6])]);
+}
+
+#[test]
+fn a_temporal_join_does_not_show_in_the_changes_that_others_read_of_its_table() {
+    let timed =
+        json!({"schema": "id INT, age INT, ms BIGINT, ts AS to_timestamp_millis(ms)", "eventTime": {"column": "ts"}});
+    let mut visits = timed.clone();
+    (visits["name"], visits["file"]) = (json!("visits"), json!({"path": "visits.jsonl"}));
+    let join = "SELECT v.ms, t.age FROM visits v JOIN t FOR SYSTEM_TIME AS OF v.ts ON t.id = v.id";
+    let pipeline = json!({
+        "sources": [timed, visits],
+        "steps": [{}, {"name": "joined", "sql": join}],
+        "sinks": [{"from": "result"}, {"name": "joins", "from": "joined", "file": {"path": "joins"}}],
+    });
+    let project = Project::new(&of_changes("SELECT id, ms, 10 / age AS n FROM t", json!({"pipeline": pipeline})));
+    let history = [
+        json!({"op": "c", "after": {"id": 1, "age": -5, "ms": 1}}),
+        json!({"op": "c", "after": {"id": 2, "age": 5, "ms": 2}}),
+        json!({"op": "d", "before": {"id": 1, "age": 0, "ms": 5}}),
+    ];
+    project.write("in/a.jsonl", history.map(|event| format!("{event}\n")).concat());
+    project.write("visits.jsonl", "{\"id\": 1, \"ms\": 3}\n{\"id\": 1, \"ms\": 7}\n");
+    project.run(&[], 0);
+    assert_eq!(project.published("joins"), [json!({"ms": 3, "age": -5})]);
+    let events = project.published("out");
+    assert!(events.iter().all(|event| event["op"] != "u" && event["before"]["ms"] != 5), "{events:?}");
+    assert!(events.iter().any(|event| event["after"] == json!({"id": 2, "ms": 2, "n": 2})), "{events:?}");
+}
+
+#[test]
+fn a_lookup_join_takes_back_a_row_that_is_older_than_the_ttl_and_cannot_change_its_kind() {
+    let job = |kind: &str| {
+        let lands = json!({"name": "lands", "schema": "city TEXT, land TEXT", "lookup": {}, "file": {"path": "l.csv"}});
+        let pipeline = json!({"stateTtl": "10ms", "sources": [{"file": {"watch": true}}, lands]});
+        let sql = format!("SELECT id, land FROM t {kind} lands FOR SYSTEM_TIME AS OF PROCTIME() l ON l.city = t.city");
+        of_changes(&sql, json!({"pipeline": pipeline}))
+    };
+    let project = Project::new(&job("LEFT JOIN"));
+    project.write("l.csv", "city,land\nOslo,no\n");
+    project.write("in/a.jsonl", events(&[("c", 1, "Oslo", 17)]));
+    let mut run = project.start(&[]);
+    run.until("the insert", |_| project.published("out").len() == 1);
+    project.write("in/b.jsonl", events(&[("d", 1, "", 0)]));
+    run.until("the delete to be read", super::has_read(2));
+    run.stop();
+    assert_eq!(super::column(&project.published("out"), "op"), json!(["c", "d"]));
+
+    project.set_spec(&job("JOIN"));
+    assert_eq!(condition(&project.run(&[], 1).status(), "Ready")["reason"], "IncompatibleState");
 }
 
 #[test]

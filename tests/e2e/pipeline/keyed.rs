@@ -110,6 +110,14 @@ fn what_has_outlived_its_ttl_neither_matches_nor_counts() {
 }
 
 #[test]
+fn a_match_is_not_deleted_because_what_it_was_compared_with_has_expired() {
+    let sql = "SELECT /*+ STATE_TTL('a' = '1h', 'b' = '10ms') */ a.n FROM t a \
+        LEFT SEMI JOIN (SELECT max(n) AS n FROM t WHERE n < 2) b ON a.n > b.n";
+    let (events, _) = stream(sql, json!({}), &[&[(1, "00:00"), (5, "00:00")], &[(6, "00:01")]]);
+    assert_eq!(table(&events, "n"), json!([5, 6]));
+}
+
+#[test]
 fn a_local_day_runs_from_midnight_to_midnight_also_when_the_clocks_change() {
     // In Berlin, 30 March 2025 had 23 hours and 26 October 25.
     let times =

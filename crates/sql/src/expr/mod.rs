@@ -5,6 +5,6 @@ pub mod children;
 pub mod compile;
 pub mod describe;
 mod dry_run;
-mod physical;
+pub mod physical;
 pub mod read_time;
 pub mod rewrite;

@@ -83,12 +83,14 @@ fn complete(new: &[u8], old: &[u8], unchanged: &[i32], out: &mut Vec<u8>) -> Res
     Ok(())
 }
 
-/// The value `old`, with those values of the row `delete` that are greater. Debezium may make up a time of 1970.
-fn dated(delete: &[u8], old: &[u8]) -> Result<Vec<u8>, DecodeError> {
-    let (mut delete, mut old, mut dated) = (Cursor(delete), Cursor(old), Vec::new());
+/// The value `old`, with those `times` of the row `delete` that are later. Debezium may make up a time of 1970.
+fn dated(delete: &[u8], old: &[u8], times: &[usize]) -> Result<Vec<u8>, DecodeError> {
+    let (mut delete, mut old, mut dated, mut column) = (Cursor(delete), Cursor(old), Vec::new(), 0);
     while !delete.is_empty() {
         let (own, old) = (Value::read(&mut delete)?, Value::read(&mut old)?);
-        if own.compare(old).is_some_and(|order| order.is_gt()) { own } else { old }.write(&mut dated);
+        let is_later = times.contains(&column) && own.compare(old).is_some_and(|order| order.is_gt());
+        if is_later { own } else { old }.write(&mut dated);
+        column += 1;
     }
     Ok([&dated, old.0].concat())
 }
@@ -123,8 +125,8 @@ impl Normalize {
                     return Ok(());
                 }
                 output.push(-1, old, row)?;
-                if self.plan.dates_deletes && input.is(row, Change::Delete) {
-                    let dated = dated(given, old)?;
+                if !self.plan.delete_times.is_empty() && input.is(row, Change::Delete) {
+                    let dated = dated(given, old, &self.plan.delete_times)?;
                     [1, -1].into_iter().try_for_each(|weight| output.push(weight, &dated, row))?;
                 }
             }

@@ -45,7 +45,7 @@ fn normalize(graph: &mut Graph, name: &str, input: Stream, plan: Normalize) -> S
 pub fn normalize_source(graph: &mut Graph, source: &str, input: Stream, key: Vec<usize>) -> Stream {
     let state = state(source.to_owned(), LAST_ROW, &input, &input.all_columns(), &key);
     let properties = Properties { keys: vec![key.clone()], has_versions: true, ..Properties::default() };
-    let plan = Normalize { key, schema: input.schema.clone(), is_source: true, dates_deletes: false, state };
+    let plan = Normalize { key, schema: input.schema.clone(), is_source: true, delete_times: Vec::new(), state };
     normalize(graph, source, Stream { properties, ..input }, plan)
 }
 
@@ -56,7 +56,7 @@ pub fn normalize_updates(graph: &mut Graph, step: &str, name: String, input: Str
     let earlier = graph.upstream(input.node).into_iter().filter(|_| !name.starts_with(SINK_STATE));
     let follows = earlier.filter_map(|node| Some(graph.plan.nodes[node].state()?.name.clone())).collect();
     let state = StateSpec { ttl, follows, ..state(name, LAST_ROW, &input, &input.all_columns(), &key) };
-    let plan = Normalize { key, schema: input.schema.clone(), is_source: false, dates_deletes: false, state };
+    let plan = Normalize { key, schema: input.schema.clone(), is_source: false, delete_times: Vec::new(), state };
     normalize(graph, step, input, plan)
 }
 
@@ -68,11 +68,13 @@ pub fn consolidate(graph: &mut Graph, sink: &str, input: Stream, plan: Consolida
 
 fn paired(graph: &mut Graph, sink: &str, input: Stream, exchange_key: &[usize], key: &[usize]) -> Stream {
     let plan = Consolidate { exchange_key: exchange_key.to_vec(), key: key.to_vec(), keeps_retractions: true };
-    if input.properties.retracts() && !input.properties.is_paired {
-        consolidate(graph, sink, input, plan)
-    } else {
-        input
-    }
+    // The row that tells a temporal join the time of a delete is added and retracted at once, and no sink may show it.
+    let dates_deletes = |node: NodeId| match &graph.plan.nodes[node].op {
+        Op::Normalize(_, normalize) => !normalize.delete_times.is_empty(),
+        _ => false,
+    };
+    let is_paired = input.properties.is_paired && !graph.upstream(input.node).into_iter().any(dates_deletes);
+    if input.properties.retracts() && !is_paired { consolidate(graph, sink, input, plan) } else { input }
 }
 
 /// Gives a sink with an envelope the `before` of each update. Its rows are messages with the key `sink_key`.

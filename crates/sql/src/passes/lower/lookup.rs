@@ -114,6 +114,11 @@ pub fn lookup(
     let (is_outer, schema) = (spec.kind == JoinKind::Left, streamjob_batch::nullable(with_row.as_arrow()));
     let is_read = vec![true; found.width()];
     let plan = Unnest { arrays: vec![input.width()], keeps_null: is_outer, keeps_empty: is_outer, is_read, schema };
-    let matched = rows::unnest(builder, &found, plan, with_row)?;
+    let mut matched = rows::unnest(builder, &found, plan, with_row)?;
+    // Under the other kind of join, rows without a match would not be retracted as they were added.
+    if !is_outer {
+        let Relation { stream, columns } = &mut matched;
+        stream.lineages.iter_mut().for_each(|lineage| *lineage = lineage.filter(&lit("has a match"), columns));
+    }
     rows::project(builder, &matched, &[all_columns(&left.columns), of_table].concat(), spec.columns.clone())
 }

@@ -51,7 +51,10 @@ pub fn retracting(builder: &mut Builder, input: &Relation) -> Result<Relation> {
 pub fn recall(builder: &mut Builder, input: &Relation) -> Result<Relation> {
     let mut key = all_columns(&input.columns);
     let arguments = key.split_off(key.len() - 1);
-    let side = Side { arguments, hands_on: false, ..Side::new(input, key, builder.ttl) };
+    // A row may be retracted for as long as the state before this one knows it.
+    let graph = &builder.graph;
+    let is_forgotten = graph.upstream(input.stream.node).into_iter().any(|node| graph.plan.nodes[node].expires());
+    let side = Side { arguments, hands_on: false, ..Side::new(input, key, builder.ttl.filter(|_| is_forgotten)) };
     let layout = Layout::new(builder, vec![side], Vec::new())?;
     let outcome = Outcome {
         exprs: all_columns(&layout.columns),

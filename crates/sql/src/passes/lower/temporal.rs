@@ -6,6 +6,7 @@ use datafusion::{
     common::{Result, plan_err},
     logical_expr::{Expr, Operator, utils::conjunction, when},
 };
+use streamjob_batch::EVENT_TIME;
 
 use super::{
     builder::{Builder, Relation},
@@ -80,8 +81,13 @@ fn versioned(builder: &mut Builder, inputs: [&Relation; 2], spec: &JoinSpec, tim
         require_order(builder, right);
     }
     for node in builder.graph.upstream(right.stream.node) {
-        if let Op::Normalize(_, normalize) = &mut builder.graph.plan.nodes[node].op {
-            Arc::make_mut(normalize).dates_deletes = true;
+        let source = builder.graph.sources(node).into_iter().next();
+        if let Op::Normalize(_, normalize) = &mut builder.graph.plan.nodes[node].op
+            && let Some(source) = source.filter(|_| normalize.is_source)
+        {
+            let fields = builder.graph.plan.sources[source].schema.fields();
+            let times = (0..fields.len()).filter(|&column| fields[column].metadata().contains_key(EVENT_TIME));
+            Arc::make_mut(normalize).delete_times = times.collect();
         }
     }
 

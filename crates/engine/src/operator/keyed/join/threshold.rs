@@ -44,8 +44,9 @@ impl Logic for ThresholdJoin {
         let from =
             right.first_from(&[]).await?.map_or(NONE.into(), |(key, _)| [key, vec![self.is_strict.into()]].concat());
         let before = left.summary().to_vec();
-        // A match that only appends is not taken back when it expires.
-        let from = if self.sides.retracts[RIGHT] || before.is_empty() { from } else { from.min(before.clone()) };
+        // A match is not taken back because it has expired.
+        let is_retracted = changes[RIGHT].iter().any(|change| change.weight < 0);
+        let from = if is_retracted || before.is_empty() { from } else { from.min(before.clone()) };
         let mut scan = MapScan::from(before.as_slice().min(&from));
         while before != from
             && let Some((key, counted)) = scan.next(left).await?
