@@ -14,6 +14,8 @@ use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
 use streamjob_worker::workload::{Barrier, Context};
 
+use crate::stopwatch::Stopwatch;
+
 /// Where reading resumes, by partition: a file, a Kafka partition, a table.
 pub type Positions = BTreeMap<String, serde_json::Value>;
 
@@ -111,9 +113,38 @@ pub trait Reader: Send {
     fn on_commit(&self) -> Option<CommitListener> {
         None
     }
+
+    /// For a reader that works outside `next`, on a thread of its own: what times that work.
+    fn stopwatch(&self) -> Option<Stopwatch> {
+        None
+    }
+
+    /// For a source that can tell its lag.
+    fn lag_meter(&self) -> Option<Arc<dyn LagMeter>> {
+        None
+    }
 }
 
 pub type CommitListener = Box<dyn Fn(&Positions) + Send + Sync>;
+
+/// Follows what waits in one worker's partitions, also while nobody calls their reader.
+pub trait LagMeter: Send + Sync {
+    /// Is told of each event that the dataflow takes. Records that were only read ahead still wait.
+    fn note_taken(&self, read: &Read);
+
+    fn lag(&self) -> Lag;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Lag {
+    pub records: u64,
+    /// How long the oldest of them has waited.
+    pub seconds: f64,
+    /// The records that are added in a second. Like `growth`, it is unknown at first and during an outage.
+    pub arrivals: Option<f64>,
+    /// How much `records` grows in a second.
+    pub growth: Option<f64>,
+}
 
 /// What a lookup table is to give.
 pub struct LookupOptions {

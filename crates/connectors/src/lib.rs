@@ -35,6 +35,7 @@ mod schema_registry;
 mod secret;
 mod sink_spec;
 mod stdout;
+mod stopwatch;
 mod token;
 mod upload;
 
@@ -42,3 +43,4 @@ pub use committer::publish_without_sink;
 pub use compat::{Writer, open_sink, open_source};
 pub use contract::*;
 pub use open::{Registry, check_sink, check_source, discover, has_schema, probe_sink, probe_source};
+pub use stopwatch::{Span, Stopwatch, Times};

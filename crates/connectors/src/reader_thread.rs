@@ -8,7 +8,7 @@ use streamjob_api::Failure;
 use streamjob_worker::crashed;
 use tokio::{runtime::Handle, sync::mpsc};
 
-use crate::{Backlog, Positions, Read, Reader};
+use crate::{Backlog, Positions, Read, Reader, Stopwatch};
 
 /// How many events may wait, which is what bounds a source's memory.
 const BUFFERED_EVENTS: usize = 2;
@@ -33,12 +33,14 @@ pub struct SourceOutput {
     events: Arc<mpsc::Sender<Result<(Read, Backlog), Failure>>>,
     backlog: Arc<Mutex<Backlog>>,
     runtime: Handle,
+    /// The thread is busy unless it sends, waits or sleeps.
+    pub stopwatch: Stopwatch,
 }
 
 impl SourceOutput {
     /// Blocks while the dataflow is behind.
     pub fn send(&self, event: Read) -> Result<(), Stop> {
-        let backlog = *self.backlog.lock();
+        let (backlog, _paused) = (*self.backlog.lock(), self.stopwatch.pause());
         self.events.blocking_send(Ok((event, backlog))).map_err(|_| Stop::Dropped)
     }
 
@@ -54,6 +56,7 @@ impl SourceOutput {
 
     /// Blocks on `work`, unless the reader is dropped first.
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        let _paused = self.stopwatch.pause();
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
@@ -65,6 +68,7 @@ impl SourceOutput {
 
     /// Does not use the runtime's timer, which panics if the worker ends meanwhile.
     pub fn sleep(&self, time: Duration) -> Result<(), Stop> {
+        let _paused = self.stopwatch.pause();
         std::thread::sleep(time);
         if self.events.is_closed() { Err(Stop::Dropped) } else { Ok(()) }
     }
@@ -73,23 +77,28 @@ impl SourceOutput {
 pub struct ThreadReader {
     events: mpsc::Receiver<Result<(Read, Backlog), Failure>>,
     backlog: Backlog,
+    stopwatch: Stopwatch,
 }
 
 impl ThreadReader {
     /// Runs `read` on a new thread. The source ends when it returns.
     pub fn spawn(read: impl FnOnce(&SourceOutput) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
-        let output = SourceOutput { events: Arc::new(sender), backlog: Arc::default(), runtime: Handle::current() };
+        let (stopwatch, runtime) = (Stopwatch::default(), Handle::current());
+        let output =
+            SourceOutput { events: Arc::new(sender), backlog: Arc::default(), runtime, stopwatch: stopwatch.clone() };
         let run = move || {
+            let busy = output.stopwatch.busy();
             let last = match read(&output) {
                 Ok(()) => Ok((Read::Ended, Backlog::Empty)),
                 Err(Stop::Failed(failure)) => Err(failure),
                 Err(Stop::Dropped) => return,
             };
+            drop(busy);
             output.events.blocking_send(last).ok();
         };
         std::thread::Builder::new().name("source".into()).spawn(run).map_err(crashed)?;
-        Ok(Self { events, backlog: Backlog::Snapshot })
+        Ok(Self { events, backlog: Backlog::Snapshot, stopwatch })
     }
 }
 
@@ -104,5 +113,9 @@ impl Reader for ThreadReader {
 
     fn backlog(&self) -> Backlog {
         self.backlog
+    }
+
+    fn stopwatch(&self) -> Option<Stopwatch> {
+        Some(self.stopwatch.clone())
     }
 }

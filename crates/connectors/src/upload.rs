@@ -7,10 +7,10 @@ use bytes::Bytes;
 use futures::{TryStreamExt, stream::BoxStream};
 use object_store::{ObjectStore, buffered::BufWriter, path::Path};
 use streamjob_api::Failure;
-use streamjob_worker::{StateLimits, crashed, workload::Context};
-use tokio::{io::AsyncWriteExt, task::spawn_blocking};
+use streamjob_worker::{StateLimits, workload::Context};
+use tokio::io::AsyncWriteExt;
 
-use crate::{format::FileEncoder, row_buffer::Rows};
+use crate::{format::FileEncoder, row_buffer::Rows, stopwatch::compute};
 
 /// A larger file is uploaded in parts of this size. S3 takes none below 5 MiB.
 const PART_BYTES: usize = 6 << 20;
@@ -77,7 +77,7 @@ pub async fn upload(
         while let Some(batch) = rows.try_next().await? {
             let encode = move || encoder.write(&batch).map(|()| (encoder.take_output(), encoder));
             let output;
-            (output, encoder) = spawn_blocking(encode).await.map_err(crashed)??;
+            (output, encoder) = compute(encode).await??;
             bytes += output.len() as u64;
             object.put(output.into()).await.map_err(UploadError::Outage)?;
             context.host.progress();
@@ -85,7 +85,7 @@ pub async fn upload(
                 break;
             }
         }
-        let tail = Bytes::from(spawn_blocking(|| encoder.finish()).await.map_err(crashed)??);
+        let tail = Bytes::from(compute(|| encoder.finish()).await??);
         object.put(tail.clone()).await.map_err(UploadError::Outage)?;
         Ok(Uploaded { bytes: bytes + tail.len() as u64, tail })
     };

@@ -46,8 +46,8 @@ impl Launcher for Pipelines {
     async fn start(&self, context: Context) -> Result<Box<dyn Workload>, Halt> {
         let discoveries = discovery::agree(pipeline(&context)?, &context).await?;
         let (pipeline, plan) = plan(&context, &discoveries)?;
-        let StateLimits { memory, disk, folder, .. } = StateLimits::of(&context.order);
-        let state_limits = Limits { memory, disk, folder };
+        let StateLimits { memory, disk, folder, is_own_folder, .. } = StateLimits::of(&context.order);
+        let state_limits = Limits { memory, disk, folder, is_own_folder };
         let environment =
             Environment { connectors: &Registry, transport: None, epoch_bytes: EPOCH_BYTES, state_limits };
         let mut running = RunningPipeline::start(&pipeline, plan, context.clone(), environment).await?;

@@ -9,6 +9,7 @@ mod discovery;
 mod errors;
 mod failure;
 mod launcher;
+mod load;
 mod metrics;
 mod operator;
 mod sink;

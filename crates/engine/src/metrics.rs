@@ -15,7 +15,6 @@ pub struct Metrics {
     steps: ByLabel<Counter>,
     sinks: ByLabel<Counter>,
     skips: ByLabel<Counter>,
-    lag: ByLabel<Gauge>,
     watermarks: ByLabel<Gauge<f64, AtomicU64>>,
     state: ByLabel<Gauge>,
     pub state_disk: Gauge,
@@ -40,10 +39,6 @@ impl Metrics {
         labelled(&self.skips, "stage", stage)
     }
 
-    pub fn set_lag(&self, source: &str, records: u64) {
-        labelled(&self.lag, "source", source).set(records.cast_signed());
-    }
-
     pub fn set_watermark(&self, source: &str, micros: i64) {
         labelled(&self.watermarks, "source", source).set(micros as f64 / 1e6);
     }
@@ -55,13 +50,12 @@ impl Metrics {
 
 impl Collector for Metrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
-        let all: [(&str, &str, &dyn EncodeMetric); 9] = [
+        let all: [(&str, &str, &dyn EncodeMetric); 8] = [
             ("streamjob_step_records", "Rows that a source or a step put out.", &self.steps),
             ("streamjob_sink_records", "Rows that a sink was given.", &self.sinks),
             ("streamjob_skipped_records", "Records skipped under onError.", &self.skips),
             ("streamjob_retries", "Tries that were repeated under onError.", &self.retries),
             ("streamjob_late_records", "Rows left out of a window that had closed.", &self.late),
-            ("streamjob_source_lag_records", "Records that wait in this worker's partitions.", &self.lag),
             ("streamjob_watermark_seconds", "A source's watermark, in seconds since 1970.", &self.watermarks),
             ("streamjob_state_bytes", "The size of a step's keys and values on this worker.", &self.state),
             ("streamjob_state_disk_bytes", "The size of the state files on this worker's disk.", &self.state_disk),

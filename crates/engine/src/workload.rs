@@ -10,7 +10,10 @@ use streamjob_connectors::{CommitListener, Connectors, Positions};
 use streamjob_sql::Plan;
 use streamjob_state::{Limits, Remote, SavedTable, Storage};
 use streamjob_worker::workload::{Barrier, Context, Halt, Workload};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::{
+    sync::{Notify, mpsc, oneshot},
+    task::JoinSet,
+};
 
 use crate::{
     checkpoint::{DescriptionFile, RestoredCheckpoint, SavedOutput, StateFiles},
@@ -18,6 +21,7 @@ use crate::{
     discovery::Discoveries,
     errors::{Counters, Counts, Policy, SkipBudget},
     failure::FailureSignal,
+    load::{LoadMetrics, Meters, sample_regularly},
     operator::start_services,
     sink::{Sinks, StagedOutput},
     source::Input,
@@ -43,10 +47,13 @@ pub struct RunningPipeline {
     /// By the source's name in a checkpoint.
     listeners: Vec<(String, CommitListener)>,
     files: Arc<StateFiles>,
+    storage: Arc<Storage>,
     description: Option<DescriptionFile>,
     /// Every checkpoint holds them.
     pub(crate) discoveries: Discoveries,
     unpublished: Unpublished,
+    /// Ends when it is dropped.
+    _sampler: JoinSet<()>,
 }
 
 /// What a snapshot leaves to be done once it is committed.
@@ -79,9 +86,11 @@ impl RunningPipeline {
         let policy = Arc::new(Policy::new(on_error, budget));
         context.host.register(Box::new(policy.metrics.clone()));
         let counters = Arc::new(Counters::new(policy, inherited));
+        let (meters, load_metrics) = (Arc::new(Meters::new(&plan)), LoadMetrics::default());
+        context.host.register(Box::new(load_metrics.clone()));
 
         let sinks = async {
-            let mut sinks = Sinks::open(&plan, connectors, counters, &context, &failure_signal).await?;
+            let mut sinks = Sinks::open(&plan, connectors, counters, &meters, &context, &failure_signal).await?;
             sinks.publish_restored(restored_outputs, &context).await.map(|()| sinks)
         };
         let files = StateFiles::new(context.host.clone());
@@ -97,8 +106,9 @@ impl RunningPipeline {
             }
             Ok(tables)
         };
-        let inputs = plan.sources.iter().map(|source| {
-            Input::open(source, checkpoint.source(&source.spec), connectors, &context, &failure_signal, &waker)
+        let inputs = plan.sources.iter().zip(&meters.sources).map(|(source, meter)| {
+            let saved = checkpoint.source(&source.spec);
+            Input::open(source, saved, meter.clone(), connectors, &context, &failure_signal, &waker)
         });
         let inputs: Vec<_> = inputs.collect();
         let (sinks, tables, inputs, services) = tokio::try_join!(
@@ -118,13 +128,14 @@ impl RunningPipeline {
         let (commands, receiver) = mpsc::unbounded_channel();
         dataflow::spawn(Setup {
             tables,
-            storage,
+            storage: storage.clone(),
             plan,
             context: context.clone(),
             transport,
             epoch_bytes,
             inputs,
             services,
+            meters: meters.clone(),
             sinks: sinks.queues.clone(),
             errors: sinks.errors.clone(),
             failure_signal: failure_signal.clone(),
@@ -132,6 +143,8 @@ impl RunningPipeline {
             drained: drained.clone(),
             commands: receiver,
         })?;
+        let mut sampler = JoinSet::new();
+        sampler.spawn(sample_regularly(meters, load_metrics, context.host.clone()));
         let (description, discoveries, unpublished) = Default::default();
         Ok(Self {
             context,
@@ -142,9 +155,11 @@ impl RunningPipeline {
             drained,
             listeners,
             files,
+            storage,
             description,
             discoveries,
             unpublished,
+            _sampler: sampler,
         })
     }
 
@@ -200,6 +215,7 @@ impl Workload for RunningPipeline {
     async fn publish(&mut self, _: Barrier) -> Result<(), Halt> {
         let Unpublished { outputs, positions, needs_another_checkpoint } = std::mem::take(&mut self.unpublished);
         self.tell(Command::Pinned);
+        self.storage.note_commit();
         let published = async { self.sinks.publish(&outputs).await.map_err(|it| self.failure_signal.raise(it)).ok() };
         self.failure_signal.unless_raised(published).await?;
         for (source, listener) in &self.listeners {

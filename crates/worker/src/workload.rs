@@ -10,7 +10,7 @@ use std::{net::TcpStream, ops::Range, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use prometheus_client::collector::Collector;
-use streamjob_api::{Failure, Hold, NoticeKind, Reason, protocol::StartOrder};
+use streamjob_api::{Failure, Hold, NoticeKind, Reason, WorkerLoad, protocol::StartOrder};
 use streamjob_checkpoint::{Part, StateFile};
 
 /// How often a worker that waits for its peers calls [`Host::awaits_peers`].
@@ -95,6 +95,9 @@ pub trait Host: Send + Sync {
 
     /// Says how much WAL a replication slot holds back, if that is known.
     fn retained_wal(&self, _slot: &str, _bytes: Option<u64>) {}
+
+    /// Says how hard this worker has worked in the last few seconds.
+    fn report_load(&self, _load: WorkerLoad) {}
 
     /// Ends the worker, from any thread. The first call is the cause.
     fn halt(&self, halt: Halt);

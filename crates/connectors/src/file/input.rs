@@ -47,6 +47,8 @@ impl Access {
     /// At least the first byte of `range`, with one request.
     pub fn fetch(&self, file: &File, range: Range<u64>) -> Result<Bytes, Interrupt> {
         let get = || async { file.read(range.clone()).await.map_err(|error| format!("{}: {error}", file.name)) };
+        // More workers would share the downloads, so they count as work.
+        let _busy = self.output.stopwatch.busy();
         let block = self.output.wait(wait_out(&*self.host, &self.who, Hold::SOURCE_UNAVAILABLE, get))?;
         block.filter(|block| !block.is_empty()).ok_or(Interrupt::Replaced)
     }

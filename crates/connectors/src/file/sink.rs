@@ -7,10 +7,7 @@ use async_trait::async_trait;
 use streamjob_api::{Delivery, Failure, FileSink, Invalid, OutputFormat, Sink};
 use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
-use streamjob_worker::{
-    crashed,
-    workload::{Barrier, Context},
-};
+use streamjob_worker::workload::{Barrier, Context};
 
 use super::{
     folder::Folder,
@@ -25,6 +22,7 @@ use crate::{
     data_loss::Loss,
     format::{self, FileEncoder, FileOutputFormat},
     sink_spec::is_exactly_once,
+    stopwatch::compute,
 };
 
 /// A file is stored once it has this many bytes, or else at the checkpoint.
@@ -110,7 +108,7 @@ impl FileWriter {
     async fn store(&mut self) -> Result<(), Failure> {
         let Some(encoder) = self.open.take() else { return Ok(()) };
         // Finishing may compress the whole file.
-        let content = tokio::task::spawn_blocking(|| encoder.finish()).await.map_err(crashed)??;
+        let content = compute(|| encoder.finish()).await??;
         let name = file_name(&self.stem(), self.count, self.format.extension());
         self.folder.stage(&name, content.into()).await;
         if !self.exactly_once {

@@ -12,6 +12,7 @@ mod exactly_once;
 mod group;
 mod hint;
 mod key_decoder;
+mod lag;
 mod marker;
 mod message_columns;
 mod metadata;

@@ -18,6 +18,7 @@ use streamjob_worker::workload::Context;
 use super::{
     client::{AnyClient, Consumer},
     error::Outage,
+    lag::TopicLag,
     metadata::{self, Topic},
     offsets::{self, PartitionId},
 };
@@ -71,13 +72,15 @@ pub struct Listing {
 #[derive(Clone)]
 pub struct Monitor {
     pub subscription: Subscription,
+    pub lag: Arc<TopicLag>,
     worker: u64,
     workers: u64,
 }
 
 impl Monitor {
     pub fn new(subscription: Subscription, context: &Context) -> Self {
-        Self { subscription, worker: context.worker.into(), workers: context.order.spec.parallelism.into() }
+        let (worker, workers) = (context.worker.into(), context.order.spec.parallelism.into());
+        Self { subscription, lag: Arc::default(), worker, workers }
     }
 
     /// Each topic starts at another worker, or topics of one partition would all go to the first.
@@ -108,18 +111,22 @@ impl Monitor {
                 partitions.extend(request.join().ok().flatten().unwrap_or_default());
             }
         });
+        self.lag.note_listing(&partitions);
         Ok(Listing { began, topics: topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect(), partitions })
     }
 
-    /// Lists again and again, until the receiver is dropped. A listing waits until the last was taken.
+    /// Lists again and again, until the receiver is dropped. While the last listing has not been taken, later ones
+    /// only keep the lag fresh.
     pub fn watch(&self, consumer: &Arc<Consumer>) -> Result<mpsc::Receiver<Result<Listing, Outage>>, Outage> {
-        let (sender, listings) = mpsc::sync_channel(0);
+        let (sender, listings) = mpsc::sync_channel(1);
         let (monitor, consumer) = (self.clone(), Arc::downgrade(consumer));
         let interval = if matches!(self.subscription, Subscription::Pattern(..)) { PATTERN_INTERVAL } else { INTERVAL };
         let run = move || loop {
             thread::sleep(interval);
             let listing = consumer.upgrade().map(|consumer| monitor.list(&consumer));
-            if listing.is_none_or(|listing| sender.send(listing).is_err()) {
+            if listing
+                .is_none_or(|listing| matches!(sender.try_send(listing), Err(mpsc::TrySendError::Disconnected(_))))
+            {
                 return;
             }
         };

@@ -19,6 +19,8 @@ pub struct Partition {
     pub first_end: Option<i64>,
     pub rows: Rows,
     pub tombstones: u64,
+    /// That of the first message since the last chunk, in milliseconds.
+    pub timestamp: Option<i64>,
     /// Whether the present consumer fetches it.
     pub is_assigned: bool,
     /// Whether the dataflow takes it to have more records. `None` before it is announced.
@@ -43,6 +45,7 @@ impl Partition {
             first_end: None,
             rows,
             tombstones: 0,
+            timestamp: None,
             is_assigned: false,
             is_open: None,
             allows_loss,

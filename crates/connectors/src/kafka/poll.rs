@@ -64,7 +64,9 @@ impl PartitionReader {
     }
 
     fn send_chunks(&mut self, output: &SourceOutput) -> Result<(), Stop> {
+        let _busy = output.stopwatch.busy();
         for partition in self.partitions.values_mut() {
+            partition.timestamp.take().inspect(|millis| self.monitor.lag.note_timestamp(&partition.name, *millis));
             partition.chunk()?.into_iter().try_for_each(|chunk| output.send(Read::Chunk(chunk)))?;
         }
         Ok(())
@@ -74,11 +76,12 @@ impl PartitionReader {
     fn poll(&mut self, consumer: &Consumer, listing: &Listing, output: &SourceOutput) -> Result<bool, Error<Stop>> {
         use RDKafkaErrorCode::TopicAuthorizationFailed;
         let (mut wait, mut bytes, mut has_fetched, mut has_ended) = (IDLE_WAIT, 0, false, false);
-        let mut id = PartitionId::default();
+        let (mut id, mut busy) = (PartitionId::default(), None);
         for _ in 0..MAX_POLL_RECORDS {
             match consumer.poll(take(&mut wait)) {
                 None => break,
                 Some(Ok(message)) => {
+                    busy.get_or_insert_with(|| output.stopwatch.busy());
                     message.topic().clone_into(&mut id.0);
                     id.1 = message.partition();
                     if let Err(schema) = self.take_message(&id, &message) {
@@ -125,6 +128,7 @@ impl PartitionReader {
                 return Ok(());
             }
         }
+        partition.timestamp = partition.timestamp.or_else(|| message.timestamp().to_millis());
         match self.decoder.ignores(message) {
             true => partition.tombstones += 1,
             false => self.decoder.add(message, &partition.place, &mut partition.rows)?,

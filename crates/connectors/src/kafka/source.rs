@@ -17,13 +17,14 @@ use super::{
     discovery,
     error::{Error, Outage},
     group::Group,
+    lag::TopicLag,
     monitor::{Monitor, Subscription},
     offsets::Position,
     reader::{PAUSE, PartitionReader},
     stop::Stops,
 };
 use crate::{
-    CommitListener, Discovered, Read, Reader,
+    CommitListener, Discovered, LagMeter, Read, Reader, Stopwatch,
     connector::{ReadOptions, SourceFactory},
     reader_thread::{SourceOutput, Stop, ThreadReader},
     schema_registry::Client,
@@ -101,12 +102,13 @@ impl SourceFactory for KafkaSource {
         };
         saved.into_iter().filter(|(id, _)| monitor.owns(id)).try_for_each(|(id, position)| reader.add(id, position))?;
         let thread = ThreadReader::spawn(move |output| run(reader, output))?;
-        Ok(Box::new(TopicReader { thread, group, pin }))
+        Ok(Box::new(TopicReader { thread, group, lag: monitor.lag, pin }))
     }
 }
 
 fn run(mut reader: PartitionReader, output: &SourceOutput) -> Result<(), Stop> {
-    let began = Timestamp::now();
+    // Most calls here wait for the brokers, so only taking and sending messages counts as busy.
+    let (began, _paused) = (Timestamp::now(), output.stopwatch.pause());
     loop {
         let outage = match reader.access.connect(&CONSUMER_DEFAULTS, &[("group.id", &reader.group.id)]) {
             Err(outage) => outage,
@@ -139,6 +141,7 @@ fn run(mut reader: PartitionReader, output: &SourceOutput) -> Result<(), Stop> {
 struct TopicReader {
     thread: ThreadReader,
     group: Arc<Group>,
+    lag: Arc<TopicLag>,
     pin: bool,
 }
 
@@ -158,5 +161,13 @@ impl Reader for TopicReader {
 
     fn on_commit(&self) -> Option<CommitListener> {
         self.group.committer()
+    }
+
+    fn stopwatch(&self) -> Option<Stopwatch> {
+        self.thread.stopwatch()
+    }
+
+    fn lag_meter(&self) -> Option<Arc<dyn LagMeter>> {
+        Some(self.lag.clone())
     }
 }

@@ -28,6 +28,7 @@ use crate::{
     BadRecord, SharedPolicy,
     connector::{Committer, StagedOutput},
     data_loss::{GracePeriod, Loss, data_lost},
+    stopwatch::compute,
 };
 
 /// The rows that one worker staged for one checkpoint, in state files. Part of the checkpoint format.
@@ -303,5 +304,5 @@ impl Publication<'_> {
 
 async fn read(host: Arc<dyn Host>, file: StateFile, columns: Vec<CopyColumn>) -> Result<CopyBatch, Failure> {
     let bytes = host.read_state(&file).await?;
-    tokio::task::spawn_blocking(move || CopyBatch::from_ipc(&bytes, &columns)).await.map_err(crashed)?
+    compute(move || CopyBatch::from_ipc(&bytes, &columns)).await?
 }

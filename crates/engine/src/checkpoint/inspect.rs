@@ -106,7 +106,7 @@ impl<'a> SavedStates<'a> {
 
     async fn table(&self, name: &str) -> Result<Table, Failure> {
         let (saved, log) = (SavedParts::of(name, &self.parts), &self.log);
-        let limits = |disk| Limits { memory: MEMORY, disk, folder: std::env::temp_dir() };
+        let limits = |disk| Limits { memory: MEMORY, disk, folder: std::env::temp_dir(), is_own_folder: false };
         if saved.is_version_1() {
             let storage = Storage::new(None, limits(u64::MAX), String::new());
             let import =

@@ -36,6 +36,7 @@ use crate::{
     checkpoint::{Saved, SavedState},
     errors::{Counts, ErrorHandler},
     failure::FailureSignal,
+    load::Meters,
     operator::{Services, present},
     sink::{SinkQueue, SinkSnapshot},
     source::{Input, Sources},
@@ -64,6 +65,7 @@ pub struct Setup {
     pub tables: BTreeMap<String, Table>,
     pub storage: Arc<Storage>,
     pub services: Services,
+    pub meters: Arc<Meters>,
     pub sinks: Vec<SinkQueue>,
     pub errors: ErrorHandler,
     pub failure_signal: Arc<FailureSignal>,
@@ -153,13 +155,15 @@ impl Driver {
             sources: inputs.iter().map(|_| InputHandleVec::new()).collect(),
             progress: InputHandleVec::new(),
             probe: Default::default(),
-            scheduler: Scheduler::new(failure_signal.clone()),
+            scheduler: Scheduler::new(failure_signal.clone(), setup.meters.clone()),
             watermarks: Rc::new(RefCell::new(watermarks)),
             wants_epoch: Rc::default(),
             errors: setup.errors,
             tables: setup.tables.into_iter().map(|(name, table)| (name, Rc::new(Mutex::new(table)))).collect(),
             sinks: setup.sinks,
             sink_watermarks: BTreeMap::new(),
+            meters: setup.meters,
+            metered_watermarks: Vec::new(),
         };
         worker.dataflow(|scope| graph.build(scope, &plan, services))?;
         let sources = Sources::new(&plan, inputs, &graph.watermarks.borrow());
@@ -225,7 +229,11 @@ impl Driver {
             if let Some(drained) = self.drained.take_if(|_| self.graph.watermarks.borrow().has_ended()) {
                 drained.notify_one();
             }
+            if wait != Some(Duration::ZERO) {
+                self.graph.scheduler.note_parking();
+            }
             self.worker.step_or_park(Some(wait.unwrap_or(Duration::MAX).min(MAINTENANCE_INTERVAL)));
+            self.graph.scheduler.note_awake();
         }
         Ok(())
     }
@@ -243,6 +251,13 @@ impl Driver {
                 bytes = bytes.zip(table).map(|(bytes, table)| bytes + table.bytes());
             }
             bytes.inspect(|bytes| metrics.set_state_bytes(&spec.name, *bytes));
+        }
+        self.graph.measure_watermarks();
+        for (source, input) in self.sources.inputs.iter().enumerate() {
+            let watermark = watermarks.borrow().source(source).watermark();
+            if ![i64::MIN, i64::MAX].contains(&watermark) {
+                metrics.set_watermark(&input.name, watermark);
+            }
         }
         metrics.state_disk.set(self.storage.disk_bytes().cast_signed());
         self.monitor.check_lateness(errors.counters.arrivals(), &self.context);
@@ -344,14 +359,10 @@ impl Driver {
 
     fn snapshot(&self, barrier: Barrier) -> Result<Snapshot, Failure> {
         let Graph { errors, watermarks, tables, sinks, .. } = &self.graph;
-        let (metrics, watermarks) = (&errors.policy().metrics, watermarks.borrow());
+        let watermarks = watermarks.borrow();
         let (mut saved, mut snapshots) = (Saved::default(), Vec::new());
-        for (source, input) in self.sources.inputs.iter().enumerate() {
+        for input in &self.sources.inputs {
             saved.sources.insert(input.name.to_ascii_lowercase(), input.save());
-            input.lag().inspect(|lag| metrics.set_lag(&input.name, *lag));
-            let watermark =
-                Some(watermarks.source(source).watermark()).filter(|time| ![i64::MIN, i64::MAX].contains(time));
-            watermark.inspect(|watermark| metrics.set_watermark(&input.name, *watermark));
         }
         for (_, spec) in self.plan.states().filter(|_| self.context.order.spec.checkpointing.is_some()) {
             saved.states.insert(spec.name.clone(), SavedState::new(spec));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use arrow::{array::AsArray, datatypes::Int8Type, error::ArrowError};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Visitor};
 use streamjob_batch::{Batch, CHANGE, Change};
+use streamjob_connectors::Stopwatch;
 use streamjob_state::{self as state, value::KeyColumns};
 use streamjob_worker::crashed;
 use timely::dataflow::{StreamVec, operators::Exchange};
@@ -30,16 +31,19 @@ pub fn exchange<'s>(
     scheduler: &Rc<Scheduler>,
     stream: StreamVec<'s, Time, Batch>,
     distribution: Distribution,
+    stopwatch: &Stopwatch,
 ) -> StreamVec<'s, Time, Batch> {
     let (here, workers) = (stream.scope().index(), stream.scope().peers());
     if workers == 1 || matches!(distribution, Distribution::Local) {
         return stream;
     }
-    let messages =
-        scheduler.on_arrival(stream, async move |batch| route(&batch, &distribution, here, workers).map_err(crashed));
-    scheduler.on_arrival(messages.exchange(|message| message.to), async |message: Message| match message.rows {
-        Rows::Local(batch) => Ok(vec![*batch]),
-        Rows::Encoded(bytes) => Ok(vec![Batch::decode(&bytes).map_err(crashed)?]),
+    let messages = scheduler
+        .on_arrival(stream, stopwatch, async move |batch| route(&batch, &distribution, here, workers).map_err(crashed));
+    scheduler.on_arrival(messages.exchange(|message| message.to), stopwatch, async |message: Message| {
+        match message.rows {
+            Rows::Local(batch) => Ok(vec![*batch]),
+            Rows::Encoded(bytes) => Ok(vec![Batch::decode(&bytes).map_err(crashed)?]),
+        }
     })
 }
 

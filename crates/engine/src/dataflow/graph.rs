@@ -4,12 +4,14 @@ use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
+    sync::Arc,
     time::Instant,
 };
 
-use streamjob_api::Failure;
+use prometheus_client::metrics::counter::Counter;
+use streamjob_api::{Failure, OperatorKind};
 use streamjob_batch::Batch;
-use streamjob_connectors::BadRecord;
+use streamjob_connectors::{BadRecord, Stopwatch};
 use streamjob_sql::{Op, Plan};
 use streamjob_worker::crashed;
 use timely::dataflow::{
@@ -24,6 +26,7 @@ use super::{
 };
 use crate::{
     errors::{ErrorHandler, Stage},
+    load::{Meter, Meters},
     operator::{
         self, Delivery, Distribution, EventTime, Instance, Operator, Services, SharedTable, ToSink, WatermarkMap,
         WatermarkSource,
@@ -54,6 +57,9 @@ pub struct Graph {
     pub sinks: Vec<SinkQueue>,
     /// For each sink that needs a watermark: its sources, and how its watermark follows from theirs.
     pub sink_watermarks: BTreeMap<usize, (BTreeSet<usize>, WatermarkMap)>,
+    pub meters: Arc<Meters>,
+    /// The same for the result of each source and step, and the input of each sink.
+    pub metered_watermarks: Vec<(Arc<Meter>, BTreeSet<usize>, WatermarkMap)>,
 }
 
 #[derive(Clone)]
@@ -64,23 +70,36 @@ struct Stream<'s> {
     watermark: WatermarkMap,
 }
 
+impl Stream<'_> {
+    fn counted(self, counter: &Counter) -> Self {
+        let counter = counter.clone();
+        Self { batches: self.batches.inspect(move |batch| _ = counter.inc_by(batch.len() as u64)), ..self }
+    }
+}
+
 impl Graph {
     pub fn build(&mut self, scope: Scope<Time>, plan: &Plan, mut services: Services) -> Result<(), Failure> {
         let tracked = self.track_watermarks(scope);
         let mut streams: Vec<Stream> = Vec::new();
         for (id, node) in plan.nodes.iter().enumerate() {
+            let meter = self.meters.of_node(id).clone();
+            let input = |&input: &usize| {
+                let enters = meter.kind == OperatorKind::Step && !Arc::ptr_eq(self.meters.of_node(input), &meter);
+                if enters { streams[input].clone().counted(&meter.rows_in) } else { streams[input].clone() }
+            };
             let mut inputs = match node.op {
-                Op::Source(source) => vec![self.source(scope, source, &node.step)],
-                _ => node.op.inputs().iter().map(|&input| streams[input].clone()).collect(),
+                Op::Source(source) => vec![self.source(scope, source, &meter)],
+                _ => node.op.inputs().iter().map(input).collect(),
             };
             for operator in operator::build(plan, id, &mut services) {
-                inputs = vec![self.connect(operator, &node.step, inputs, &tracked)?];
+                inputs = vec![self.connect(operator, &node.step, &meter, inputs, &tracked)?];
             }
             let mut output = inputs.swap_remove(0);
             if node.is_result {
                 let counter = self.errors.policy().metrics.step_records(&node.step);
-                let counted = output.batches.inspect(move |batch| _ = counter.inc_by(batch.len() as u64));
-                output.batches = counted.probe_with(&self.probe);
+                output = output.counted(&counter).counted(&meter.rows_out);
+                output.batches = output.batches.probe_with(&self.probe);
+                self.metered_watermarks.push((meter, output.sources.clone(), output.watermark.clone()));
             }
             streams.push(output);
         }
@@ -91,9 +110,21 @@ impl Graph {
                 self.sink_watermarks.insert(index, (input.sources.clone(), input.watermark.clone()));
             }
             let to_sink = ToSink { queue: self.sinks[index].clone(), key: sink.exchange_key.clone() };
-            self.connect(Box::new(to_sink), &sink.spec.name, vec![input], &tracked)?.batches.probe_with(&self.probe);
+            let meter = self.meters.sinks[index].clone();
+            self.metered_watermarks.push((meter.clone(), input.sources.clone(), input.watermark.clone()));
+            let end = self.connect(Box::new(to_sink), &sink.spec.name, &meter, vec![input], &tracked)?;
+            end.batches.probe_with(&self.probe);
         }
         Ok(())
+    }
+
+    /// Tells each meter its watermark. There is none without event time, or once the input has ended.
+    pub fn measure_watermarks(&self) {
+        let is_time = |time: &i64| ![i64::MIN, i64::MAX].contains(time);
+        for (meter, sources, map) in &self.metered_watermarks {
+            let of_sources = Some(self.watermarks.borrow().current(sources)).filter(is_time);
+            *meter.watermark.lock() = of_sources.map(|watermark| map(watermark)).filter(is_time);
+        }
     }
 
     /// The watermark of a sink's rows once the epochs before `time` are in.
@@ -110,16 +141,17 @@ impl Graph {
             *ahead = (progress.time + 1).max(*ahead);
         });
         let watermarks = self.watermarks.clone();
-        let recorded = self.scheduler.in_order(arrived, Rc::default(), false, async move |(epochs, _)| {
-            epochs.into_iter().for_each(|(time, reports)| watermarks.borrow_mut().record(time, reports));
-            Ok(())
-        });
+        let recorded =
+            self.scheduler.in_order(arrived, &Stopwatch::default(), Rc::default(), false, async move |(epochs, _)| {
+                epochs.into_iter().for_each(|(time, reports)| watermarks.borrow_mut().record(time, reports));
+                Ok(())
+            });
         recorded.probe_with(&self.probe)
     }
 
-    fn source<'s>(&mut self, scope: Scope<'s, Time>, source: usize, name: &str) -> Stream<'s> {
-        let (errors, name) = (self.errors.clone(), name.to_owned());
-        let batches = self.scheduler.on_arrival(self.sources[source].to_stream(scope), async move |(batch, bad)| {
+    fn source<'s>(&mut self, scope: Scope<'s, Time>, source: usize, meter: &Meter) -> Stream<'s> {
+        let (errors, name, records) = (self.errors.clone(), meter.name.clone(), self.sources[source].to_stream(scope));
+        let batches = self.scheduler.on_arrival(records, &meter.operators, async move |(batch, bad)| {
             errors.skip(Stage::Reading, &name, &bad).await?;
             Ok(Vec::from_iter((!batch.is_empty()).then_some(batch)))
         });
@@ -130,6 +162,7 @@ impl Graph {
         &self,
         operator: Box<dyn Operator>,
         step: &str,
+        meter: &Meter,
         inputs: Vec<Stream<'s>>,
         tracked: &StreamVec<'s, Time, Tagged>,
     ) -> Result<Stream<'s>, Failure> {
@@ -149,22 +182,26 @@ impl Graph {
             return Err(crashed(format_args!("step `{step}`: rows from other workers must be delivered by epoch")));
         }
         let tagged = inputs.into_iter().zip(operator.inputs()).enumerate().map(|(number, (input, distribution))| {
-            exchange(&self.scheduler, input.batches, distribution).map(move |batch| (number, batch))
+            let keyed_rows = (!matches!(distribution, Distribution::Local)).then(|| meter.keyed_rows.clone());
+            exchange(&self.scheduler, input.batches, distribution, &meter.operators).map(move |batch| {
+                keyed_rows.as_ref().inspect(|rows| _ = rows.inc_by(batch.len() as u64));
+                (number, batch)
+            })
         });
         let waits_for_tracker = (delivery == Delivery::ByEventTime).then(|| tracked.clone());
         let tagged = tracked.scope().concatenate(tagged.chain(waits_for_tracker).collect::<Vec<_>>());
 
         let mut instance = Instance::new(operator, step, &self.errors, &self.tables)?;
         let batches = match delivery {
-            Delivery::OnArrival => self.scheduler.on_arrival(tagged, async move |(input, batch)| {
+            Delivery::OnArrival => self.scheduler.on_arrival(tagged, &meter.operators, async move |(input, batch)| {
                 instance.process(input, batch, i64::MIN).await?;
                 Ok(instance.take_output())
             }),
-            Delivery::ByEpoch | Delivery::EachEpoch => self.by_epoch(tagged, instance, |_| EventTime::NONE),
+            Delivery::ByEpoch | Delivery::EachEpoch => self.by_epoch(tagged, instance, meter, |_| EventTime::NONE),
             Delivery::ByEventTime => {
                 let (watermarks, sources) = (self.watermarks.clone(), sources.clone());
                 watermarks.borrow_mut().follow(&sources);
-                self.by_epoch(tagged, instance, move |time| EventTime {
+                self.by_epoch(tagged, instance, meter, move |time| EventTime {
                     watermark: input_watermark(watermarks.borrow().before(&sources, time)),
                     latest: watermarks.borrow().latest(&sources),
                 })
@@ -178,6 +215,7 @@ impl Graph {
         &self,
         tagged: StreamVec<'s, Time, Tagged>,
         mut instance: Instance,
+        meter: &Meter,
         before: impl Fn(Time) -> EventTime + 'static,
     ) -> StreamVec<'s, Time, Batch> {
         let (wants_epoch, scheduler) = (self.wants_epoch.clone(), self.scheduler.clone());
@@ -186,7 +224,7 @@ impl Graph {
             Box::pin(async move { scheduler.until_output_is_taken().await })
         }));
         let one_by_one = instance.operator.delivery() == Delivery::EachEpoch;
-        self.scheduler.in_order(tagged, output, one_by_one, async move |(epochs, until)| {
+        self.scheduler.in_order(tagged, &meter.operators, output, one_by_one, async move |(epochs, until)| {
             for (time, batches) in epochs {
                 let watermark = before(time).watermark;
                 for (input, batch) in batches {

@@ -9,7 +9,9 @@ use std::{
 };
 
 use futures::{FutureExt, future::LocalBoxFuture};
+use parking_lot::Mutex;
 use streamjob_api::Failure;
+use streamjob_connectors::{Span, Stopwatch};
 use timely::{
     dataflow::{Scope, StreamVec, channels::pact::Pipeline, operators::Operator},
     scheduling::{Activator, SyncActivator},
@@ -17,7 +19,7 @@ use timely::{
 use tokio::sync::Notify;
 
 use super::time::{Time, next_barrier};
-use crate::failure::FailureSignal;
+use crate::{failure::FailureSignal, load::Meters};
 
 pub struct Scheduler {
     failure_signal: Arc<FailureSignal>,
@@ -28,10 +30,13 @@ pub struct Scheduler {
     on_arrival_calls: Rc<()>,
     in_order_calls: Rc<()>,
     on_arrival_call_ended: Notify,
+    meters: Arc<Meters>,
+    /// Open unless the thread may be parked.
+    awake: RefCell<Option<Span>>,
 }
 
 impl Scheduler {
-    pub fn new(failure_signal: Arc<FailureSignal>) -> Rc<Self> {
+    pub fn new(failure_signal: Arc<FailureSignal>, meters: Arc<Meters>) -> Rc<Self> {
         Rc::new(Self {
             failure_signal,
             barrier: Cell::new(next_barrier(0)),
@@ -39,7 +44,19 @@ impl Scheduler {
             on_arrival_calls: Rc::default(),
             in_order_calls: Rc::default(),
             on_arrival_call_ended: Notify::new(),
+            meters,
+            awake: RefCell::default(),
         })
+    }
+
+    /// Timely does not say whether a step has parked. So the thread counts as idle from here until an operator runs,
+    /// or until [`Self::note_awake`].
+    pub fn note_parking(&self) {
+        self.awake.take();
+    }
+
+    pub fn note_awake(&self) {
+        self.awake.borrow_mut().get_or_insert_with(|| self.meters.thread.busy());
     }
 
     /// Lets the epochs up to the next barrier through, now that the snapshot is taken.
@@ -78,11 +95,12 @@ impl Scheduler {
     pub fn on_arrival<'s, D: 'static, O: 'static>(
         self: &Rc<Self>,
         stream: StreamVec<'s, Time, D>,
+        stopwatch: &Stopwatch,
         logic: impl AsyncFnMut(D) -> Result<Vec<O>, Failure> + 'static,
     ) -> StreamVec<'s, Time, O> {
         let (scheduler, scope) = (self.clone(), stream.scope());
         stream.unary(Pipeline, "on arrival", |_, operator| {
-            let mut task = Task::new(logic, scope, &operator.address);
+            let mut task = Task::new(logic, stopwatch, scope, &operator.address);
             // An item's capability keeps its epoch open until its results are out. After a failure
             // it is never dropped, so an epoch that lost rows does not look complete to any worker.
             let (mut items, mut capabilities) = (VecDeque::new(), VecDeque::new());
@@ -108,13 +126,14 @@ impl Scheduler {
     pub fn in_order<'s, D: 'static, O: 'static>(
         self: &Rc<Self>,
         stream: StreamVec<'s, Time, D>,
+        stopwatch: &Stopwatch,
         results: Rc<RefCell<Vec<O>>>,
         one_by_one: bool,
         logic: impl AsyncFnMut((BTreeMap<Time, Vec<D>>, Time)) -> Result<(), Failure> + 'static,
     ) -> StreamVec<'s, Time, O> {
         let (scheduler, scope) = (self.clone(), stream.scope());
         stream.unary_frontier(Pipeline, "in order", |mut done, operator| {
-            let mut task = Task::new(logic, scope, &operator.address);
+            let mut task = Task::new(logic, stopwatch, scope, &operator.address);
             scheduler.aligned.borrow_mut().push(scope.activator_for(operator.address));
             let (mut waiting, mut taken_until) = (BTreeMap::<Time, Vec<D>>::new(), *done.time());
             move |(input, frontier), output| {
@@ -146,13 +165,22 @@ impl Scheduler {
 struct Task<L, O> {
     idle: Option<L>,
     running: Option<LocalBoxFuture<'static, (L, Result<O, Failure>)>>,
+    stopwatch: Stopwatch,
+    activate: Arc<Activate>,
     waker: Waker,
 }
 
 impl<L: 'static, O: 'static> Task<L, O> {
-    fn new(logic: L, scope: Scope<Time>, address: &[usize]) -> Self {
+    fn new(logic: L, stopwatch: &Stopwatch, scope: Scope<Time>, address: &[usize]) -> Self {
         let activator = SyncActivator::new(address.to_vec(), scope.activations().borrow().sync());
-        Self { idle: Some(logic), running: None, waker: Arc::new(Activate(activator)).into() }
+        let activate = Arc::new(Activate { activator, waiting: Mutex::default() });
+        Self {
+            idle: Some(logic),
+            running: None,
+            stopwatch: stopwatch.clone(),
+            waker: activate.clone().into(),
+            activate,
+        }
     }
 
     /// Goes on with the call that is under way, or else starts one with `next`. Returns its result,
@@ -161,6 +189,7 @@ impl<L: 'static, O: 'static> Task<L, O> {
     where
         L: AsyncFnMut(D) -> Result<O, Failure>,
     {
+        scheduler.note_awake();
         if scheduler.failure_signal.is_raised() {
             return None;
         }
@@ -173,20 +202,29 @@ impl<L: 'static, O: 'static> Task<L, O> {
             };
             self.running = Some(call.boxed_local());
         }
-        let Poll::Ready((logic, result)) = self.running.as_mut()?.poll_unpin(&mut Context::from_waker(&self.waker))
-        else {
-            return None;
-        };
+        let _busy = self.stopwatch.busy();
+        *self.activate.waiting.lock() = Some(self.stopwatch.busy());
+        let polled = self.running.as_mut()?.poll_unpin(&mut Context::from_waker(&self.waker));
+        // Waiting for a function or for state is part of an operator's work. Waiting for a sink is not.
+        if polled.is_ready() || scheduler.meters.backpressure.is_blocked() {
+            self.activate.waiting.lock().take();
+        }
+        let Poll::Ready((logic, result)) = polled else { return None };
         (self.idle, self.running) = (Some(logic), None);
         result.map_err(|failure| scheduler.failure_signal.raise(failure)).ok()
     }
 }
 
 /// Has Timely run an operator again, from any thread.
-struct Activate(SyncActivator);
+struct Activate {
+    activator: SyncActivator,
+    /// Times a call's wait. It ends at the wake, since the time until the next poll is that of other operators.
+    waiting: Mutex<Option<Span>>,
+}
 
 impl Wake for Activate {
     fn wake(self: Arc<Self>) {
-        self.0.activate().ok();
+        self.waiting.lock().take();
+        self.activator.activate().ok();
     }
 }

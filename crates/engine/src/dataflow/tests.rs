@@ -8,7 +8,7 @@ use super::{
     scheduler::Scheduler,
     time::{Time, next_barrier},
 };
-use crate::{failure::FailureSignal, tests::MemoryHost};
+use crate::{failure::FailureSignal, load::Meters, tests::MemoryHost};
 
 /// Two inputs, standing for two workers, into an operator that fails on 0 and one that needs order.
 struct Fixture {
@@ -27,16 +27,18 @@ impl Fixture {
         let failure_signal = FailureSignal::new(host.clone());
         let (mut worker, scheduler) = (
             network::join(Transport::Sockets(vec![None]), 0, &failure_signal).unwrap(),
-            Scheduler::new(failure_signal),
+            Scheduler::new(failure_signal, Arc::new(Meters::new(&Default::default()))),
         );
         let (mut inputs, probe) = ([InputHandleVec::new(), InputHandleVec::new()], Default::default());
         worker.dataflow(|scope| {
             let both = inputs[0].to_stream(scope).concat(inputs[1].to_stream(scope));
-            let checked =
-                scheduler.on_arrival(both, async |item| if item == 0 { Err(crashed("zero")) } else { Ok(vec![item]) });
+            let checked = scheduler.on_arrival(both, &Default::default(), async |item| {
+                if item == 0 { Err(crashed("zero")) } else { Ok(vec![item]) }
+            });
             let applied = applied.clone();
             scheduler.in_order(
                 checked.probe_with(&probe),
+                &Default::default(),
                 Rc::<RefCell<Vec<()>>>::default(),
                 false,
                 async move |(epochs, _)| {
@@ -109,19 +111,30 @@ fn an_operator_that_awaits_holds_up_its_own_epoch_but_not_the_thread() {
     use timely::dataflow::operators::Probe;
     let failure_signal = FailureSignal::new(Arc::new(MemoryHost::default()));
     let mut worker = network::join(Transport::Sockets(vec![None]), 0, &failure_signal).unwrap();
-    let (scheduler, mut input) = (Scheduler::new(failure_signal), InputHandleVec::<Time, u32>::new());
+    let (scheduler, mut input) = (
+        Scheduler::new(failure_signal, Arc::new(Meters::new(&Default::default()))),
+        InputHandleVec::<Time, u32>::new(),
+    );
     let ((answer, mut answers), applied) = (tokio::sync::mpsc::unbounded_channel(), Rc::new(RefCell::new(Vec::new())));
     let (slow, fast) = worker.dataflow(|scope| {
         let (items, applied) = (input.to_stream(scope), applied.clone());
-        let slow =
-            scheduler.in_order(items.clone(), Rc::<RefCell<Vec<()>>>::default(), false, async move |(epochs, _)| {
+        let slow = scheduler.in_order(
+            items.clone(),
+            &Default::default(),
+            Rc::<RefCell<Vec<()>>>::default(),
+            false,
+            async move |(epochs, _)| {
                 answers.recv().await;
                 applied.borrow_mut().extend(epochs.into_values().flatten());
                 Ok(())
-            });
+            },
+        );
         (
             slow.probe().0,
-            scheduler.in_order(items, Rc::<RefCell<Vec<()>>>::default(), false, async |_| Ok(())).probe().0,
+            scheduler
+                .in_order(items, &Default::default(), Rc::<RefCell<Vec<()>>>::default(), false, async |_| Ok(()))
+                .probe()
+                .0,
         )
     });
     let mut run = || (0..10).for_each(|_| _ = worker.step());

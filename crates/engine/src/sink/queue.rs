@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use streamjob_batch::Batch;
-use streamjob_connectors::{Progress, Staged};
+use streamjob_connectors::{Progress, Staged, Stopwatch};
 use streamjob_worker::workload::Barrier;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -33,16 +33,19 @@ pub struct SinkSnapshot {
 pub struct SinkQueue {
     requests: mpsc::UnboundedSender<Request>,
     room: Arc<Semaphore>,
+    backpressure: Stopwatch,
 }
 
 impl SinkQueue {
-    pub fn new() -> (Self, Requests) {
+    /// `backpressure` is blocked while a write waits for room.
+    pub fn new(backpressure: &Stopwatch) -> (Self, Requests) {
         let (requests, receiver) = mpsc::unbounded_channel();
-        (Self { requests, room: Arc::new(Semaphore::new(CAPACITY)) }, receiver)
+        (Self { requests, room: Arc::new(Semaphore::new(CAPACITY)), backpressure: backpressure.clone() }, receiver)
     }
 
     /// Waits while the queue is full.
     pub async fn write(&self, batch: Batch) {
+        let _blocked = (self.room.available_permits() == 0).then(|| self.backpressure.blocked());
         if let Ok(permit) = self.room.clone().acquire_owned().await {
             self.requests.send(Request::Write(Box::new(batch), permit)).ok();
         }

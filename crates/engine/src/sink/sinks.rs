@@ -13,6 +13,7 @@ use super::{policy::SinkPolicy, queue::SinkQueue, writer::WriterTask};
 use crate::{
     errors::{Counters, Counts, ErrorHandler},
     failure::FailureSignal,
+    load::{Meter, Meters},
 };
 
 /// Output that a checkpoint holds until it is published.
@@ -29,13 +30,14 @@ pub struct Sinks {
     /// That of the dataflow, whose counts include those of the restored checkpoint.
     pub errors: ErrorHandler,
     committers: Vec<Committer>,
-    publishing: watch::Sender<usize>,
+    publishing: watch::Sender<Vec<Arc<Meter>>>,
     has_swept: bool,
 }
 
 struct Committer {
     committer: Box<dyn SinkCommitter>,
     policy: Arc<SinkPolicy>,
+    meter: Arc<Meter>,
 }
 
 impl Sinks {
@@ -43,12 +45,14 @@ impl Sinks {
         plan: &Plan,
         connectors: &dyn Connectors,
         counters: Arc<Counters>,
+        meters: &Meters,
         context: &Context,
         failure_signal: &Arc<FailureSignal>,
     ) -> Result<Self, Failure> {
-        let (queues, receivers): (Vec<_>, Vec<_>) = plan.all_sinks().map(|_| SinkQueue::new()).unzip();
+        let (queues, receivers): (Vec<_>, Vec<_>) =
+            plan.all_sinks().map(|_| SinkQueue::new(&meters.backpressure)).unzip();
         let errors = ErrorHandler { counters, dead_letters: queues.get(plan.sinks.len()).cloned() };
-        let publishing = watch::Sender::new(0);
+        let publishing = watch::Sender::new(Vec::new());
         let (mut opening, mut dead_letter_requests) = (Vec::new(), Vec::new());
         for (index, (sink, requests)) in plan.all_sinks().zip(receivers).enumerate() {
             let (is_dead_letter, mut requests) = (index == plan.sinks.len(), vec![requests]);
@@ -57,19 +61,19 @@ impl Sinks {
             if is_dead_letter {
                 requests.append(&mut dead_letter_requests);
             } else if plan.dead_letter.is_some() {
-                let (queue, receiver) = SinkQueue::new();
+                let (queue, receiver) = SinkQueue::new(&meters.backpressure);
                 errors.dead_letters = Some(queue);
                 dead_letter_requests.push(receiver);
             }
             let records = errors.policy().metrics.sink_records(&sink.spec.name);
             let policy = SinkPolicy::new(&sink.spec.name, is_dead_letter, errors);
-            let publishing = publishing.subscribe();
+            let (publishing, meter) = (publishing.subscribe(), meters.sinks[index].clone());
             opening.push(async move {
                 let OpenSink { writer, committer } =
                     connectors.open_sink(&sink.spec, sink.shape.clone(), context, policy.clone()).await?;
-                let task = WriterTask { writer, policy: policy.clone(), publishing, records };
+                let task = WriterTask { writer, policy: policy.clone(), publishing, records, meter: meter.clone() };
                 failure_signal.spawn(task.run(requests));
-                Ok::<_, Failure>(Committer { committer, policy })
+                Ok::<_, Failure>(Committer { committer, policy, meter })
             });
         }
         Ok(Self { queues, errors, committers: try_join_all(opening).await?, publishing, has_swept: false })
@@ -80,7 +84,9 @@ impl Sinks {
         let mut rejected = Vec::new();
         for StagedOutput { sink, is_dead_letter, staged } in outputs {
             let rows = match self.committers.iter_mut().find(|it| it.policy.sink == sink) {
-                Some(Committer { committer, policy }) => policy.publish_restored(committer.publish(&staged)).await?,
+                Some(Committer { committer, policy, .. }) => {
+                    policy.publish_restored(committer.publish(&staged)).await?
+                }
                 None => {
                     let policy = SinkPolicy::new(&sink, is_dead_letter, self.errors.clone());
                     policy.publish_restored(publish_without_sink(&staged, context, policy.clone())).await?
@@ -108,12 +114,12 @@ impl Sinks {
     pub async fn publish(&mut self, outputs: &[StagedOutput]) -> Result<(), Failure> {
         let sweeps = !std::mem::replace(&mut self.has_swept, true);
         let publishing = &self.publishing;
-        let published = self.committers.iter_mut().map(|Committer { committer, policy }| async move {
+        let published = self.committers.iter_mut().map(|Committer { committer, policy, meter }| async move {
             if let Some(output) = outputs.iter().find(|output| output.sink == policy.sink) {
-                publishing.send_modify(|sinks| *sinks += 1);
-                let rejected = committer.publish(&output.staged).await?;
-                // First, since the dead-letter writer may be waiting for the count to reach zero.
-                publishing.send_modify(|sinks| *sinks -= 1);
+                publishing.send_modify(|sinks| sinks.push(meter.clone()));
+                let rejected = meter.writer.time(committer.publish(&output.staged)).await?;
+                // First, since the dead-letter writer may be waiting until no sink publishes.
+                publishing.send_modify(|sinks| sinks.retain(|other| !Arc::ptr_eq(other, meter)));
                 policy.errors.rejected(&policy.sink, &rejected).await?;
             }
             if sweeps {

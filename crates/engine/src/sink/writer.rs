@@ -14,6 +14,7 @@ use super::{
     policy::SinkPolicy,
     queue::{Request, Requests, SinkSnapshot},
 };
+use crate::load::Meter;
 
 /// How much a writer takes while any sink is still publishing, since no checkpoint can begin until all have.
 /// Without a limit, a destination that is slow or down would let the next checkpoint grow without end,
@@ -23,9 +24,10 @@ const WRITE_AHEAD_BYTES: usize = 64 << 20;
 pub struct WriterTask {
     pub writer: Box<dyn SinkWriter>,
     pub policy: Arc<SinkPolicy>,
-    /// How many of the worker's sinks are publishing.
-    pub publishing: watch::Receiver<usize>,
+    /// The meters of the worker's sinks that are publishing.
+    pub publishing: watch::Receiver<Vec<Arc<Meter>>>,
     pub records: Counter,
+    pub meter: Arc<Meter>,
 }
 
 impl WriterTask {
@@ -39,9 +41,9 @@ impl WriterTask {
                 None => return Ok(()),
                 Some(Request::Write(batch, _permit)) => {
                     if written_ahead >= WRITE_AHEAD_BYTES {
-                        self.publishing.wait_for(|sinks| *sinks == 0).await.ok();
+                        self.until_published().await;
                     }
-                    written_ahead += if *self.publishing.borrow() > 0 { batch.memory_bytes() } else { 0 };
+                    written_ahead += if self.publishing.borrow().is_empty() { 0 } else { batch.memory_bytes() };
                     self.write(*batch).await?;
                 }
                 Some(Request::Stage(barrier, progress, reply)) => {
@@ -58,12 +60,23 @@ impl WriterTask {
         }
     }
 
+    /// The wait counts against the sinks that are publishing, which need not be this one.
+    async fn until_published(&mut self) {
+        loop {
+            let blocked: Vec<_> = self.publishing.borrow_and_update().iter().map(|it| it.writer.blocked()).collect();
+            if blocked.is_empty() || self.publishing.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
     async fn stage(&mut self, barrier: Barrier, progress: Progress) -> Result<SinkSnapshot, Failure> {
         if let Some(dead_letters) = &self.policy.errors.dead_letters {
             drop(dead_letters.stage(barrier, progress));
         }
         self.writer.advance(progress);
-        let staged = self.writer.stage(barrier).await?;
+        let _blocked = self.meter.writer.blocked();
+        let staged = self.meter.writer.time(self.writer.stage(barrier)).await?;
         self.policy.forget_skips().await;
         Ok(SinkSnapshot { staged, counts: self.policy.errors.counters.counts() })
     }
@@ -71,7 +84,11 @@ impl WriterTask {
     async fn write(&mut self, batch: Batch) -> Result<(), Failure> {
         self.records.inc_by(batch.len() as u64);
         self.policy.count_written(batch.len());
-        let rejected = self.writer.write(batch.to_positioned().map_err(crashed)?).await?;
+        self.meter.rows_in.inc_by(batch.len() as u64);
+        let (rows, blocked) = (batch.to_positioned().map_err(crashed)?, self.meter.writer.blocked());
+        let rejected = self.meter.writer.time(self.writer.write(rows)).await?;
+        drop(blocked);
+        self.meter.rows_out.inc_by(batch.len().saturating_sub(rejected.len()) as u64);
         self.policy.errors.rejected(&self.policy.sink, &rejected).await
     }
 }

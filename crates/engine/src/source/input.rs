@@ -1,7 +1,8 @@
 //! Reads a source ahead of the dataflow, and keeps the positions up to which the dataflow has taken it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,7 +10,9 @@ use std::{
 use arrow::array::TimestampMicrosecondArray;
 use streamjob_api::{Failure, NoticeKind};
 use streamjob_batch::Batch;
-use streamjob_connectors::{Backlog, Chunk, CommitListener, Connectors, Positions, Read, ReadOptions, Reader};
+use streamjob_connectors::{
+    Backlog, Chunk, CommitListener, Connectors, Positions, Read, ReadOptions, Reader, Stopwatch,
+};
 use streamjob_sql::SourcePlan;
 use streamjob_worker::{
     clock::now,
@@ -25,6 +28,7 @@ use super::{
 use crate::{
     checkpoint::SavedSource,
     failure::FailureSignal,
+    load::{Meter, ReaderMeter},
     waker::DataflowWaker,
     watermark::{Activity, WatermarkStatus},
 };
@@ -58,6 +62,9 @@ pub struct Input {
     events: mpsc::Receiver<Event>,
     positions: Positions,
     lags: BTreeMap<String, u64>,
+    meter: Arc<Meter>,
+    /// Those that have not ended. `None` for files, which workers can split among them.
+    open_partitions: Option<BTreeSet<String>>,
     times: Option<EventTimes>,
     ended: bool,
 }
@@ -67,6 +74,7 @@ impl Input {
     pub async fn open(
         plan: &SourcePlan,
         saved: SavedSource,
+        meter: Arc<Meter>,
         connectors: &dyn Connectors,
         context: &Context,
         failure_signal: &Arc<FailureSignal>,
@@ -91,6 +99,8 @@ impl Input {
         let advance_after = time.and_then(|time| time.advance_after);
         // Records that were read before `advanceAfter` was set count as having just come.
         let last_record = saved.last_record_at.or(saved.latest_event_time.map(|_| now().cast_signed() * 1000));
+        let stopwatch = reader.stopwatch().unwrap_or_default();
+        meter.reader.get_or_init(|| ReaderMeter { stopwatch: stopwatch.clone(), lag: reader.lag_meter() });
         let (sender, events) = mpsc::channel(QUEUED_CHUNKS);
         let mut input = Self {
             name,
@@ -103,9 +113,12 @@ impl Input {
             events,
             positions: Positions::new(),
             lags: BTreeMap::new(),
+            meter,
+            open_partitions: plan.spec.file.is_none().then(BTreeSet::new),
             times: EventTimes::new(plan, saved),
             ended: false,
         };
+        input.measure(&Read::Assigned(assigned.clone()));
         input.assign(assigned);
         // A run on a laptop must not move the consumer group of the job that is deployed.
         let listener = reader.on_commit().filter(|_| !context.order.site.local || plan.spec.kafka.is_none());
@@ -113,13 +126,29 @@ impl Input {
         let idle_check =
             idle_after.map_or(Duration::MAX, |idle_after| (idle_after.std() / 4).max(Duration::from_millis(10)));
         let idle_check = advance_after.map_or(idle_check, |_| idle_check.min(silence::TICK));
-        failure_signal.spawn(read_ahead(reader, sender, idle_check, waker.clone(), context.host.clone()));
+        failure_signal.spawn(read_ahead(reader, stopwatch, sender, idle_check, waker.clone(), context.host.clone()));
         Ok((input, listener))
     }
 
     fn assign(&mut self, partitions: Positions) {
         self.times.iter_mut().for_each(|times| partitions.keys().for_each(|partition| times.assign(partition)));
         self.positions.extend(partitions);
+    }
+
+    /// Tells the meter of an event that the dataflow takes.
+    fn measure(&mut self, read: &Read) {
+        let Self { meter, open_partitions, .. } = self;
+        meter.reader.get().and_then(|reader| reader.lag.as_ref()).inspect(|lag| lag.note_taken(read));
+        match (read, open_partitions.as_mut()) {
+            (Read::Chunk(chunk), _) => {
+                meter.rows_in.inc_by((chunk.rows.num_rows() + chunk.bad.len()) as u64 + chunk.tombstones);
+            }
+            (Read::Assigned(partitions), Some(open)) => open.extend(partitions.keys().cloned()),
+            (Read::PartitionEnded(partition), Some(open)) => _ = open.remove(partition),
+            (Read::Ended, Some(open)) => open.clear(),
+            (_, None) => {}
+        }
+        *meter.partitions.lock() = open_partitions.as_ref().map(|open| open.len() as u32);
     }
 
     /// The next chunk that is at hand. It counts as taken: all of it must enter the dataflow before the next snapshot.
@@ -130,6 +159,7 @@ impl Input {
             self.silence.iter_mut().for_each(|silence| silence.note(backlog == Backlog::Empty && !has_outage, at));
             self.backlog = backlog;
             self.has_snapshot |= backlog > Backlog::Snapshot;
+            read.iter().for_each(|read| self.measure(read));
             match read {
                 None => {}
                 Some(Read::Assigned(partitions)) => self.assign(partitions),
@@ -210,6 +240,7 @@ impl Input {
 
 async fn read_ahead(
     mut reader: Box<dyn Reader>,
+    stopwatch: Stopwatch,
     events: mpsc::Sender<Event>,
     idle_check: Duration,
     waker: DataflowWaker,
@@ -219,7 +250,7 @@ async fn read_ahead(
     loop {
         let backlog = reader.backlog();
         // A reader's `next` must not be cancelled, so one call is kept across the checks for idleness.
-        let mut next = reader.next();
+        let mut next = pin!(stopwatch.time(reader.next()));
         loop {
             let (began, patience) = (Instant::now(), if backlog == reported { idle_check } else { Duration::ZERO });
             let read = tokio::time::timeout(patience, &mut next).await.ok().transpose()?;
@@ -228,7 +259,9 @@ async fn read_ahead(
                 read_time += began.elapsed();
             }
             let (has_read, ended) = (read.is_some(), matches!(read, Some(Read::Ended)));
+            let blocked = stopwatch.blocked();
             let sent = events.send(Event { read, read_time, backlog, has_outage, at: Instant::now() }).await;
+            drop(blocked);
             reported = backlog;
             waker.wake();
             if ended || sent.is_err() {

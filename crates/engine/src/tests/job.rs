@@ -80,7 +80,7 @@ impl Job {
         let memory =
             Memory { sources, arrived: Default::default(), most_rows_in_chunk: 1, seed: random.u64(..), sinks };
         let (workers, host) = Default::default();
-        let state_limits = Limits { memory: 1 << 30, disk: 0, folder: std::env::temp_dir() };
+        let state_limits = Limits { memory: 1 << 30, disk: 0, folder: std::env::temp_dir(), is_own_folder: false };
         Self {
             memory,
             workers,

@@ -49,13 +49,7 @@ impl WatermarkTracker {
             }
         }
         for (sources, history) in &mut self.history {
-            // A source that is active holds the others back, even between two of its files.
-            let statuses = sources.iter().map(|&source| statuses[source]);
-            let statuses = statuses.map(|status| WatermarkStatus {
-                slowest: (status.activity == Activity::Active).then(|| status.watermark()),
-                ..status
-            });
-            let watermark = statuses.reduce(WatermarkStatus::and).unwrap_or_default().watermark();
+            let watermark = combined(sources.iter().map(|&source| statuses[source]));
             if history.values().next_back().is_none_or(|last| watermark > *last) {
                 history.insert(time, watermark);
             }
@@ -65,6 +59,11 @@ impl WatermarkTracker {
     /// A source's status across all workers.
     pub fn source(&self, source: usize) -> WatermarkStatus {
         self.reports.iter().map(|report| report.statuses[source]).reduce(WatermarkStatus::and).unwrap_or_default()
+    }
+
+    /// The watermark of `sources` together, as of the latest reports.
+    pub fn current(&self, sources: &BTreeSet<usize>) -> i64 {
+        combined(sources.iter().map(|&source| self.source(source)))
     }
 
     /// Those of all workers.
@@ -120,6 +119,15 @@ impl WatermarkTracker {
     pub fn has_ended(&self) -> bool {
         self.reports.iter().flat_map(|report| &report.statuses).all(|status| status.activity == Activity::Ended)
     }
+}
+
+/// The watermark of several sources. One that is active holds the others back, even between two of its files.
+fn combined(statuses: impl Iterator<Item = WatermarkStatus>) -> i64 {
+    let statuses = statuses.map(|status| WatermarkStatus {
+        slowest: (status.activity == Activity::Active).then(|| status.watermark()),
+        ..status
+    });
+    statuses.reduce(WatermarkStatus::and).unwrap_or_default().watermark()
 }
 
 #[cfg(test)]

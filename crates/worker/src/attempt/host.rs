@@ -15,7 +15,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use prometheus_client::collector::Collector;
-use streamjob_api::{BucketService, Failure, Hold, NoticeKind};
+use streamjob_api::{BucketService, Failure, Hold, NoticeKind, WorkerLoad};
 use streamjob_checkpoint as checkpoint;
 use streamjob_checkpoint::{Author, Log, StateFile, StateReader};
 
@@ -199,6 +199,10 @@ impl Host for WorkerHost {
 
     fn retained_wal(&self, slot: &str, bytes: Option<u64>) {
         self.attempt.state.retained_wal(slot, bytes);
+    }
+
+    fn report_load(&self, load: WorkerLoad) {
+        self.attempt.state.update(|report| report.load = Some(load));
     }
 
     fn halt(&self, halt: Halt) {

@@ -36,8 +36,8 @@ impl TenSecondCount {
         let Op::GroupBy(_, group_by) = &plan.nodes[1].op else { panic!("{plan:?}") };
         let counters = Arc::new(Counters::new(Arc::new(Policy::new(Default::default(), None)), Default::default()));
         let errors = ErrorHandler { counters, dead_letters: None };
-        let storage =
-            Storage::new(None, Limits { memory: 1 << 30, disk: 0, folder: Default::default() }, String::new());
+        let limits = Limits { memory: 1 << 30, disk: 0, folder: Default::default(), is_own_folder: false };
+        let storage = Storage::new(None, limits, String::new());
         let table: SharedTable = Rc::new(Mutex::new(Table::open(&storage, 0..SHARDS, None, Default::default(), 0)));
         let tables = BTreeMap::from([("s".to_owned(), table)]);
         let halves =

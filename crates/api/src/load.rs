@@ -1,0 +1,95 @@
+//! How hard a pipeline's sources, steps and sinks work, and whether the job keeps up.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What one worker has measured over the last few seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct WorkerLoad {
+    /// How many seconds the measurements cover.
+    pub seconds: f64,
+    /// The share of the time, from 0 to 1, that work which more workers would share has kept this worker busy. Time
+    /// spent waiting for a sink's destination is not in it.
+    pub busy: f64,
+    pub operators: Vec<OperatorLoad>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum OperatorKind {
+    #[default]
+    Source,
+    Step,
+    Sink,
+}
+
+impl OperatorKind {
+    /// As in sentences and in the labels of metrics.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Step => "step",
+            Self::Sink => "sink",
+        }
+    }
+}
+
+/// One source, step or sink on one worker. Rates are per second, and shares of time are from 0 to 1.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OperatorLoad {
+    pub kind: OperatorKind,
+    pub name: String,
+    pub rows_in: f64,
+    pub rows_out: f64,
+    /// The rows that it gets because this worker owns their keys. A hot key makes them differ between workers.
+    pub keyed_rows: f64,
+    pub busy: f64,
+    /// A source or a step waits for what comes after it, and a sink for its destination.
+    pub blocked: f64,
+    /// The records that wait in this worker's partitions of a source that can tell.
+    pub lag: Option<u64>,
+    /// How long the oldest of them has waited.
+    pub lag_seconds: Option<f64>,
+    /// How fast records are added to those partitions.
+    pub arrivals: Option<f64>,
+    /// How fast the lag grows. It is negative while the worker catches up.
+    pub lag_growth: Option<f64>,
+    /// How many partitions of a source this worker reads, if their number limits the workers that can read it.
+    pub partitions: Option<u32>,
+}
+
+/// Whether the job keeps up with its input, and what limits it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Load {
+    /// One sentence, which names the bottleneck if there is one.
+    pub summary: String,
+    /// How long the oldest record that waits in a source has waited, where the sources can tell.
+    pub lag_seconds: Option<u64>,
+    /// How much of its time the busiest worker spends on work that more workers would share.
+    pub busy_percent: u32,
+    /// What limits the job. Absent while it keeps up.
+    pub bottleneck: Option<Bottleneck>,
+}
+
+/// The source, step or sink that limits a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Bottleneck {
+    /// `Source`, `Step` or `Sink`.
+    pub kind: OperatorKind,
+    /// Its name in the pipeline.
+    pub name: String,
+    /// `Busy`: it needs more workers or more CPU. `Blocked`: a sink waits for its destination. `Skewed`: one worker
+    /// has most of its rows.
+    pub cause: BottleneckCause,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum BottleneckCause {
+    #[default]
+    Busy,
+    Blocked,
+    Skewed,
+}
