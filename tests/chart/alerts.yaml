@@ -79,7 +79,47 @@ tests:
           - exp_labels: {namespace: a, job_name: slow, severity: warning}
             exp_annotations:
               summary: The job's lag has been growing for 30 minutes.
-              description: "Add workers: kubectl scale -n a streamjob/slow --replicas N"
+              description: "See why: kubectl streamjob status -n a slow"
+  - name: records that wait long alert, unless the job catches up
+    interval: 1m
+    input_series:
+      - {series: 'streamjob_job_lag_seconds{namespace="a", job_name="late"}', values: 600x60}
+      - {series: 'streamjob_job_lag_seconds{namespace="a", job_name="backfill"}', values: 90000-120x60}
+      - {series: 'streamjob_job_lag_seconds{namespace="a", job_name="well"}', values: 20x60}
+    alert_rule_test:
+      - alertname: StreamJobLagging
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: a, job_name: late, severity: warning}
+            exp_annotations:
+              summary: Records wait for over 5 minutes, and the job is not catching up.
+              description: "See why: kubectl streamjob status -n a late"
+  - name: a bottleneck that more workers cannot help alerts across a restart, and one that passes does not
+    interval: 1m
+    input_series:
+      - series: 'streamjob_job_bottleneck{namespace="a", job_name="slow", cause="Blocked", kind="sink", name="orders"}'
+        values: 1x9 stale 1x20
+      - series: 'streamjob_job_bottleneck{namespace="a", job_name="burst", cause="Blocked", kind="sink", name="orders"}'
+        values: 1x9 stale _x5 1x10
+      - series: 'streamjob_job_bottleneck{namespace="a", job_name="hot", cause="Skewed", kind="step", name="totals"}'
+        values: 1x30
+      - series: 'streamjob_job_bottleneck{namespace="a", job_name="heavy", cause="Busy", kind="step", name="totals"}'
+        values: 1x30
+    alert_rule_test:
+      - alertname: StreamJobSinkBlocked
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: a, job_name: slow, name: orders, severity: info}
+            exp_annotations:
+              summary: Sink orders waits for its destination, which limits the job.
+              description: "See why: kubectl streamjob status -n a slow"
+      - alertname: StreamJobSkewed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: a, job_name: hot, kind: step, name: totals, severity: info}
+            exp_annotations:
+              summary: One worker has most rows of step totals, which limits the job.
+              description: "See why: kubectl streamjob status -n a hot"
   - name: a change of leader is quiet, and having none alerts
     interval: 1m
     input_series:

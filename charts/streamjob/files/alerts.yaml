@@ -42,7 +42,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The job's lag has been growing for 30 minutes.
-          description: "Add workers: kubectl scale -n {{ $labels.namespace }} streamjob/{{ $labels.job_name }} --replicas N"
+          description: "See why: kubectl streamjob status -n {{ $labels.namespace }} {{ $labels.job_name }}"
+      - alert: StreamJobLagging
+        expr: |
+          max by (namespace, job_name) (streamjob_job_lag_seconds) > 300
+          unless max by (namespace, job_name) (deriv(streamjob_job_lag_seconds[10m])) < -0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Records wait for over 5 minutes, and the job is not catching up.
+          description: "See why: kubectl streamjob status -n {{ $labels.namespace }} {{ $labels.job_name }}"
+      # A bottleneck is missing for a moment at each restart, which must not start these two anew.
+      - alert: StreamJobSinkBlocked
+        expr: max by (namespace, job_name, name) (max_over_time(streamjob_job_bottleneck{cause="Blocked"}[2m]))
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Sink {{ $labels.name }} waits for its destination, which limits the job."
+          description: "See why: kubectl streamjob status -n {{ $labels.namespace }} {{ $labels.job_name }}"
+      - alert: StreamJobSkewed
+        expr: max by (namespace, job_name, kind, name) (max_over_time(streamjob_job_bottleneck{cause="Skewed"}[2m]))
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "One worker has most rows of {{ $labels.kind }} {{ $labels.name }}, which limits the job."
+          description: "See why: kubectl streamjob status -n {{ $labels.namespace }} {{ $labels.job_name }}"
       - alert: StreamJobOperatorDown
         expr: absent(streamjob_operator_leader == 1)
         for: 5m

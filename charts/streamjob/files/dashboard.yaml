@@ -160,3 +160,106 @@ panels:
       - refId: A
         expr: sum by (namespace, job_name, step) (streamjob_state_bytes{namespace=~"$namespace", job_name=~"$job_name"})
         legendFormat: "{{namespace}}/{{job_name}} {{step}}"
+  - title: Bottleneck
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 0, "y": 36, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: short}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name, kind, name, cause) (streamjob_job_bottleneck{namespace=~"$namespace", job_name=~"$job_name"})
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}} {{cause}}"
+  - title: Lag in seconds
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 8, "y": 36, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: s}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name, source) (streamjob_source_lag_seconds{namespace=~"$namespace", job_name=~"$job_name"})
+        legendFormat: "{{namespace}}/{{job_name}} {{source}}"
+  - title: Busiest worker
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 16, "y": 36, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: percentunit}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name) (rate(streamjob_worker_busy_seconds_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}}"
+  - title: Busy, on the worst worker
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 0, "y": 44, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: percentunit}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name, kind, name) (rate(streamjob_busy_seconds_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Blocked, on the worst worker
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 8, "y": 44, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: percentunit}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name, kind, name) (rate(streamjob_blocked_seconds_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Idle, on the worst worker
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 16, "y": 44, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: percentunit}}
+    targets:
+      - refId: A
+        expr: min by (namespace, job_name, kind, name) (rate(streamjob_idle_seconds_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Rows in
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 0, "y": 52, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: rowsps}}
+    targets:
+      - refId: A
+        expr: sum by (namespace, job_name, kind, name) (rate(streamjob_rows_in_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Rows out
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 8, "y": 52, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: rowsps}}
+    targets:
+      - refId: A
+        expr: sum by (namespace, job_name, kind, name) (rate(streamjob_rows_out_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Watermark delay
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 16, "y": 52, w: 8, h: 8}
+    fieldConfig: {defaults: {unit: s}}
+    targets:
+      - refId: A
+        expr: max by (namespace, job_name, kind, name) (streamjob_watermark_delay_seconds{namespace=~"$namespace", job_name=~"$job_name"})
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Skew of input, largest worker over the mean
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 0, "y": 60, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short}}
+    targets:
+      - refId: A
+        expr: |
+          max by (namespace, job_name, kind, name) (rate(streamjob_rows_in_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+          / (avg by (namespace, job_name, kind, name) (rate(streamjob_rows_in_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval])) > 0)
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"
+  - title: Skew of keys, largest worker over the mean
+    type: timeseries
+    datasource: *prometheus
+    gridPos: {x: 12, "y": 60, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short}}
+    targets:
+      - refId: A
+        expr: |
+          max by (namespace, job_name, kind, name) (rate(streamjob_keyed_rows_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval]))
+          / (avg by (namespace, job_name, kind, name) (rate(streamjob_keyed_rows_total{namespace=~"$namespace", job_name=~"$job_name"}[$__rate_interval])) > 0)
+        legendFormat: "{{namespace}}/{{job_name}} {{kind}} {{name}}"

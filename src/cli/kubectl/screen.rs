@@ -1,7 +1,7 @@
 //! The text of `status`. Each part is cut to size, so that the whole fits a screen. Pure.
 
 use serde::Serialize;
-use streamjob_api::{FailureRecord, Phase, Status, Timestamp};
+use streamjob_api::{Duration, FailureRecord, Phase, Status, Timestamp};
 use streamjob_control::recovery::{RestartBudget, Revision};
 
 use super::{checkpoints::retained, job::Job, worker::Worker};
@@ -57,13 +57,16 @@ fn facts(job: &Job, now: Timestamp) -> String {
     };
     let next = status.next_restart_time.map(|time| format!("in {}, at {}", span(now, time), moment(time)));
     let notices: Vec<_> = status.notices().map(|it| format!("{}: {}", it.type_, it.message)).collect();
+    let waited = status.load.as_ref().and_then(|load| load.lag_seconds).filter(|seconds| *seconds > 0);
+    let oldest = waited.map(|seconds| format!(", the oldest for {}", Duration::from_secs(seconds))).unwrap_or_default();
     let facts = [
         ("Job", Some(format!("{}/{}", job.namespace, job.name))),
         ("Phase", Some(format!("{}, attempt {}", status.phase, status.attempt))),
         ("Health", Some(format!("{health}: {}", job.message()))),
         ("Workers", Some(format!("{} of {parallelism} running", status.workers))),
         ("Records", records),
-        ("Lag", status.lag.filter(|_| status.phase != Phase::Completed).map(|lag| format!("{lag} records"))),
+        ("Load", status.load.as_ref().map(|load| load.summary.clone())),
+        ("Lag", status.lag.filter(|_| status.phase != Phase::Completed).map(|lag| format!("{lag} records{oldest}"))),
         ("WAL held", status.retained_wal_bytes.map(size)),
         ("Checkpoint", Some(if checkpoint.is_empty() { "none yet".into() } else { checkpoint.join("\n") })),
         ("Memory", status.condition("MemoryPressure").filter(|it| it.status == "True").map(|it| it.message.clone())),

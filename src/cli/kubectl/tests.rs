@@ -108,6 +108,14 @@ First cause (attempt 2): worker 1 exited with code 3
 }
 
 #[test]
+fn a_running_job_says_what_limits_it_and_how_long_its_records_wait() {
+    let summary = "falling behind by 2,000 rows/s: sink `orders` is blocked 92% of the time";
+    let text = shown(json!({"phase": "Running", "lag": 180000, "load": {"summary": summary, "lagSeconds": 90}}));
+    let fact = |name| text.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
+    assert_eq!([fact("Load"), fact("Lag")], [summary, "180000 records, the oldest for 1m30s"]);
+}
+
+#[test]
 fn the_budget_follows_the_strategy_and_the_clock() {
     let restarts = |strategy: Value, internal: Value| {
         let text = shown(json!({"restartStrategy": strategy, "internal": internal}));

@@ -4,6 +4,7 @@
 mod advance_after;
 mod alignment;
 mod bad_records;
+mod bottlenecks;
 mod bursts;
 mod changes;
 mod computed;

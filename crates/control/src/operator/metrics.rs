@@ -13,7 +13,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use streamjob_api::{Duration, Phase, Reason, Status, Timestamp};
+use streamjob_api::{Bottleneck, Duration, Load, Phase, Reason, Status, Timestamp};
 
 use super::resource::Name;
 
@@ -27,6 +27,7 @@ struct JobMetrics {
     last_checkpoint: Option<Timestamp>,
     interval: Option<Duration>,
     lag: Option<u64>,
+    load: Option<Load>,
     wal: Option<u64>,
     restarts: BTreeMap<String, u64>,
 }
@@ -79,6 +80,7 @@ impl Metrics {
                 last_checkpoint,
                 interval,
                 lag: new.lag,
+                load: new.load.clone(),
                 wal: new.retained_wal_bytes,
                 restarts,
             },
@@ -99,12 +101,15 @@ impl Metrics {
         );
         let restarts = Family::<Labels, Counter>::default();
         registry.register("streamjob_restarts", "Restarts, by the reason of the failure", restarts.clone());
-        let [phase, stalled, checkpoint, interval, lag, wal] = [
+        let [phase, stalled, checkpoint, interval, lag, lag_seconds, busy, bottleneck, wal] = [
             ("streamjob_job_phase", "1 for the job's phase"),
             ("streamjob_job_stalled", "Whether the job needs a person"),
             ("streamjob_job_last_checkpoint_timestamp_seconds", "When the newest checkpoint was committed"),
             ("streamjob_job_checkpoint_interval_seconds", "The time between checkpoints that the spec asks for"),
             ("streamjob_job_lag_records", "The records that wait in the sources"),
+            ("streamjob_job_lag_seconds", "How long the oldest of them has waited"),
+            ("streamjob_job_busy_ratio", "The share of its time that the busiest worker works"),
+            ("streamjob_job_bottleneck", "1 for the source, step or sink that limits the job"),
             ("streamjob_job_retained_wal_bytes", "The WAL that PostgreSQL keeps for the job's replication slot"),
         ]
         .map(|(name, help)| {
@@ -116,11 +121,18 @@ impl Metrics {
             let labels: Labels = vec![("namespace", name.namespace.clone()), ("job_name", name.name.clone())];
             let with = |label, value: String| [labels.clone(), vec![(label, value)]].concat();
             phase.get_or_create(&with("phase", job.phase.to_string())).set(1.0);
+            let load = job.load.as_ref();
+            if let Some(Bottleneck { kind, name, cause }) = load.and_then(|load| load.bottleneck.as_ref()) {
+                let what = vec![("kind", kind.word().into()), ("name", name.clone())];
+                bottleneck.get_or_create(&[with("cause", format!("{cause:?}")), what].concat()).set(1.0);
+            }
             for (family, value) in [
                 (&stalled, Some(f64::from(job.stalled))),
                 (&checkpoint, job.last_checkpoint.map(|time| time.as_second() as f64)),
                 (&interval, job.interval.map(|interval| interval.std().as_secs_f64())),
                 (&lag, job.lag.map(|lag| lag as f64)),
+                (&lag_seconds, load.and_then(|load| load.lag_seconds).map(|seconds| seconds as f64)),
+                (&busy, load.map(|load| f64::from(load.busy_percent) / 100.0)),
                 (&wal, job.wal.map(|bytes| bytes as f64)),
             ] {
                 value.map(|value| family.get_or_create(&labels).set(value));
@@ -131,5 +143,29 @@ impl Metrics {
         }
         let mut text = String::new();
         encode(&mut text, &registry).map(|()| text).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bottleneck_is_exported_for_as_long_as_the_status_names_it() {
+        let (metrics, name) = (Metrics::default(), Name { namespace: "a".into(), name: "j".into() });
+        let bottleneck = json!({"kind": "Sink", "name": "orders", "cause": "Blocked"});
+        let load = serde_json::from_value(json!({"lagSeconds": 90, "busyPercent": 25, "bottleneck": bottleneck}));
+        let behind = Status { load: Some(load.unwrap()), ..Status::default() };
+        metrics.observe(&name, &behind, &behind, None);
+        let lines = [
+            r#"streamjob_job_lag_seconds{namespace="a",job_name="j"} 90"#,
+            r#"streamjob_job_busy_ratio{namespace="a",job_name="j"} 0.25"#,
+            r#"streamjob_job_bottleneck{namespace="a",job_name="j",cause="Blocked",kind="sink",name="orders"} 1"#,
+        ];
+        assert_eq!(lines.map(|line| metrics.encode().contains(line)), [true; 3], "{}", metrics.encode());
+        metrics.observe(&name, &behind, &Status::default(), None);
+        assert_eq!(lines.map(|line| metrics.encode().contains(line)), [false; 3]);
     }
 }
