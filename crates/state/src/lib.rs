@@ -23,6 +23,7 @@ mod run;
 mod saved;
 mod shards;
 mod sorted;
+mod spares;
 mod storage;
 mod store;
 mod table;

@@ -23,9 +23,10 @@ use tokio::runtime::Handle;
 
 use crate::{
     budget::Budget,
-    disk::{self, Disk},
+    disk::Disk,
     file::Partition,
     remote::Remote,
+    spares::space,
     task::{self, Task},
 };
 
@@ -39,6 +40,8 @@ pub struct Limits {
     pub disk: u64,
     /// Where the disk cache's own folder is made.
     pub folder: PathBuf,
+    /// Only this worker's attempts use `folder`, one after another, so each leaves its copies to the next.
+    pub is_own_folder: bool,
 }
 
 #[derive(Clone)]
@@ -80,7 +83,7 @@ impl Storage {
             runtime: Handle::current(),
             compactions: Arc::default(),
             remote,
-            disk: Disk::new(limits.folder, limits.disk),
+            disk: Disk::new(limits.folder, limits.is_own_folder, limits.disk),
             prefix,
             next_id: AtomicU64::new(0),
             files: Mutex::default(),
@@ -93,17 +96,30 @@ impl Storage {
         self.remote.is_some()
     }
 
-    /// The size of the copies on the disk.
+    /// The size of the copies on the disk that are in use.
     pub fn disk_bytes(&self) -> u64 {
         self.disk.used()
     }
 
-    /// A file that the store has.
+    /// Call it after each commit. It starts to remove the copies that a restore would no longer want.
+    pub fn note_commit(self: &Arc<Self>) {
+        let (storage, copies) = (self.clone(), self.disk.note_commit());
+        self.runtime.spawn(async move {
+            // One at a time, since a process that ends waits for its blocking tasks.
+            for copy in copies {
+                let storage = storage.clone();
+                tokio::task::spawn_blocking(move || storage.disk.remove_spare(&copy)).await.ok();
+            }
+        });
+    }
+
+    /// A file that the store has. It takes over the copy that an earlier attempt left.
     pub(crate) fn open(self: &Arc<Self>, name: &str, bytes: u64) -> Arc<Stored> {
         let mut files = self.files.lock();
         files.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (storage, id) = (self.clone(), self.next_id.fetch_add(1, Ordering::Relaxed));
-            let stored = Arc::new(Stored { storage, id, name: name.into(), bytes, is_cached: AtomicBool::new(false) });
+            let is_cached = AtomicBool::new(self.has_remote() && self.disk.adopt(name, bytes));
+            let stored = Arc::new(Stored { storage, id, name: name.into(), bytes, is_cached });
             files.insert(name.into(), Arc::downgrade(&stored));
             stored
         })
@@ -118,7 +134,7 @@ impl Storage {
             self.runtime.spawn(async move { remote.write(&name, bytes).await })
         });
         let limit = if is_recent || upload.is_none() { self.disk.limit } else { self.limit_for_old_files() };
-        let copied = self.disk.reserve(length, limit).then(|| self.disk.write(id, &bytes));
+        let copied = self.disk.reserve(length, limit).then(|| self.disk.write(&name, &bytes));
         let is_cached = AtomicBool::new(matches!(copied, Some(Ok(()))));
         let stored = Arc::new(Stored { storage: self.clone(), id, name, bytes: length, is_cached });
         match (upload, copied) {
@@ -172,7 +188,7 @@ impl Storage {
         let files: Vec<_> = self.files.lock().values().cloned().collect();
         let room = self.limit_for_old_files().saturating_sub(self.disk.used());
         let mut missing: Vec<_> = files.iter().filter_map(Weak::upgrade).collect();
-        missing.retain(|file| !file.is_cached() && disk::space(file.bytes) <= room);
+        missing.retain(|file| !file.is_cached() && space(file.bytes) <= room);
         if missing.is_empty() || self.is_prefetching.swap(true, Ordering::SeqCst) {
             return Ok(());
         }
@@ -192,7 +208,7 @@ impl Storage {
     }
 }
 
-/// The bytes of one file. Dropping it removes the copy, and releases the file in the store.
+/// The bytes of one file. Dropping it gives up the copy, and releases the file in the store.
 pub(crate) struct Stored {
     pub storage: Arc<Storage>,
     pub id: u64,
@@ -208,12 +224,12 @@ impl Stored {
 
     /// See [`Disk::open`].
     pub fn open_copy(&self, is_random: bool) -> io::Result<fs::File> {
-        self.storage.disk.open(self.id, is_random)
+        self.storage.disk.open(&self.name, is_random)
     }
 
     pub fn drop_damaged_copy(&self) {
         if self.is_cached.swap(false, Ordering::SeqCst) {
-            self.storage.disk.remove(self.id, self.bytes);
+            self.storage.disk.remove(&self.name, self.bytes);
             tracing::warn!(
                 "the copy of the state file {} in {} is damaged or gone",
                 self.name,
@@ -250,7 +266,7 @@ impl Stored {
         }
         let bytes = self.remote()?.read(&self.name).await?;
         let writing = Task::spawn(&storage.runtime, move |_| {
-            self.is_cached.store(self.storage.disk.write(self.id, &bytes).is_ok(), Ordering::SeqCst);
+            self.is_cached.store(self.storage.disk.write(&self.name, &bytes).is_ok(), Ordering::SeqCst);
             Ok(())
         });
         writing.await
@@ -259,10 +275,10 @@ impl Stored {
 
 impl Drop for Stored {
     fn drop(&mut self) {
-        if self.is_cached() {
+        if self.is_cached() && !self.storage.disk.keep(&self.name, self.bytes) {
             // Removing a compaction's inputs would pause the dataflow.
-            let (storage, id, bytes) = (self.storage.clone(), self.id, self.bytes);
-            self.storage.runtime.spawn_blocking(move || storage.disk.remove(id, bytes));
+            let (storage, name, bytes) = (self.storage.clone(), self.name.clone(), self.bytes);
+            self.storage.runtime.spawn_blocking(move || storage.disk.remove(&name, bytes));
         }
         self.storage.files.lock().remove(&self.name);
         self.storage.remote.iter().for_each(|remote| remote.release(&self.name));

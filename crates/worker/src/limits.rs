@@ -24,8 +24,10 @@ pub struct StateLimits {
     pub sink_memory: u64,
     /// Bytes in `folder`. It is below the volume's size, at which the pod would be evicted.
     pub disk: u64,
-    /// May be shared with other processes, so make a folder of your own in it.
+    /// It has other uses too, so make a folder of your own in it.
     pub folder: PathBuf,
+    /// No other worker uses `folder`, and this one's earlier attempts have ended.
+    pub is_own_folder: bool,
 }
 
 impl StateLimits {
@@ -41,6 +43,7 @@ impl StateLimits {
             memory: memory - buffering * sink_memory,
             sink_memory,
             disk: disk(&order.spec, order.site.local),
+            is_own_folder: folder.is_some(),
             folder: folder.map_or_else(std::env::temp_dir, PathBuf::from),
         }
     }

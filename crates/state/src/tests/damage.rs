@@ -56,7 +56,7 @@ async fn a_changed_byte_anywhere_in_the_store_is_damage_and_never_a_wrong_or_mis
 #[tokio::test(flavor = "multi_thread")]
 async fn without_checkpointing_state_spills_to_the_disk_until_that_is_full() {
     let folder = tempfile::tempdir().unwrap();
-    let limits = Limits { memory: SMALL_MEMORY, disk: 2 << 20, folder: folder.path().into() };
+    let limits = Limits { memory: SMALL_MEMORY, disk: 2 << 20, folder: folder.path().into(), is_own_folder: false };
     let storage = Storage::new(None, limits, String::new());
     let table = Table::open(&storage, 0..SHARDS, None, SavedTable::default(), 0);
     let mut worker = Worker { table, storage, bucket: Arc::default(), folder };

@@ -4,6 +4,7 @@ mod damage;
 mod format;
 mod lifetime;
 mod model;
+mod restart;
 mod sorted;
 mod timers;
 
@@ -100,7 +101,7 @@ impl Checkpoint {
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
         let (bucket, folder) = (Arc::new(Bucket::default()), tempfile::tempdir().unwrap());
         *bucket.files.lock() = self.files.clone();
-        let limits = Limits { memory, disk, folder: folder.path().into() };
+        let limits = Limits { memory, disk, folder: folder.path().into(), is_own_folder: false };
         let storage = Storage::new(Some(bucket.clone()), limits, SERIAL.fetch_add(1, Ordering::SeqCst).to_string());
         let table = Table::open(&storage, shards.clone(), ttl, SavedTable::of_shards(&self.parts, &shards), now);
         Worker { table, storage, bucket, folder }

@@ -7,7 +7,11 @@ use crate::value::Value;
 
 fn table(ttl: Option<Duration>, memory: u64) -> (SharedTable, TempDir) {
     let folder = TempDir::new().unwrap();
-    let storage = Storage::new(None, Limits { memory, disk: LARGE, folder: folder.path().into() }, String::new());
+    let storage = Storage::new(
+        None,
+        Limits { memory, disk: LARGE, folder: folder.path().into(), is_own_folder: false },
+        String::new(),
+    );
     (Rc::new(tokio::sync::Mutex::new(Table::open(&storage, 0..SHARDS, ttl, Default::default(), 0))), folder)
 }
 
