@@ -4,6 +4,8 @@ use streamjob_api::{OperatorKind, OperatorLoad, WorkerLoad};
 
 /// Records that have waited for less are merely on their way.
 const BEHIND_SECONDS: f64 = 2.0;
+/// Workers learn of a record up to 2 s late. So this many show a backlog too, if they are over a second's reading.
+const BEHIND_RECORDS: f64 = 1000.0;
 /// A lag that changes by less than this share of the arrivals stands still.
 const STEADY: f64 = 0.02;
 /// A source that is busy or blocked for this share of the time would read more if it could.
@@ -39,6 +41,7 @@ impl Pace {
 
     pub fn is_behind(&self) -> bool {
         self.lag_seconds >= Some(BEHIND_SECONDS)
+            || self.lag.is_some_and(|lag| lag as f64 > self.rows.max(BEHIND_RECORDS))
     }
 
     pub fn rate(&self) -> String {

@@ -65,6 +65,7 @@ fn the_sentence_begins_with_what_becomes_of_the_backlog() {
     for (source, start) in [
         (behind(), "falling behind by 2,000 rows/s"),
         (topic(9, 5.0, 1_250_001.0), "falling behind by 1,300,000 rows/s"),
+        (topic(2500, 0.0, 500.0), "falling behind by 500 rows/s"),
         (topic(9, 5.0, -374.0), "catching up by 370 rows/s"),
         (topic(123_456, 5.0, 10.0), "behind by 120,000 rows"),
         (OperatorLoad { arrivals: None, lag_growth: None, ..topic(1, 5.0, 0.0) }, "behind by 1 row"),
