@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = Path(os.environ["STREAMJOB_BENCH_BINARY"]).resolve()
+BINARY = Path(os.environ.get("STREAMJOB_BENCH_BINARY", ROOT / "target/release/streamjob")).resolve()
 WORKERS = 2
 
 Json = dict[str, Any]

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import cluster
+import processes
 from common import ROOT, cpu_seconds, manifest, mebibytes, require, until
 from figures import Figures
 
@@ -57,7 +58,7 @@ def many_jobs(figures: Figures, folder: Path) -> None:
             grow(range(10))
             among_ten = [crash(n) for n in range(10)]
             grow(range(10, 1000))
-            operators = cluster.pids(cluster.get("pods", "--namespace=operator"))
+            operators = [pid for pod in cluster.get("pods", "--namespace=operator") for pid in processes.of(pod)]
             leader = max(operators, key=mebibytes)
             before, busy, since = requests(), cpu_seconds(leader), time.monotonic()
             time.sleep(STEADY_SECONDS)

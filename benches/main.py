@@ -14,6 +14,7 @@ import lake
 import one_more_row
 import postgres
 import recovery
+import restart
 import state_checkpoints
 import state_large
 import state_small
@@ -33,6 +34,8 @@ PARTS = {
     "state-checkpoints": state_checkpoints.few_changes,
     "state-small": state_small.against_baseline,
     "recovery": recovery.against_flink,
+    "restart": restart.small_job,
+    "restart-large": restart.large_state,
     "crowd": crowd.mass_failure,
     "fleet": fleet.many_jobs,
 }
@@ -44,7 +47,8 @@ def main() -> None:
     names = f"any of {', '.join(PARTS)}, or state for all state-*; by default all"
     parser.add_argument("parts", nargs="*", metavar="PART", help=names)
     parser.add_argument("--runs", type=int, default=3, help="how many samples make a median")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes in lake, one-more-row and state-*")
+    sized = "lake, one-more-row, state-*, restart-large and crowd"
+    parser.add_argument("--scale", type=float, default=1, help=f"multiplies the sizes in {sized}")
     parser.add_argument("--seconds", type=int, default=60, help="how long a rate of updates is measured in state-*")
     parser.add_argument("--plot", type=Path, help="draw the ratios in this file")
     arguments = parser.parse_args()

@@ -5,58 +5,79 @@ from pathlib import Path
 
 import cluster
 import flink
-from common import WORKERS, Json, cpu_seconds, mebibytes
+import processes
+from api import WORKER_PODS, Api, is_running
+from common import WORKERS, Json, cpu_seconds, mebibytes, until
 from figures import Figures
 
-NO_DELAY = {"type": "FixedDelay", "attempts": 1, "delay": "0s"}
 IDLE_SECONDS = 20
+# As in Flink's job.
+RATE = 20
 
 
-def attempt(number: int, count: int = WORKERS) -> list[Json]:
-    return cluster.until_running(f"streamjob.dev/attempt={number}", count)
+def pods_of(api: Api, attempt: int) -> list[Json]:
+    """By the number of their worker."""
+
+    def look() -> list[Json] | None:
+        pods = [pod for pod in api.items(f"{WORKER_PODS},streamjob.dev/attempt%3D{attempt}") if is_running(pod)]
+        pods.sort(key=lambda pod: pod["metadata"]["labels"]["streamjob.dev/worker"])
+        return pods if len(pods) == WORKERS else None
+
+    return until(f"the pods of attempt {attempt}", look, 0.5)
 
 
-def remove() -> None:
-    cluster.inside("kubectl", "delete", "streamjobs", "--all", "--cascade=foreground")
+def first_record(api: Api, counts: cluster.Counts, attempt: int) -> float:
+    def has_printed() -> bool:
+        counts.read(pods_of(api, attempt))
+        return bool(counts.rows[attempt])
+
+    until("a record", has_printed, 0.5)
+    return counts.first(attempt)
 
 
-def rehearse(job: Json, victim: int) -> tuple[float, float, float]:
-    """The seconds from applying to the first record, the workers' MiB, and the seconds from a kill to the next."""
-    applied = time.time()
+def rehearse(api: Api, job: Json, victim: int) -> tuple[float, float, float]:
+    """The seconds from applying to the first record, the pods' MiB, and the seconds from a kill to the next."""
+    applied, counts = time.time(), cluster.Counts()
     cluster.apply([job])
     # Looking would take the processor from what is being timed.
     time.sleep(7)
-    pods = attempt(1)
-    start, memory = cluster.first_record(pods, False) - applied, sum(map(mebibytes, cluster.pids(pods)))
-    killed = cluster.kill([pods[victim]])
+    start, pods = first_record(api, counts, 1) - applied, pods_of(api, 1)
+    memory = sum(mebibytes(pid) for pod in pods for pid in processes.of(pod))
+    killed = processes.kill_workers([pods[victim]])
     time.sleep(3)
-    recovery = cluster.first_record(attempt(2), True) - killed
-    remove()
+    recovery = first_record(api, counts, 2) - killed
+    cluster.inside("kubectl", "delete", "streamjobs", "--all", "--cascade=foreground")
     return start, memory, recovery
 
 
-def idle_percent(folder: Path) -> list[float]:
-    cluster.apply([cluster.counting("idle", folder, rate=None)])
-    pids = cluster.pids(attempt(1))
+def idle_percent(api: Api, folder: Path) -> list[float]:
+    (folder / "idle").mkdir()
+    (folder / "idle/all.jsonl").write_text("".join(f'{{"id":{n}}}\n' for n in range(cluster.KEYS)))
+    source = {"file": {"path": "/in", "format": "Json", "watch": True}}
+    worker = {"name": "worker", "volumeMounts": [{"name": "in", "mountPath": "/in"}]}
+    template = {"spec": {"volumes": [{"name": "in", "hostPath": {"path": f"{folder}/idle"}}], "containers": [worker]}}
+    cluster.apply([cluster.counting("idle", source, podTemplate=template)])
+    pods = pods_of(api, 1)
     time.sleep(5)
-    before = [cpu_seconds(pid) for pid in pids]
+    before = [sum(map(cpu_seconds, processes.of(pod))) for pod in pods]
     time.sleep(IDLE_SECONDS)
-    return [100 * (cpu_seconds(pid) - then) / IDLE_SECONDS for pid, then in zip(pids, before)]
+    return [100 * (sum(map(cpu_seconds, processes.of(pod))) - then) / IDLE_SECONDS for pod, then in zip(pods, before)]
 
 
 def against_flink(figures: Figures, folder: Path) -> None:
     def ours(name: str, **spec: object) -> list[list[float]]:
-        jobs = [cluster.counting(f"{name}-{run}", folder, 20, **spec) for run in range(figures.runs)]
-        return [list(samples) for samples in zip(*[rehearse(job, run % WORKERS) for run, job in enumerate(jobs)])]
+        jobs = [cluster.counting(f"{name}-{run}", cluster.numbers(RATE), "", **spec) for run in range(figures.runs)]
+        return [list(samples) for samples in zip(*[rehearse(api, job, run % WORKERS) for run, job in enumerate(jobs)])]
 
-    with cluster.running(folder):
+    with cluster.running(folder) as api:
         start, memory, killed = ours("default")
         standby, no_delay = (
             ours("standby", standby=True)[2],
-            ours("no-delay", standby=True, restartStrategy=NO_DELAY)[2],
+            ours("no-delay", standby=True, restartStrategy=cluster.NO_DELAY)[2],
         )
-        idle = idle_percent(folder)
-        operator = [mebibytes(pid) for pid in cluster.pids(cluster.get("pods", "--namespace=operator"))]
+        idle = idle_percent(api, folder)
+        replicas = cluster.get("pods", "--namespace=operator")
+        operator = [mebibytes(pid) for pod in replicas for pid in processes.of(pod)]
 
     # A new job each time, since Flink's default delay grows with each failure, as ours does.
     their_start, their_memory, their_killed, thrown, tuned = [], [], [], [], []
