@@ -47,6 +47,61 @@ spec:
           spec:
             description: What to run, where to checkpoint it, and how to answer a failure.
             properties:
+              autoscaling:
+                description: >-
+                  Lets the load choose the number of workers of a pipeline. `parallelism` is then
+                  the number to start with.
+                nullable: true
+                properties:
+                  catchUpTime:
+                    description: "Workers are added so that a backlog is cleared within this time, 10s at least. Default: 5m."
+                    maxLength: 40
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                        PT1M
+                      rule: >-
+                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                  max:
+                    description: The most workers, 32 at most.
+                    format: int64
+                    maximum: 32.0
+                    minimum: 1.0
+                    type: integer
+                  min:
+                    description: The fewest workers, 1 at least.
+                    format: int64
+                    maximum: 32.0
+                    minimum: 0.0
+                    type: integer
+                  scaleDownDelay:
+                    description: "Workers are removed once fewer would have been enough for this long, 10s at least. Default: 10m."
+                    maxLength: 40
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        not a duration; write a number and a unit, such as 500ms, 10s, 1 min, 1h30m or
+                        PT1M
+                      rule: >-
+                        self.matches('^(?i) *(([0-9]+([.][0-9]+)?
+                        *(ms|msecs?|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|wks?|weeks?),?
+                        *)+|P([0-9]+[WD])+|P([0-9]+[WD])*T([0-9]+([.][0-9]+)?[HMS])+) *$')
+                required:
+                - max
+                - min
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    min must be 1 or more, since it takes a worker to notice new records. To stop
+                    the job, set suspend
+                  rule: self.min != 0
+                - message: min must not be more than max
+                  rule: self.min <= self.max
               checkpointing:
                 description: "Saves state regularly, so that a restart resumes. Absent: off."
                 nullable: true
@@ -2651,6 +2706,10 @@ spec:
                     description: The container image. `streamjob run` does not use it.
                     nullable: true
                     type: string
+                  restartInPlace:
+                    description: "Restarts the program in the pods that it has, so that the files which it has written outside its state folder stay. It needs `checkpointing`, `command`, and `/bin/sh` in the image. Default: false."
+                    nullable: true
+                    type: boolean
                 type: object
               restartStrategy:
                 description: "Whether and when the job runs again after a failure. Absent: the operator's default, else ExponentialDelay with checkpointing and None without."
@@ -2846,8 +2905,12 @@ spec:
               rule: "!has(self.pipeline) || self.parallelism <= 32"
             - message: program.image is needed in a cluster
               rule: "!has(self.program) || has(self.program.image)"
+            - message: program.restartInPlace needs checkpointing and program.command
+              rule: "!has(self.program) || !has(self.program.restartInPlace) || !self.program.restartInPlace || has(self.checkpointing) && has(self.program.command)"
             - message: restore needs checkpointing
               rule: "!has(self.restore) || has(self.checkpointing)"
+            - message: autoscaling needs a pipeline with checkpointing
+              rule: "!has(self.autoscaling) || has(self.pipeline) && has(self.checkpointing)"
           status:
             default:
               observedGeneration: -1
@@ -2861,6 +2924,28 @@ spec:
                 maximum: 4294967295
                 minimum: 0.0
                 type: integer
+              autoscaling:
+                description: What the autoscaler has chosen, and why.
+                nullable: true
+                properties:
+                  message:
+                    default: ""
+                    description: That decision and its cause, with the figures of the time when it was made.
+                    type: string
+                  parallelism:
+                    default: 0
+                    description: The number of workers that it asks for, in place of `spec.parallelism`.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  reason:
+                    default: ""
+                    description: >-
+                      The kind of its last decision, which is also the reason of that decision's
+                      event.
+                    type: string
+                type: object
               checkpoints:
                 default: []
                 description: The newest ten checkpoints that are retained, oldest first.
@@ -3038,6 +3123,57 @@ spec:
                 - duration
                 - id
                 - time
+                type: object
+              load:
+                description: Whether a running pipeline keeps up with its input, and what limits it.
+                nullable: true
+                properties:
+                  bottleneck:
+                    description: What limits the job. Absent while it keeps up.
+                    nullable: true
+                    properties:
+                      cause:
+                        default: Busy
+                        description: "`Busy`: it needs more workers or more CPU. `Blocked`: a sink waits for its destination. `Skewed`: one worker has most of its rows."
+                        enum:
+                        - Busy
+                        - Blocked
+                        - Skewed
+                        type: string
+                      kind:
+                        default: Source
+                        description: "`Source`, `Step` or `Sink`."
+                        enum:
+                        - Source
+                        - Step
+                        - Sink
+                        type: string
+                      name:
+                        default: ""
+                        description: Its name in the pipeline.
+                        type: string
+                    type: object
+                  busyPercent:
+                    default: 0
+                    description: >-
+                      How much of its time the busiest worker spends on work that more workers would
+                      share.
+                    format: int64
+                    maximum: 4294967295
+                    minimum: 0.0
+                    type: integer
+                  lagSeconds:
+                    description: >-
+                      How long the oldest record that waits in a source has waited, where the sources
+                      can tell.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  summary:
+                    default: ""
+                    description: One sentence, which names the bottleneck if there is one.
+                    type: string
                 type: object
               nextRestartTime:
                 description: When the next attempt starts, while a delay is waited out.

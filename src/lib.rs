@@ -11,16 +11,16 @@ pub mod cli;
 /// The resources and the messages that carry them: types, defaults and validation. No I/O.
 pub mod api {
     pub use streamjob_api::{
-        BlackholeSink, CheckpointSummary, Checkpointing, Companion, DatagenField, DatagenKind, DatagenNumber,
-        DatagenSource, Delivery, Dialect, Duration, EnvVar, Envelope, EventTime, Failure, FailureRecord, FileSink,
-        FileSource, Flink, FlinkFormat, FlinkProcess, Function, Hold, IcebergOauth, IcebergSigv4, IcebergSink,
-        InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaKeyFormat, KafkaOauth, KafkaSink, KafkaSource, Lookup,
-        MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OutputFormat, ParquetCompression, Phase, Pipeline,
-        PostgresSink, PostgresSource, Program, Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy,
-        Restore, RestoreFrom, RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink,
-        SinkEnvelope, Size, SkipLimit, Source, Spec, StartFrom, StateSettings, Status, StdoutSink, Step, StopAt,
-        Storage, Strategy, StrategyInForce, StrategySource, StreamJob, SuccessFile, Timestamp, compact, containers,
-        crds, is_bucket, parse, protocol, require,
+        Autoscaling, AutoscalingStatus, BlackholeSink, CheckpointSummary, Checkpointing, Companion, DatagenField,
+        DatagenKind, DatagenNumber, DatagenSource, Delivery, Dialect, Duration, EnvVar, Envelope, EventTime, Failure,
+        FailureRecord, FileSink, FileSource, Flink, FlinkFormat, FlinkProcess, Function, Hold, IcebergOauth,
+        IcebergSigv4, IcebergSink, InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaKeyFormat, KafkaOauth,
+        KafkaSink, KafkaSource, Load, Lookup, MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OperatorKind,
+        OperatorLoad, OutputFormat, ParquetCompression, Phase, Pipeline, PostgresSink, PostgresSource, Program,
+        Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy, Restore, RestoreFrom, RestoredFrom,
+        Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink, SinkEnvelope, Size, SkipLimit, Source, Spec,
+        StartFrom, StateSettings, Status, StdoutSink, Step, StopAt, Storage, Strategy, StrategyInForce, StrategySource,
+        StreamJob, SuccessFile, Timestamp, WorkerLoad, compact, containers, crds, is_bucket, parse, protocol, require,
     };
 }
 
@@ -76,8 +76,8 @@ pub mod pipeline {
 /// Decides what becomes of a job, without I/O.
 pub mod recovery {
     pub use streamjob_control::recovery::{
-        Action, Contact, Event, Exit, Job, Plan, Process, RestartBudget as Budget, Revision, Role, SavepointState,
-        Settings, Slot, Worker, interrupted, is_readable, plan,
+        Action, Contact, Event, Exit, Job, Plan, PodOrder, Process, RestartBudget as Budget, Revision, Role,
+        SavepointState, Settings, Slot, Worker, interrupted, is_readable, plan, pod_orders,
     };
 }
 

@@ -78,6 +78,9 @@ pub fn main() -> ExitCode {
     // The Kubernetes client logs the errors that a verb goes on to explain.
     let default_filter = if matches!(arguments.command, Command::Kubectl(_)) { "off" } else { "warn,streamjob=info" };
     logging::init(arguments.log_format, default_filter);
+    if matches!(arguments.command, Command::Worker) && std::env::var_os(api::protocol::env::SUPERVISE).is_some() {
+        return worker::supervise();
+    }
     finish(execute(arguments.command))
 }
 

@@ -8,6 +8,8 @@ pub const MAIN: &str = "worker";
 pub const SIDECAR: &str = "streamjob";
 /// Keeps the pod running after the program has exited, until the sidecar is done.
 pub const KEEPER: &str = "streamjob-keeper";
+/// Copies our executable to where a program that restarts in place can run it.
+pub const INSTALLER: &str = "streamjob-install";
 
 /// The container of the function of `step`.
 pub fn function_container(step: &str) -> String {
@@ -25,6 +27,7 @@ impl Spec {
     fn container_names(&self) -> Vec<String> {
         let fixed: &[_] = match self {
             Self { pipeline: Some(_), .. } => &[MAIN],
+            Self { program: Some(_), .. } if self.restarts_in_place() => &[MAIN, SIDECAR, INSTALLER],
             Self { program: Some(_), checkpointing: Some(_), .. } => &[MAIN, SIDECAR, KEEPER],
             _ => &[MAIN, SIDECAR],
         };

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Checkpointing, Flink, Invalid, Pipeline, Program, RestartStrategy, Restore, StartFrom, Status, Storage, require,
+    Autoscaling, Checkpointing, Flink, Invalid, Pipeline, Program, RestartStrategy, Restore, StartFrom, Status,
+    Storage, require,
 };
 
 /// A new value of this annotation asks for a restart.
@@ -31,13 +32,17 @@ pub const RESTARTED_AT: &str = "streamjob.dev/restarted-at";
     {"rule": "!has(self.standby) || !self.standby || has(self.pipeline) || has(self.program) && has(self.checkpointing)", "message": "standby needs a pipeline, or a program with checkpointing"},
     {"rule": "!has(self.pipeline) || self.parallelism <= 32", "message": "parallelism must be from 1 to 32 for a pipeline"},
     {"rule": "!has(self.program) || has(self.program.image)", "message": "program.image is needed in a cluster"},
+    {"rule": "!has(self.program) || !has(self.program.restartInPlace) || !self.program.restartInPlace || has(self.checkpointing) && has(self.program.command)", "message": "program.restartInPlace needs checkpointing and program.command"},
     {"rule": "!has(self.restore) || has(self.checkpointing)", "message": "restore needs checkpointing"},
+    {"rule": "!has(self.autoscaling) || has(self.pipeline) && has(self.checkpointing)", "message": "autoscaling needs a pipeline with checkpointing"},
 ]))]
 pub struct Spec {
     /// The number of workers: at most 32 for a pipeline, else 256.
     #[serde(default = "one")]
     #[schemars(range(min = 1, max = 256))]
     pub parallelism: u32,
+    /// Lets the load choose the number of workers of a pipeline. `parallelism` is then the number to start with.
+    pub autoscaling: Option<Autoscaling>,
     /// Saves state regularly, so that a restart resumes. Absent: off.
     pub checkpointing: Option<Checkpointing>,
     /// Whether and when the job runs again after a failure. Absent: the operator's default, else
@@ -83,6 +88,13 @@ impl Spec {
         self.checkpointing.is_some() && self.flink.is_none()
     }
 
+    /// Whether a pod's first process is our supervisor, so that the pod can serve one attempt after another. A
+    /// function must start afresh with each attempt, which only a new pod brings about.
+    pub fn restarts_in_place(&self) -> bool {
+        self.pipeline.as_ref().is_some_and(|pipeline| pipeline.companions().is_empty())
+            || self.program.as_ref().is_some_and(|program| program.restart_in_place == Some(true))
+    }
+
     /// The workers of an attempt. Flink has one, its JobManager.
     pub fn workers(&self) -> u32 {
         if self.flink.is_some() { 1 } else { self.parallelism }
@@ -115,10 +127,19 @@ impl Spec {
             format!("must be from 1 to {most} for a {kind}"),
         )?;
         require(self.restore.is_none() || self.checkpointing.is_some(), "spec.restore", "restore needs checkpointing")?;
+        self.autoscaling.iter().try_for_each(|autoscaling| autoscaling.validate(self))?;
         self.checkpointing.iter().try_for_each(Checkpointing::validate)?;
         self.restart_strategy.iter().try_for_each(|strategy| strategy.resolve().map(drop))?;
         self.restore.iter().try_for_each(Restore::validate)?;
         self.program.iter().try_for_each(Program::validate)?;
+        if let Some(program) = self.program.as_ref().filter(|_| self.restarts_in_place()) {
+            let has_command = program.command.as_ref().is_some_and(|command| !command.is_empty());
+            require(
+                self.checkpointing.is_some() && has_command,
+                "spec.program.restartInPlace",
+                "program.restartInPlace needs checkpointing and program.command",
+            )?;
+        }
         // Without a storage of its own the job takes the operator's, which may well be a bucket.
         let in_bucket = self.checkpointing.is_some() && self.storage().is_none_or(|it| it.url.starts_with("s3://"));
         self.flink.iter().try_for_each(|flink| flink.validate(in_bucket))?;

@@ -1,5 +1,7 @@
 //! The resource and the messages that carry it: types, defaults and validation. No I/O.
 
+mod attempt_marker;
+mod autoscaling;
 mod checkpointing;
 pub mod containers;
 mod crd;
@@ -17,6 +19,7 @@ mod job;
 mod kafka;
 mod kafka_client;
 mod limits;
+mod load;
 mod lookup;
 mod names;
 mod notice;
@@ -35,6 +38,8 @@ mod step;
 mod strategy;
 mod wait_for;
 
+pub use attempt_marker::AttemptMarker;
+pub use autoscaling::*;
 pub use checkpointing::*;
 pub use crd::crds;
 pub use datagen::*;
@@ -51,6 +56,7 @@ pub use job::*;
 pub use k8s_openapi::jiff::Timestamp;
 pub use kafka::*;
 pub use kafka_client::*;
+pub use load::*;
 pub use lookup::*;
 pub use names::*;
 pub use notice::*;

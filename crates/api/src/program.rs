@@ -18,6 +18,9 @@ pub struct Program {
     /// Environment variables, beside `STREAMJOB_WORKER`, `STREAMJOB_PARALLELISM` and
     /// `STREAMJOB_ATTEMPT`.
     pub env: Option<Vec<EnvVar>>,
+    /// Restarts the program in the pods that it has, so that the files which it has written outside its state folder
+    /// stay. It needs `checkpointing`, `command`, and `/bin/sh` in the image. Default: false.
+    pub restart_in_place: Option<bool>,
 }
 
 /// An environment variable.

@@ -8,6 +8,14 @@
 //! | `POST /stop` with a [`StopOrder`] | The whole attempt commits a last checkpoint, publishes it and ends. Any worker takes it; a repeat changes nothing. |
 //! | `GET /report?after=<version>` | Answers with the [`Report`] once its version is past `after`, or after [`POLL_WAIT`]. Without `after`, at once. |
 //!
+//! A pod with a supervisor serves one attempt after another. Its report says so, and it takes these too:
+//!
+//! | Request | Does |
+//! |---|---|
+//! | `POST /assign` with an [`Assignment`] | Kills the worker of any earlier attempt, and starts an idle one. A repeat or a late one changes nothing. |
+//! | `POST /stop?attempt=<number>` | As above, but changes nothing unless the pod serves that attempt. |
+//! | `POST /exit?attempt=<number>` | The supervisor exits as its worker did, unless it serves a later attempt. |
+//!
 //! Before it exits, a worker answers open polls with its last report and writes that report, as
 //! JSON of at most 4 KiB, to the file named by [`env::REPORT_FILE`].
 //!
@@ -20,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CheckpointSummary, Duration, Failure, Hold, Notice, Records, RestoredFrom, Spec, Storage, Strategy, Timestamp,
+    WorkerLoad,
 };
 
 /// The environment that a driver gives `streamjob worker`.
@@ -38,11 +47,15 @@ pub mod env {
     pub const MEMORY_LIMIT: &str = "STREAMJOB_MEMORY_LIMIT";
     /// If set, the folder in which a pipeline's worker caches state.
     pub const CACHE_DIR: &str = "STREAMJOB_CACHE_DIR";
+    /// `text` or `json`.
+    pub const LOG_FORMAT: &str = "STREAMJOB_LOG_FORMAT";
     pub const REPORT_FILE: &str = "STREAMJOB_REPORT_FILE";
     /// If set, the bytes of that file that reach the driver.
     pub const REPORT_LIMIT: &str = "STREAMJOB_REPORT_LIMIT";
     /// For a function, and not for the worker: the port on which it must listen.
     pub const FUNCTION_PORT: &str = "STREAMJOB_FUNCTION_PORT";
+    /// If set, the process is a supervisor, and starts a worker for each attempt. Older releases ignore it.
+    pub const SUPERVISE: &str = "STREAMJOB_SUPERVISE";
     /// If set, the worker does this [`super::SavepointTask`], given as JSON, and serves nothing.
     pub const SAVEPOINT_TASK: &str = "STREAMJOB_SAVEPOINT_TASK";
 }
@@ -128,6 +141,13 @@ pub struct StopOrder {
     pub keep_checkpoints: bool,
 }
 
+/// Gives a pod with a supervisor to a later attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub attempt: u32,
+    pub parallelism: u32,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
     /// Waits for its start order.
@@ -201,10 +221,38 @@ pub struct Report {
     pub inner_failure: Option<String>,
     /// Set once the worker has come near its memory limit.
     pub memory: Option<MemoryUse>,
+    /// How hard this worker's part of a pipeline works.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<WorkerLoad>,
     pub ending: Option<Ending>,
+    /// Set if the pod has a supervisor, which passes its worker's report on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub supervisor: Option<SupervisorReport>,
+}
+
+/// What a supervisor adds to its worker's report.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SupervisorReport {
+    /// The attempt that the whole report is about. No process of an earlier one is left in the pod.
+    pub attempt: u32,
+    /// Set once the worker's process is gone, and together with its ending if it has one.
+    pub exit_code: Option<i32>,
+    /// The end of that process's standard error.
+    pub log_tail: String,
+    /// The supervisor is about to exit, and so takes no other attempt.
+    pub exiting: bool,
 }
 
 impl Report {
+    /// No other report follows from this address.
+    pub fn is_last(&self) -> bool {
+        match &self.supervisor {
+            Some(supervisor) => supervisor.exiting && supervisor.exit_code.is_some(),
+            None => self.ending.is_some(),
+        }
+    }
+
     /// The attempt has committed a checkpoint, beyond the one that it restored.
     pub fn has_own_checkpoint(&self) -> bool {
         self.last_checkpoint.is_some_and(|last| self.restored_from.is_none_or(|from| from.id != last.id))

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, NoticeKind, Reason, StrategyInForce, Timestamp};
+use super::{AutoscalingStatus, Duration, Load, NoticeKind, Reason, StrategyInForce, Timestamp};
 
 /// The state of the job, as the operator last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,10 @@ pub struct Status {
     pub records: Option<Records>,
     /// The records that wait in the sources, where they can tell. Absent while the job is failed or suspended.
     pub lag: Option<u64>,
+    /// Whether a running pipeline keeps up with its input, and what limits it.
+    pub load: Option<Load>,
+    /// What the autoscaler has chosen, and why.
+    pub autoscaling: Option<AutoscalingStatus>,
     /// The WAL that PostgreSQL keeps for the job's replication slot, or for the one that is furthest behind. Absent
     /// while the job is not running, though the WAL then grows.
     pub retained_wal_bytes: Option<u64>,

@@ -83,7 +83,12 @@ impl Function {
     }
 
     pub fn program(&self) -> Program {
-        Program { image: self.image.clone(), command: self.command.clone(), args: None, env: self.env.clone() }
+        Program {
+            image: self.image.clone(),
+            command: self.command.clone(),
+            env: self.env.clone(),
+            ..Program::default()
+        }
     }
 
     fn validate(&self, field: &str) -> Result<(), Invalid> {

@@ -1,8 +1,9 @@
-//! What runs in a pod: one worker of one attempt.
+//! What runs in a pod: one worker of one attempt, and the supervisor that starts one for each attempt.
 //!
 //! | Folder | Job |
 //! |---|---|
-//! | `supervisor` | The process from start to exit: ports, orders, signals and the last report |
+//! | `supervisor` | The first process of a pod that restarts in place |
+//! | `server` | A worker's process from start to exit: ports, orders, signals and the last report |
 //! | `workloads` | Chooses the workload that the spec asks for, and runs programs and Flink jobs |
 //! | `coordinator` | The checkpoint protocol |
 //! | `attempt` | What a workload is given: the log, its context and its host |
@@ -20,6 +21,7 @@ mod failure;
 mod limits;
 pub mod outage;
 mod peers;
+mod server;
 mod state;
 mod supervisor;
 #[cfg(test)]
@@ -30,5 +32,6 @@ mod workloads;
 pub use failure::crashed;
 pub use limits::StateLimits;
 pub use peers::Wire;
-pub use supervisor::serve;
+pub use server::serve;
+pub use supervisor::{install, supervise};
 pub use workloads::{capabilities, flink, process, sidecar};

@@ -1,6 +1,6 @@
 //! `logs --follow`: through restarts and broken connections, with no line printed twice.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::HashMap, iter::repeat};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream::FuturesUnordered};
 use kube::api::LogParams;
@@ -23,12 +23,13 @@ impl Arguments {
         let mut readers = FuturesUnordered::new();
         let mut tail = self.tail;
         loop {
-            for (log, ended) in workers.iter().filter(|worker| self.wants(worker)).flat_map(Log::all_of) {
+            let wanted = workers.iter().filter(|worker| self.wants(worker));
+            for ((log, ended), attempt) in wanted.flat_map(|worker| Log::all_of(worker).zip(repeat(worker.attempt))) {
                 let mut all = cursors.borrow_mut();
                 let cursor = all.entry(log.clone()).or_insert(Cursor { tail, ..Cursor::default() });
                 if !cursor.taken {
                     cursor.taken = true;
-                    readers.push(self.relay(cluster, log, ended, &cursors));
+                    readers.push(self.relay(cluster, log, attempt, ended, &cursors));
                 }
             }
             tail = None;
@@ -57,13 +58,21 @@ impl Arguments {
     }
 
     /// Prints what is new in `log`, for as long as one connection lasts.
-    async fn relay(&self, cluster: &Cluster, log: Log, ended: bool, cursors: &Cursors) -> Result<(), Error> {
+    async fn relay(
+        &self,
+        cluster: &Cluster,
+        log: Log,
+        attempt: u32,
+        ended: bool,
+        cursors: &Cursors,
+    ) -> Result<(), Error> {
         let mut cursor = cursors.borrow().get(&log).cloned().unwrap_or_default();
         let read = async {
             let (since_time, mut repeats) = (cursor.last, cursor.at_last);
             let tail_lines = cursor.tail.filter(|_| since_time.is_none()).map(i64::from);
-            let mut lines =
-                log.open(cluster, LogParams { follow: true, since_time, tail_lines, ..LogParams::default() }).await?;
+            let mut lines = log
+                .open(cluster, attempt, LogParams { follow: true, since_time, tail_lines, ..LogParams::default() })
+                .await?;
             while let Some(line) = lines.try_next().await? {
                 // The server rounds `since_time` down to whole seconds, and lines may share a time.
                 if Some(line.time) == since_time && repeats > 0 {

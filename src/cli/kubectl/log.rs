@@ -1,10 +1,10 @@
 //! The log of one container, read line by line.
 
-use futures::{AsyncBufReadExt, StreamExt, stream, stream::LocalBoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream, stream::LocalBoxStream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::LogParams};
 use serde::Serialize;
-use streamjob_api::Timestamp;
+use streamjob_api::{AttemptMarker, Timestamp};
 use streamjob_control::operator::MAIN;
 
 use super::{cluster::Cluster, worker::Worker};
@@ -12,6 +12,8 @@ use crate::cli::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Log {
+    /// A pod that restarts in place has one log for all its attempts. This is then the first of them, until
+    /// [`Log::open`] gives each line its own.
     pub attempt: u32,
     pub worker: u32,
     /// Absent, like `container`, for the tail that the job's status holds.
@@ -35,11 +37,30 @@ impl Log {
     pub fn all_of(worker: &Worker) -> impl Iterator<Item = (Self, bool)> {
         worker.containers.iter().map(|(container, ended)| {
             let (pod, container) = (Some(worker.pod.clone()), Some(container.clone()));
-            (Self { attempt: worker.attempt, worker: worker.index, pod, container }, *ended)
+            (Self { attempt: worker.first_attempt, worker: worker.index, pod, container }, *ended)
         })
     }
 
-    pub async fn open(&self, cluster: &Cluster, parameters: LogParams) -> Result<Lines, Error> {
+    /// `attempt` is the one that the pod serves now.
+    pub async fn open(&self, cluster: &Cluster, mut attempt: u32, parameters: LogParams) -> Result<Lines, Error> {
+        // The lines asked for may begin in the middle of any attempt, which only the next marker tells.
+        if attempt != self.attempt {
+            let mut lines = self.read(cluster, LogParams { follow: false, ..parameters.clone() }).await?;
+            while let Some(line) = lines.try_next().await? {
+                if let Some(marker) = AttemptMarker::parse(&line.text) {
+                    attempt = marker.previous;
+                    break;
+                }
+            }
+        }
+        let lines = self.read(cluster, parameters).await?.map_ok(move |line| {
+            attempt = AttemptMarker::parse(&line.text).map_or(attempt, |marker| marker.attempt);
+            Line { log: Self { attempt, ..line.log }, ..line }
+        });
+        Ok(lines.boxed_local())
+    }
+
+    async fn read(&self, cluster: &Cluster, parameters: LogParams) -> Result<Lines, Error> {
         let (pods, pod) = (Api::<Pod>::namespaced(cluster.client.clone(), &cluster.namespace), self.pod.as_deref());
         let (pod, log) = (pod.unwrap_or_default(), self.clone());
         let parameters = LogParams { container: self.container.clone(), timestamps: true, ..parameters };

@@ -41,7 +41,8 @@ pub async fn logs(arguments: Arguments) -> Result<(), Error> {
     if arguments.failed {
         return arguments.print_failure(&cluster, &job, workers).await;
     }
-    let parallelism = job.spec["parallelism"].as_u64().unwrap_or(1);
+    let chosen = job.status.autoscaling.as_ref().map(|it| u64::from(it.parallelism.max(1)));
+    let parallelism = chosen.or(job.spec["parallelism"].as_u64()).unwrap_or(1);
     if let Some(index) = arguments.worker.filter(|index| u64::from(*index) >= parallelism)
         && workers.iter().all(|worker| worker.index != index)
     {
@@ -73,8 +74,9 @@ impl Arguments {
     /// Merges by time, holding one line of each log. A lost node does not hide the other workers.
     async fn print_in_order(&self, cluster: &Cluster, workers: &[Worker]) -> Result<(), Error> {
         let parameters = LogParams { tail_lines: self.tail.map(i64::from), ..LogParams::default() };
-        let opened = join_all(workers.iter().flat_map(Log::all_of).map(async |(log, _)| {
-            let mut lines = log.open(cluster, parameters.clone()).await?;
+        let logs = workers.iter().flat_map(|worker| Log::all_of(worker).map(|(log, _)| (log, worker.attempt)));
+        let opened = join_all(logs.map(async |(log, attempt)| {
+            let mut lines = log.open(cluster, attempt, parameters.clone()).await?;
             Ok(lines.try_next().await?.map(|first| (first, lines)))
         }));
         let (mut heads, mut missed) = (Vec::new(), Vec::new());
@@ -87,7 +89,10 @@ impl Arguments {
         heads.extend(opened.await.into_iter().filter_map(&mut keep));
         while let Some(earliest) = (0..heads.len()).min_by_key(|&index| heads[index].0.time) {
             let (line, mut lines) = heads.swap_remove(earliest);
-            self.print(&line)?;
+            // `--failed` asks for one attempt, and the pod may have served others before.
+            if !self.failed || workers.iter().any(|worker| worker.attempt == line.log.attempt) {
+                self.print(&line)?;
+            }
             heads.extend(keep(lines.try_next().await.map(|next| next.map(|next| (next, lines)))));
         }
         missed.dedup();

@@ -44,7 +44,12 @@ fn facts(job: &Job, now: Timestamp) -> String {
     };
     // An edit that is not applied may ask for another number.
     let applied = Revision::applied(status).map(|revision| u64::from(revision.spec.parallelism));
-    let parallelism = applied.or(job.spec["parallelism"].as_u64()).unwrap_or(1);
+    let chosen = status.autoscaling.as_ref().map(|it| u64::from(it.parallelism));
+    let parallelism = applied.or(chosen).or(job.spec["parallelism"].as_u64()).unwrap_or(1);
+    let bounds = &job.spec["autoscaling"];
+    let autoscaling = status.autoscaling.as_ref().filter(|_| bounds.is_object());
+    let autoscaling =
+        autoscaling.map(|it| format!("{} to {} workers; {}: {}", bounds["min"], bounds["max"], it.reason, it.message));
     let records = status.records.map(|it| format!("{} read, {} written, {} skipped", it.read, it.written, it.skipped));
     let unhealthy = status.condition("CheckpointHealthy").filter(|condition| condition.status == "False");
     let newest = status.last_checkpoint.map(|it| format!("{}, {} ago", it.id, span(it.time, now)));
@@ -64,6 +69,7 @@ fn facts(job: &Job, now: Timestamp) -> String {
         ("Phase", Some(format!("{}, attempt {}", status.phase, status.attempt))),
         ("Health", Some(format!("{health}: {}", job.message()))),
         ("Workers", Some(format!("{} of {parallelism} running", status.workers))),
+        ("Autoscaling", autoscaling),
         ("Records", records),
         ("Load", status.load.as_ref().map(|load| load.summary.clone())),
         ("Lag", status.lag.filter(|_| status.phase != Phase::Completed).map(|lag| format!("{lag} records{oldest}"))),

@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::{Api, ResourceExt, api::ListParams};
 use serde::Serialize;
+use streamjob_api::protocol::env;
 use streamjob_control::operator::{ATTEMPT_LABEL, JOB_LABEL, MAIN, ROLE_LABEL, WORKER_LABEL};
 
 use super::{cluster::Cluster, job::Job};
@@ -11,6 +12,9 @@ use crate::cli::error::Error;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Worker {
     pub attempt: u32,
+    /// The attempt that its pod was created for.
+    #[serde(skip)]
+    pub first_attempt: u32,
     pub index: u32,
     pub pod: String,
     pub node: Option<String>,
@@ -51,8 +55,12 @@ impl Worker {
             .or(unplaced.and_then(|it| it.reason.clone()))
             .or(status.phase.clone());
         let started = all.iter().filter(|it| it.state.as_ref().is_some_and(|state| state.waiting.is_none()));
+        let containers = pod.spec.iter().flat_map(|spec| &spec.containers).filter(|it| it.name == MAIN);
+        let variable = containers.flat_map(|it| it.env.iter().flatten()).find(|it| it.name == env::ATTEMPT);
+        let attempt = number(ATTEMPT_LABEL)?;
         Some(Self {
-            attempt: number(ATTEMPT_LABEL)?,
+            attempt,
+            first_attempt: variable.and_then(|it| it.value.as_ref()?.parse().ok()).unwrap_or(attempt),
             index: number(WORKER_LABEL)?,
             pod: pod.name_any(),
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),

@@ -7,6 +7,7 @@ mod damage;
 mod deletion;
 mod flights;
 mod holds;
+mod in_place;
 mod memory;
 #[cfg(feature = "pipeline")]
 mod monitoring;

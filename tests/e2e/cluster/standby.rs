@@ -28,8 +28,12 @@ fn a_standby_on_another_node_takes_over_and_is_replaced_after_use_loss_and_an_ed
     assert_unharmed(&job);
 
     counter.assert_exact();
+    // A restart in place does not need it, and keeps it for the attempt after.
+    let status = job.until_running_after(job.signal_worker(0, "KILL"));
+    assert_eq!(job.pod(status.attempt + 1, 0).uid(), standby.uid());
+    counter.assert_carries_on();
     let status = job.until_running_after(job.kill(0));
-    assert_eq!((job.pod(status.attempt, 0).uid(), status.restarts), (standby.uid(), 1));
+    assert_eq!((job.pod(status.attempt, 0).uid(), status.restarts), (standby.uid(), 2));
     counter.assert_carries_on();
 
     let outdated = standby_other_than(standby.uid());
@@ -38,5 +42,5 @@ fn a_standby_on_another_node_takes_over_and_is_replaced_after_use_loss_and_an_ed
     assert_ne!(job.pod(status.attempt, 0).uid(), outdated.uid());
     standby_other_than(outdated.uid());
     counter.assert_carries_on();
-    assert_eq!(causes(&job.status()), [(0, Reason::Crashed)]);
+    assert_eq!(causes(&job.status()), [(0, Reason::Crashed); 2]);
 }

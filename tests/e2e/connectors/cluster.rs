@@ -18,7 +18,7 @@ impl Driver for Job<'_> {
     }
 
     fn kill(&mut self, worker: u32) {
-        Job::kill(self, worker);
+        self.signal_worker(worker, "KILL");
     }
 
     fn set_password(&mut self, password: &str) {

@@ -99,7 +99,7 @@ impl World {
             && status.phase == Phase::Running
             && committed
             && self.has_no_stale_pods()
-            && self.pods.iter().filter(|pod| pod.life == Life::Alive && pod.order.is_some() && !pod.stopping).count()
+            && self.processes.iter().filter(|it| it.life == Life::Alive && it.order.is_some() && !it.stopping).count()
                 == wanted.parallelism as usize
             && Revision::applied(status).is_some_and(|applied| applied.spec == wanted)
     }

@@ -25,12 +25,15 @@ observations! {
     OperatorCrashed, OperatorCrashedAfterStatusWrite, TwoOperatorsWrote, StatusConflict,
     // Faults of workers.
     WorkerCrashed, WorkerCrashedBetweenWrites, WorkerFrozen, OutOfMemory, PodDeleted, PodForceDeleted, PodEvicted,
-    NodePartitioned, NodePaused,
+    ContainerKilled, ContainerFrozen, NodePartitioned, NodePaused,
     // What users do.
     Edited, BadEdit, Rescaled, RestartRequested, StrategyEdited, Suspension, RestoreRequested, AppliedAgain,
     // What came of it.
     Restarted, GaveUp, Suspended, Redeployed, EditRefused, RolledBack, Reset, TakeoverWaited, Fenced,
     WokeAfterCollection, PublishedByLaterAttempt, PublishedAgain,
+    // Restart in place.
+    RestartedInPlace, IdlePodReassigned, WorkerKilledForNextAttempt, SilentWorkerKilled, EditedInPlace, StandbyKept,
+    OldImageRestarted,
     // Compaction.
     Compacted, CommittedBesideUnnamedOutput, CompactionOutlivedItsInputs, UnnamedFileDiscarded,
 }

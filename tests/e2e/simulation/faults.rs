@@ -93,21 +93,29 @@ fn inject_any(world: &mut World) {
 fn inject_into_pod(world: &mut World, id: PodId) {
     let faults = [
         Seen::WorkerCrashed,
+        Seen::WorkerCrashed,
+        Seen::ContainerKilled,
+        Seen::ContainerFrozen,
         Seen::OutOfMemory,
         Seen::WorkerFrozen,
         Seen::NodePartitioned,
+        Seen::NodePaused,
         Seen::NodePaused,
         Seen::PodDeleted,
         Seen::PodForceDeleted,
         Seen::PodEvicted,
     ];
     let fault = world.random.choice(faults).unwrap();
+    inject(world, id, fault);
+}
+
+pub fn inject(world: &mut World, id: PodId, fault: Seen) {
     world.inject(id, fault);
     if fault == Seen::NodePaused {
         // An attempt keeps its own claim, so it takes a second successor to reopen that number.
         world.after(11_000..16_000, |world| {
-            let newest = world.pods.iter().rposition(|pod| pod.life == Life::Alive && pod.order.is_some());
-            newest.into_iter().for_each(|id| world.inject(id, Seen::WorkerCrashed));
+            let newest = world.processes.iter().rfind(|it| it.life == Life::Alive && it.order.is_some());
+            newest.map(|process| process.pod).into_iter().for_each(|id| world.inject(id, Seen::WorkerCrashed));
         });
     }
 }

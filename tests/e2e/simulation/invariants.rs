@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use streamjob::{
-    api::{Phase, Reason, RestoreFrom, Status},
+    api::{Phase, Reason, RestoreFrom, Status, protocol::StartOrder},
     checkpoint::Start,
     recovery::Revision,
 };
 
 use super::{
     coverage::Seen,
-    pod::{Pod, PodId},
+    pod::PodId,
+    server::{ProcessId, Server},
     sink::Positions,
     workload::meta,
     world::World,
@@ -33,6 +34,10 @@ pub enum Invariant {
     /// A failure has a fault behind it, and an error in reaching the API, the bucket or a healthy
     /// worker is none.
     NoInventedFailure,
+    /// A worker that was killed beside its supervisor is not recorded as unresponsive.
+    KillsAreSeen,
+    /// A killed worker, an edit that leaves the pods as they are, and a rescale replace no pod that has a supervisor.
+    PodsStay,
     /// No work begins before the restart delay is over.
     DelayKept,
     /// No worker of an attempt is started twice.
@@ -54,6 +59,8 @@ pub struct History {
     pub writes: u64,
     /// The attempts, by job, that had a fault. Checks are attempt 0.
     faulted: BTreeSet<(u32, u32)>,
+    /// Something has happened that may make a worker or a supervisor silent, or take a pod away.
+    pods_disturbed: bool,
     /// When each attempt of each job may begin.
     deadlines: BTreeMap<(u32, u32), u64>,
     /// The user's changes that have not cost an attempt yet.
@@ -63,8 +70,8 @@ pub struct History {
     /// Nothing has changed since a new revision was last applied.
     deployed: bool,
     /// Who was told that their claim, or their commit, had this number.
-    claims: BTreeMap<u64, PodId>,
-    commits: BTreeMap<u64, (PodId, String)>,
+    claims: BTreeMap<u64, ProcessId>,
+    commits: BTreeMap<u64, (ProcessId, String)>,
     /// The lineage of the log's newest entry.
     pub lineage: Option<String>,
     /// The restore tokens that were acted on.
@@ -94,20 +101,62 @@ impl History {
         self.unspent_restarts.checked_sub(1).map(|left| self.unspent_restarts = left).is_some()
     }
 
-    pub fn record_fault(&mut self, pod: &Pod) {
-        self.faulted.insert((pod.owner, pod.shown.slot.attempt));
-    }
-
     pub fn had_fault(&self, job: u32, attempt: u32) -> bool {
         self.faulted.contains(&(job, attempt))
     }
 
-    pub fn has_claimed(&self, id: PodId) -> bool {
+    pub fn has_claimed(&self, id: ProcessId) -> bool {
         self.claims.values().any(|claimant| *claimant == id)
     }
 }
 
 impl World {
+    pub fn record_fault(&mut self, id: PodId, fault: Seen) {
+        let (pod, process) = (&self.pods[id], &self.processes[self.pods[id].process]);
+        self.history.faulted.insert((pod.owner, process.attempt));
+        // An idle pod with a supervisor may already be meant for a later attempt.
+        if pod.has_supervisor && process.order.is_none() {
+            self.history.faulted.insert((pod.owner, process.attempt + 1));
+        }
+        let is_kill = matches!(fault, Seen::WorkerCrashed | Seen::WorkerCrashedBetweenWrites);
+        self.history.pods_disturbed |= !(is_kill && pod.has_supervisor);
+    }
+
+    /// Whether the only faults of pods so far were kills that a supervisor saw, and operators could ask it.
+    fn has_only_seen_kills(&self) -> bool {
+        !self.history.pods_disturbed && !self.seen.contains(&Seen::OperatorPartitioned)
+    }
+
+    /// Compares the pod of a worker that takes `order` with that of the same worker in the attempt before.
+    pub fn check_pod(&mut self, id: ProcessId, order: &StartOrder) {
+        let (process, pod) = (&self.processes[id], &self.pods[self.processes[id].pod]);
+        let is_before = |other: &&Server| {
+            let place = &self.pods[other.pod];
+            (place.owner, place.shown.slot.role, other.attempt + 1) == (pod.owner, pod.shown.slot.role, order.attempt)
+        };
+        let Some((old, before)) = self.processes.iter().filter(is_before).find_map(|it| Some((it, it.order.as_ref()?)))
+        else {
+            return;
+        };
+        let is_kept = old.pod == process.pod;
+        let kept_standby = !is_kept && self.pod_names[process.pod].1.attempt < order.attempt;
+        let seen = [
+            (is_kept && before.spec.checkpointing != order.spec.checkpointing, Seen::EditedInPlace),
+            (kept_standby, Seen::StandbyKept),
+            (self.manifest.has_old_image, Seen::OldImageRestarted),
+        ];
+        // A new operator may decide before it has heard from every pod.
+        let excuses = [Seen::BadEdit, Seen::RestartRequested, Seen::Suspended, Seen::GaveUp, Seen::OperatorCrashed];
+        let must_stay = self.pods[old.pod].has_supervisor
+            && self.has_only_seen_kills()
+            && self.api.job.as_ref().is_some_and(|job| job.status.failures.len() < 3)
+            && !excuses.iter().any(|seen| self.seen.contains(seen))
+            && self.faults.operators.len() == 1
+            && self.manifest.spec.pod_template.is_none();
+        self.seen.extend(seen.into_iter().filter_map(|(happened, seen)| happened.then_some(seen)));
+        self.require(Invariant::PodsStay, is_kept || !must_stay, format_args!("process {id} has a new pod"));
+    }
+
     pub fn check_status(&mut self, old: &Status, new: &Status) {
         let (job, attempt) = (self.api.uid, old.attempt);
         // A record whose cause is corrected later is still the same failure.
@@ -145,6 +194,8 @@ impl World {
                     reason => !reason.is_fatal() && (flawed || self.history.had_fault(job, attempt)),
                 };
             self.require(Invariant::NoInventedFailure, explained, format_args!("{failure:?}"));
+            let is_misnamed = failure.reason == Reason::Unresponsive && self.has_only_seen_kills();
+            self.require(Invariant::KillsAreSeen, !is_misnamed, format_args!("{failure:?}"));
         }
         if new.attempt > attempt {
             self.check_new_attempt(old, new, failure.is_some());
@@ -166,8 +217,8 @@ impl World {
             return self.require(Invariant::OneRedeploy, asked, format_args!("nobody asked for a restart"));
         }
         // Replacing workers that never had an order interrupts nothing.
-        let idle = !(self.pods.iter())
-            .any(|pod| (pod.owner, pod.shown.slot.attempt) == (job, old.attempt) && pod.order.is_some());
+        let idle = !(self.processes.iter())
+            .any(|it| (self.pods[it.pod].owner, it.attempt) == (job, old.attempt) && it.order.is_some());
         if !same {
             self.seen.extend((old.attempt > 0).then_some(Seen::Redeployed));
             let again = std::mem::replace(&mut self.history.deployed, true);
@@ -181,8 +232,8 @@ impl World {
     }
 
     /// An entry now ends the log, whether or not its writer ever learns of that.
-    pub fn check_entry(&mut self, id: PodId, entry: &[u8]) {
-        let (owner, order) = (self.pods[id].owner, self.pods[id].order.clone().unwrap());
+    pub fn check_entry(&mut self, id: ProcessId, entry: &[u8]) {
+        let (owner, order) = (self.owner_of(id), self.processes[id].order.clone().unwrap());
         let early = self.history.deadlines.get(&(owner, order.attempt)).is_some_and(|deadline| *deadline > self.now);
         self.require(Invariant::DelayKept, !early, format_args!("attempt {} has claimed early", order.attempt));
         if owner < self.history.newest_owner {
@@ -197,7 +248,7 @@ impl World {
         if before.as_deref() != Some(lineage) {
             let restore = order.spec.restore.as_ref();
             let asked = restore.map_or(before.is_none(), |restore| self.history.resets.insert(restore.token.clone()));
-            self.require(Invariant::OneReset, asked, format_args!("pod {id} resets the state under {restore:?}"));
+            self.require(Invariant::OneReset, asked, format_args!("process {id} resets the state under {restore:?}"));
             if restore.is_none_or(|restore| restore.from == RestoreFrom::Empty) {
                 self.history.empty.insert(lineage.into());
             }
@@ -205,9 +256,9 @@ impl World {
         }
     }
 
-    pub fn check_claim(&mut self, id: PodId, start: &Start) {
+    pub fn check_claim(&mut self, id: ProcessId, start: &Start) {
         let (claim, from) = (start.claim, start.checkpoint.as_ref().map(|checkpoint| checkpoint.id));
-        self.trace(format_args!("pod {id} holds claim {claim}, and resumes from {from:?} in {}", start.lineage));
+        self.trace(format_args!("process {id} holds claim {claim}, and resumes from {from:?} in {}", start.lineage));
         let taken = self.history.claims.insert(claim, id).is_some();
         let mut commits = self.history.commits.range(claim..);
         let overrun = commits.any(|(number, _)| *number == claim || !self.is_claimed_for(*number));
@@ -217,7 +268,7 @@ impl World {
         let newest = earlier.rfind(|(_, (_, lineage))| *lineage == start.lineage).map(|(number, _)| *number);
         self.require(Invariant::NothingLost, from >= newest, format_args!("resumed from {from:?}, not {newest:?}"));
 
-        let token = self.pods[id].order.as_ref().and_then(|order| Some(order.spec.restore.clone()?.token));
+        let token = self.processes[id].order.as_ref().and_then(|order| Some(order.spec.restore.clone()?.token));
         let ignored = token.filter(|token| !self.history.resets.contains(token));
         self.require(Invariant::OneReset, ignored.is_none(), format_args!("restore {ignored:?} is ignored"));
         if !self.sink.published.contains_key(&start.lineage) {
@@ -236,10 +287,14 @@ impl World {
         holder.is_some_and(|(_, holder)| *holder == self.history.commits[&number].0)
     }
 
-    pub fn check_commit(&mut self, id: PodId, start: &Start, number: u64) {
+    pub fn check_commit(&mut self, id: ProcessId, start: &Start, number: u64) {
         let taken = self.history.commits.insert(number, (id, start.lineage.clone())).is_some();
         let alone = !taken && self.is_claimed_for(number);
-        self.require(Invariant::OneCommitter, alone, format_args!("pod {id} commits {number} after another's claim"));
+        self.require(
+            Invariant::OneCommitter,
+            alone,
+            format_args!("process {id} commits {number} after another's claim"),
+        );
     }
 
     /// A fenced attempt may well find its files collected.

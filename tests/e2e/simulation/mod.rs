@@ -15,6 +15,7 @@ mod needed;
 mod operator;
 mod pod;
 mod process;
+mod server;
 mod sink;
 mod store;
 mod supervisor;
@@ -112,4 +113,9 @@ fn discarding_a_file_that_was_named_damages_a_retained_checkpoint() {
 #[test]
 fn without_the_resource_version_guard_failures_are_miscounted() {
     assert_caught(RemovedGuard::NoGuard, Invariant::CountedOnce);
+}
+
+#[test]
+fn a_supervisor_that_takes_an_earlier_attempts_stop_order_invents_a_failure() {
+    assert_caught(RemovedGuard::ObeysLateOrders, Invariant::NoInventedFailure);
 }

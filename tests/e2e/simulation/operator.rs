@@ -1,5 +1,5 @@
 //! An operator, in the order of `streamjob::operator`: plan from the cache; if that decides
-//! anything, read the job and then the pods live and plan again; write under the guard; act.
+//! anything, read the job and then the pods live and plan again; write under the guard; reassign pods; act.
 //!
 //! There is no election. Two operators both believe that they lead.
 
@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use streamjob::{
     api::{Duration, protocol::Report},
-    recovery::{Action, Contact, Job, Plan, Settings, Worker, plan},
+    recovery::{Action, Contact, Job, Plan, PodOrder, Settings, Worker, plan, pod_orders},
 };
 
 use super::{
@@ -117,17 +117,24 @@ impl Operator {
         }
         let Plan { status, decisive, actions, wake, .. } = planned;
         let wake = wake.map(World::millis);
-        if !decisive && status == job.status {
+        let (orders, attempt) = (pod_orders(&status, &view.workers), status.attempt);
+        let writes = decisive || status != job.status;
+        if !writes && orders.is_empty() {
             self.idle = Some((view, wake));
             return Ok(sooner(wake));
         }
-        if !self.request(move |world| world.write_status(number, uid, version, &status)).await? {
+        if writes && !self.request(move |world| world.write_status(number, uid, version, &status)).await? {
             return Err(Stop::Retry);
         }
-        self.just_wrote = true;
-        let acted = self.act(actions, uid).await;
+        let retry = (!orders.is_empty()).then(|| sim.with(|world| world.now + 1000));
+        self.just_wrote = writes;
+        let acted = async {
+            self.reassign(orders).await?;
+            self.act(actions, uid, attempt).await
+        }
+        .await;
         self.just_wrote = false;
-        acted.map(|()| sooner(wake))
+        acted.map(|()| sooner(wake.into_iter().chain(retry).min()))
     }
 
     fn read_pods(&mut self, world: &World) {
@@ -173,19 +180,20 @@ impl Operator {
                 world.silence_begins();
             }
         }
+        let report = world.report_of(id);
         let (Some((began, heard)), pod) = (self.polls.get_mut(&id), &world.pods[id]) else { return };
         if polled {
-            // A worker's last report answers the polls that are open.
-            let last_report = pod.report.ending.is_some() && heard.is_some();
+            // A pod's last report answers the polls that are open.
+            let last_report = report.is_last() && heard.is_some();
             if silent_since.is_none() && (pod.life == Life::Alive || last_report) {
-                *heard = Some(pod.report.clone());
+                *heard = Some(report);
             }
             let fails = |since: u64, refused| {
                 let silent_for = if since.max(*began) + SILENCE <= now { SILENCE } else { POLL_TIMEOUT };
                 Contact::Fails { silent_for: Duration::from_millis(silent_for), refused }
             };
             worker.contact = match silent_since {
-                _ if heard.as_ref().is_some_and(|report| report.ending.is_some()) => Contact::Answers,
+                _ if heard.as_ref().is_some_and(Report::is_last) => Contact::Answers,
                 Some(since) if since.max(*began) + POLL_TIMEOUT <= now => fails(since, false),
                 Some(_) if heard.is_none() => Contact::Unknown,
                 None if pod.life == Life::Over => fails(pod.over_at, true),
@@ -195,7 +203,28 @@ impl Operator {
         worker.report = worker.report.take().or_else(|| heard.clone());
     }
 
-    async fn act(&self, mut actions: Vec<Action>, owner: u32) -> Result<(), Stop> {
+    async fn reassign(&self, mut orders: Vec<PodOrder>) -> Result<(), Stop> {
+        self.sim.with(|world| world.random.shuffle(&mut orders));
+        for order in orders {
+            let sent = match order {
+                PodOrder::Label { uid, slot } => {
+                    self.request(move |world| world.label_pod(uid.parse().unwrap(), &slot)).await
+                }
+                PodOrder::Assign { uid, assignment } => {
+                    self.order(&uid, move |world, id| world.assign(id, assignment.attempt)).await
+                }
+                PodOrder::Exit { uid, attempt } => {
+                    self.order(&uid, move |world, id| world.order_exit(id, attempt)).await
+                }
+            };
+            if let Err(Stop::Crash) = sent {
+                return sent;
+            }
+        }
+        Ok(())
+    }
+
+    async fn act(&self, mut actions: Vec<Action>, owner: u32, attempt: u32) -> Result<(), Stop> {
         self.sim.with(|world| world.random.shuffle(&mut actions));
         for action in actions {
             match action {
@@ -209,8 +238,10 @@ impl Operator {
                 Action::Delete { uid, at_once } => {
                     self.request(move |world| world.delete_pod(uid.parse().unwrap(), at_once)).await?;
                 }
-                Action::Start { uid, order } => self.order(&uid, move |world, id| world.start(id, &order)).await?,
-                Action::Stop { uid, .. } => self.order(&uid, World::stop).await?,
+                Action::Start { uid, order } => {
+                    self.order(&uid, move |world, id| world.order_start(id, *order.clone())).await?
+                }
+                Action::Stop { uid, .. } => self.order(&uid, move |world, id| world.order_stop(id, attempt)).await?,
             }
         }
         Ok(())

@@ -1,17 +1,14 @@
-//! A pod: what the API shows of it, and the process that it really is. The kubelet ties the two
+//! A pod: what the API shows of it, and the container that it really is. The kubelet ties the two
 //! together, after a delay.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
 use streamjob::{
-    api::{
-        Hold,
-        protocol::{Ending, Report, StartOrder},
-    },
-    recovery::{Exit, Process, Revision, Slot, Worker},
+    api::{Hold, protocol::Ending},
+    recovery::{Exit, Process, Revision, Role, Slot, Worker},
 };
 
-use super::{coverage::Seen, user::Flaw, world::World};
+use super::{coverage::Seen, server::ProcessId, user::Flaw, world::World};
 
 pub const SILENCE: u64 = 5000;
 /// How long a poll of a silent worker takes to fail.
@@ -33,16 +30,16 @@ pub enum Life {
 
 pub struct Pod {
     pub owner: u32,
-    pub flaw: Option<Flaw>,
     /// What the API shows.
     pub shown: Worker,
     pub removed_at: Option<u64>,
+    /// That of its first process.
     pub life: Life,
     pub over_at: u64,
-    pub report: Report,
-    pub order: Option<Arc<StartOrder>>,
-    pub stopping: bool,
-    pub signalled: bool,
+    /// Its newest worker, which is its first process unless it `has_supervisor`.
+    pub process: ProcessId,
+    pub has_supervisor: bool,
+    pub exiting: bool,
     pub frozen_until: u64,
     /// Neither peers, operators nor its kubelet's reports get through. It still reaches the bucket.
     partitioned_until: u64,
@@ -54,46 +51,54 @@ impl Pod {
         (self.partitioned_until > now || self.frozen_until > now && self.life == Life::Alive)
             .then_some(self.silent_from)
     }
-
-    pub fn peers(&self) -> Vec<PodId> {
-        self.order.iter().flat_map(|order| &order.peers).map(|peer| peer.control.port().into()).collect()
-    }
 }
 
 impl World {
     pub fn create_pod(&mut self, owner: u32, slot: &Slot, revision: &Revision) {
-        if self.pods.iter().any(|pod| pod.owner == owner && pod.shown.slot == *slot && pod.removed_at.is_none()) {
+        // A pod keeps the name that it was created with, whatever becomes of its labels.
+        let name = (owner, slot.clone());
+        if self.pod_names.iter().zip(&self.pods).any(|(taken, pod)| *taken == name && pod.removed_at.is_none()) {
             return;
         }
         let id = self.pods.len();
         self.trace(format_args!("pod {id} is created for job {owner}, attempt {}, {:?}", slot.attempt, slot.role));
-        let node = Some(format!("node-{id}"));
+        let (node, process) = (Some(format!("node-{id}")), self.spawn(id, slot.attempt, Life::Pending));
+        self.pod_names.push(name);
         self.pods.push(Pod {
             owner,
-            flaw: self.manifest.flaw_of(&revision.spec),
             shown: Worker { process: Process::Waiting(None), node, ..Worker::new(slot.clone(), id.to_string()) },
             removed_at: None,
             life: Life::Pending,
             over_at: 0,
-            report: Report::default(),
-            order: None,
-            stopping: false,
-            signalled: false,
+            process,
+            has_supervisor: revision.spec.restarts_in_place()
+                && slot.role != Role::Check
+                && !self.manifest.has_old_image,
+            exiting: false,
             frozen_until: 0,
             partitioned_until: 0,
             silent_from: 0,
         });
+        let has_wrong_image = self.manifest.flaw_of(&revision.spec) == Some(Flaw::WrongImage);
         self.kubelet(id, 600..700, move |world| {
             let pod = &mut world.pods[id];
-            if pod.flaw == Some(Flaw::WrongImage) {
+            if has_wrong_image {
                 pod.shown.process = Process::Waiting(Some(Hold::new("ImagePullBackOff", "no such image")));
             } else if pod.life == Life::Pending {
                 (pod.life, pod.shown.process) = (Life::Alive, Process::Running);
                 pod.shown.address = Some(SocketAddr::from(([127, 0, 0, 1], id as u16)));
+                world.processes[process].life = Life::Alive;
             }
         });
         self.collect_if_orphan(id);
         self.notify();
+    }
+
+    pub fn label_pod(&mut self, id: PodId, slot: &Slot) {
+        if self.pods[id].removed_at.is_none() {
+            self.pods[id].shown.slot = slot.clone();
+            self.notify();
+        }
     }
 
     /// Runs `act` after `delay`, or once the pod's node is back.
@@ -127,24 +132,27 @@ impl World {
             self.pods[id].life = Life::Over;
             return self.kubelet(id, 0..1000, move |world| world.remove(id));
         }
-        self.pods[id].signalled = true;
-        self.when_awake(id, move |world| world.stop(id));
-        self.at(self.now + LAST_CHECKPOINT, move |world| world.end(id, Ending::Terminated));
-        self.at(self.now + grace, move |world| world.exit(id, 137, None));
+        let process = self.pods[id].process;
+        self.begin_exit(id);
+        self.processes[process].signalled = true;
+        self.when_awake(process, move |world| world.stop(process));
+        self.at(self.now + LAST_CHECKPOINT, move |world| world.end(process, Ending::Terminated));
+        self.at(self.now + grace, move |world| world.end_container(id, 137, None));
     }
 
     fn remove(&mut self, id: PodId) {
         self.pods[id].removed_at.get_or_insert(self.now);
     }
 
-    pub fn exit(&mut self, id: PodId, code: i32, out_of_memory: Option<String>) {
-        let pod = &mut self.pods[id];
-        if pod.life != Life::Alive {
+    /// The first process ends, and all others with it.
+    pub fn end_container(&mut self, id: PodId, code: i32, out_of_memory: Option<String>) {
+        if self.pods[id].life != Life::Alive {
             return;
         }
-        (pod.life, pod.over_at) = (Life::Over, self.now);
-        let report = Some(pod.report.clone()).filter(|report| report.ending.is_some());
-        self.trace(format_args!("pod {id} exits with {code}: {:?}", self.pods[id].report.ending));
+        let report = Some(self.report_of(id)).filter(|report| report.ending.is_some() && report.is_last());
+        let pod = &mut self.pods[id];
+        (pod.life, pod.over_at, self.processes[pod.process].life) = (Life::Over, self.now, Life::Over);
+        self.trace(format_args!("pod {id} exits with {code}"));
         self.kubelet(id, 200..900, move |world| {
             let pod = &mut world.pods[id];
             if pod.removed_at.is_none() {
@@ -162,20 +170,21 @@ impl World {
     pub fn inject(&mut self, id: PodId, fault: Seen) {
         self.trace(format_args!("pod {id} has a fault"));
         self.saw(fault);
-        self.history.record_fault(&self.pods[id]);
+        self.record_fault(id, fault);
+        let process = self.pods[id].process;
         match fault {
-            Seen::OutOfMemory => self.exit(id, 137, Some("limit 256Mi".into())),
-            Seen::WorkerFrozen | Seen::NodePartitioned | Seen::NodePaused => {
+            Seen::OutOfMemory => self.end_container(id, 137, Some("limit 256Mi".into())),
+            Seen::ContainerKilled => self.end_container(id, 137, None),
+            Seen::WorkerFrozen if self.pods[id].has_supervisor => self.freeze_supervised(process),
+            Seen::WorkerFrozen | Seen::ContainerFrozen | Seen::NodePartitioned | Seen::NodePaused => {
                 let length = if fault == Seen::NodePaused { 28_000..36_000 } else { 2000..25_000 };
                 let (now, end) = (self.now, self.fault_end(length));
+                let is_cut_off = matches!(fault, Seen::NodePartitioned | Seen::NodePaused);
                 let pod = &mut self.pods[id];
                 pod.silent_from = pod.silent_since(now).unwrap_or(now);
-                pod.partitioned_until = pod.partitioned_until.max(if fault == Seen::WorkerFrozen { 0 } else { end });
+                pod.partitioned_until = pod.partitioned_until.max(if is_cut_off { end } else { 0 });
                 pod.frozen_until = pod.frozen_until.max(if fault == Seen::NodePartitioned { 0 } else { end });
-                self.silence_begins();
-                self.at(end, World::notify);
-                // Its work goes on for a moment before it reads what its peers said meanwhile.
-                self.at(end + 300, World::heartbeats);
+                self.silence_lasts_until(end);
             }
             Seen::PodDeleted => self.delete_pod(id, false),
             Seen::PodEvicted => {
@@ -188,8 +197,15 @@ impl World {
                 self.at(end, move |world| world.terminate(id, 2000));
                 self.notify();
             }
-            _ => self.exit(id, 139, None),
+            _ => self.exit(process, 139),
         }
+    }
+
+    pub fn silence_lasts_until(&mut self, end: u64) {
+        self.silence_begins();
+        self.at(end, World::notify);
+        // Its work goes on for a moment before it reads what its peers said meanwhile.
+        self.at(end + 300, World::heartbeats);
     }
 
     /// Sets the timers at which others notice a silence that begins now.

@@ -10,7 +10,7 @@ use streamjob::{
 use super::{
     coverage::Seen,
     invariants::Invariant,
-    pod::PodId,
+    server::ProcessId,
     store::Store,
     user::Flaw,
     world::{Sim, World},
@@ -19,12 +19,12 @@ use super::{
 #[derive(Clone)]
 pub struct Process {
     pub sim: Sim,
-    pub id: PodId,
+    pub id: ProcessId,
     pub log: Log,
 }
 
 impl Process {
-    pub fn new(sim: &Sim, id: PodId) -> Self {
+    pub fn new(sim: &Sim, id: ProcessId) -> Self {
         let log = Log::new(Arc::new(Store { sim: sim.clone(), id }), "s3://bucket/default/job");
         Self { sim: sim.clone(), id, log }
     }
@@ -46,9 +46,10 @@ impl Process {
         pending().await
     }
 
-    /// Fails if the spec that the pod was built from has this flaw.
+    /// Fails if the spec that the process was ordered to run has this flaw.
     pub async fn fail_on(&self, flaw: Flaw, reason: Reason) {
-        if self.act(|world| world.pods[self.id].flaw == Some(flaw)).await {
+        let flaw_of = |world: &World| world.manifest.flaw_of(&world.processes[self.id].order.as_ref()?.spec);
+        if self.act(|world| flaw_of(world) == Some(flaw)).await {
             self.fail(Failure::new(reason, "the edit is bad")).await
         }
     }

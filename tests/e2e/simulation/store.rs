@@ -13,7 +13,9 @@ use object_store::{
 
 use super::{
     coverage::Seen,
-    pod::{Life, PodId},
+    faults,
+    pod::Life,
+    server::ProcessId,
     world::{RemovedGuard, Sim, World},
 };
 
@@ -23,7 +25,7 @@ pub struct Bucket {
     /// The highest entry that there has ever been.
     highest: u64,
     /// The entry that each process last tried to create.
-    tried: BTreeMap<PodId, u64>,
+    tried: BTreeMap<ProcessId, u64>,
 }
 
 impl Bucket {
@@ -42,7 +44,7 @@ fn meta(path: &Path, bytes: &Bytes) -> ObjectMeta {
 }
 
 impl World {
-    fn put(&mut self, id: PodId, path: &Path, bytes: &Bytes, create: bool) -> Result<()> {
+    fn put(&mut self, id: ProcessId, path: &Path, bytes: &Bytes, create: bool) -> Result<()> {
         let number = entry_number(path);
         let overwrites =
             matches!(self.removed, Some(RemovedGuard::Overwrites | RemovedGuard::NoFence)) && number.is_some();
@@ -51,12 +53,12 @@ impl World {
             return Err(Error::AlreadyExists { path: path.to_string(), source: "it exists".into() });
         }
         if let Some(number) = number {
-            self.trace(format_args!("pod {id} writes {path}"));
+            self.trace(format_args!("process {id} writes {path}"));
             if number > self.bucket.highest {
                 self.bucket.highest = number;
                 self.check_entry(id, bytes);
                 self.note_retained(bytes);
-            } else if self.pods[id].life == Life::Alive {
+            } else if self.processes[id].life == Life::Alive {
                 self.saw(Seen::WokeAfterCollection);
             }
         }
@@ -64,7 +66,7 @@ impl World {
         Ok(())
     }
 
-    fn list(&self, id: PodId, prefix: &str) -> Vec<ObjectMeta> {
+    fn list(&self, id: ProcessId, prefix: &str) -> Vec<ObjectMeta> {
         let hides = matches!(self.removed, Some(RemovedGuard::HidesHigherEntries | RemovedGuard::NoFence));
         let horizon = self.bucket.tried.get(&id).copied().filter(|_| hides && self.history.has_claimed(id));
         let visible = |path: &Path| horizon.is_none() || entry_number(path) <= horizon;
@@ -75,9 +77,9 @@ impl World {
 
 impl Sim {
     /// Goes on once the process is not frozen, and never if it is over.
-    pub async fn alive(&self, id: PodId) {
+    pub async fn alive(&self, id: ProcessId) {
         loop {
-            match self.with(|world| (world.pods[id].life, world.pods[id].frozen_until.saturating_sub(world.now))) {
+            match self.with(|world| (world.processes[id].life, world.frozen_until(id).saturating_sub(world.now))) {
                 (Life::Alive, 0) => return,
                 (Life::Alive, frozen) => self.sleep(frozen..frozen + 1).await,
                 _ => pending().await,
@@ -86,12 +88,15 @@ impl Sim {
     }
 
     /// A point between two writes, at which the process may be slow, freeze or die.
-    pub async fn fault_point(&self, id: PodId) {
+    pub async fn fault_point(&self, id: ProcessId) {
         self.alive(id).await;
         let Some(draw) = self.with(|world| world.store_fault().then(|| world.random.u32(..16))) else { return };
         match draw {
-            0 => self.with(|world| world.inject(id, Seen::WorkerCrashedBetweenWrites)),
-            1 => self.with(|world| world.inject(id, Seen::WorkerFrozen)),
+            0 => self.with(|world| world.inject(world.processes[id].pod, Seen::WorkerCrashedBetweenWrites)),
+            1 => self.with(|world| {
+                let fault = if world.chance(0.2) { Seen::NodePaused } else { Seen::WorkerFrozen };
+                faults::inject(world, world.processes[id].pod, fault);
+            }),
             _ => self.sleep(1..600).await,
         }
         self.alive(id).await;
@@ -101,7 +106,7 @@ impl Sim {
 #[derive(Clone)]
 pub struct Store {
     pub sim: Sim,
-    pub id: PodId,
+    pub id: ProcessId,
 }
 
 impl Store {

@@ -1,107 +1,128 @@
-//! A model of a worker's supervisor: orders, heartbeats and endings.
+//! A model of the supervisor, the first process of a pod that restarts in place.
 
-use std::sync::Arc;
-
-use streamjob::{
-    api::protocol::{BYSTANDER_EXIT, Ending, Report, Stage, StartOrder},
-    recovery::Role,
+use streamjob::api::{
+    Failure, Reason,
+    protocol::{Ending, Report, StartOrder, SupervisorReport},
 };
-use streamjob_worker::{capabilities, coordinator::ending_after_peer};
 
 use super::{
-    invariants::Invariant,
+    coverage::Seen,
     pod::{Life, PodId, SILENCE},
-    world::World,
+    server::ProcessId,
+    world::{RemovedGuard, World},
 };
 
 impl World {
-    pub fn when_awake(&mut self, id: PodId, act: impl FnOnce(&mut World) + Send + 'static) {
+    /// What a poll of the pod's control port is told.
+    pub fn report_of(&self, id: PodId) -> Report {
+        let (pod, process) = (&self.pods[id], &self.processes[self.pods[id].process]);
+        if !pod.has_supervisor {
+            return process.report.clone();
+        }
+        let (attempt, exit_code, exiting) = (process.attempt, process.exit_code, pod.exiting);
+        Report {
+            ending: process.report.ending.clone().filter(|_| exit_code.is_some()),
+            supervisor: Some(SupervisorReport { attempt, exit_code, exiting, log_tail: String::new() }),
+            ..process.report.clone()
+        }
+    }
+
+    fn when_supervisor_is_awake(&mut self, id: PodId, act: impl FnOnce(&mut World) + Send + 'static) {
         match self.pods[id].frozen_until {
-            until if until > self.now => self.at(until + 1, move |world| world.when_awake(id, act)),
+            _ if self.pods[id].life != Life::Alive => {}
+            until if until > self.now => self.at(until + 1, move |world| world.when_supervisor_is_awake(id, act)),
             _ => act(self),
         }
     }
 
-    pub fn update(&mut self, id: PodId, change: impl FnOnce(&mut Report)) {
-        let pod = &mut self.pods[id];
-        if pod.life == Life::Alive {
-            change(&mut pod.report);
-            self.notify();
+    pub fn order_start(&mut self, id: PodId, order: StartOrder) {
+        let process = self.pods[id].process;
+        self.kill_if_it_stays_frozen(process);
+        self.when_awake(process, move |world| world.start(process, &order));
+    }
+
+    pub fn order_stop(&mut self, id: PodId, attempt: u32) {
+        let process = self.pods[id].process;
+        if self.processes[process].attempt == attempt || self.removed == Some(RemovedGuard::ObeysLateOrders) {
+            self.when_awake(process, move |world| world.stop(process));
         }
     }
 
-    pub fn start(&mut self, id: PodId, order: &StartOrder) {
-        let pod = &self.pods[id];
-        if pod.life != Life::Alive || pod.order.is_some() {
+    pub fn assign(&mut self, id: PodId, attempt: u32) {
+        self.when_supervisor_is_awake(id, move |world| {
+            let old = &mut world.processes[world.pods[id].process];
+            if attempt <= old.attempt || world.pods[id].exiting {
+                return;
+            }
+            let (was_alive, had_order) =
+                (std::mem::replace(&mut old.life, Life::Over) == Life::Alive, old.order.is_some());
+            world.saw(if had_order { Seen::RestartedInPlace } else { Seen::IdlePodReassigned });
+            world.seen.extend((was_alive && had_order).then_some(Seen::WorkerKilledForNextAttempt));
+            world.pods[id].process = world.spawn(id, attempt, Life::Alive);
+            world.trace(format_args!("pod {id} serves attempt {attempt} with process {}", world.pods[id].process));
+            world.after(0..50, World::heartbeats);
+            world.notify();
+        });
+    }
+
+    pub fn order_exit(&mut self, id: PodId, attempt: u32) {
+        if attempt >= self.processes[self.pods[id].process].attempt {
+            self.begin_exit(id);
+        }
+    }
+
+    pub fn begin_exit(&mut self, id: PodId) {
+        self.pods[id].exiting = true;
+        self.when_supervisor_is_awake(id, move |world| world.exit_if_done(id));
+        self.notify();
+    }
+
+    fn exit_if_done(&mut self, id: PodId) {
+        if let Some(code) = self.processes[self.pods[id].process].exit_code.filter(|_| self.pods[id].exiting) {
+            self.end_container(id, code, None);
+        }
+    }
+
+    /// On a crowded node, peers may notice the exit long before the supervisor does.
+    pub fn exit_supervised(&mut self, id: ProcessId, code: i32) {
+        self.processes[id].life = Life::Over;
+        let (pod, is_slow) = (self.processes[id].pod, self.is_fault_period() && self.chance(0.1));
+        let seen_at = if is_slow { self.fault_end(2000..6000) } else { self.now + self.random.u64(..30) };
+        self.at(seen_at, move |world| {
+            world.when_supervisor_is_awake(pod, move |world| {
+                world.processes[id].exit_code = Some(code);
+                world.exit_if_done(pod);
+                world.notify();
+            });
+        });
+        self.after(0..50, World::heartbeats);
+        self.notify();
+    }
+
+    pub fn freeze_supervised(&mut self, id: ProcessId) {
+        let (now, end) = (self.now, self.fault_end(2000..25_000));
+        let (from, until) = self.processes[id].frozen;
+        self.processes[id].frozen = (if until > now { from } else { now }, until.max(end));
+        if self.processes[id].order.is_some() {
+            self.kill_if_it_stays_frozen(id);
+        }
+        self.silence_lasts_until(end);
+    }
+
+    fn kill_if_it_stays_frozen(&mut self, id: ProcessId) {
+        let (pod, deadline) = (self.processes[id].pod, self.now + SILENCE);
+        if self.processes[id].frozen.1 <= deadline {
             return;
         }
-        let (owner, slot) = (pod.owner, pod.shown.slot.clone());
-        let twin = self.pods.iter().any(|other| {
-            let same_place = (other.shown.slot.attempt, other.shown.slot.role) == (slot.attempt, slot.role);
-            other.owner == owner && same_place && other.order.is_some() && slot.role != Role::Check
-        });
-        self.require(Invariant::OneSetOfWorkers, !twin, format_args!("{slot:?} is started a second time"));
-        self.trace(format_args!("pod {id} has its order"));
-        self.pods[id].order = Some(Arc::new(order.clone()));
-        self.update(id, |report| report.stage = Stage::Starting);
-        if matches!(slot.role, Role::Worker(0) | Role::Check) {
-            self.launches.push(id);
-        }
-        self.after(0..50, World::heartbeats);
-    }
-
-    pub fn stop(&mut self, id: PodId) {
-        if !std::mem::replace(&mut self.pods[id].stopping, true) {
-            if self.pods[id].report.stage != Stage::Running {
-                self.end(id, Ending::Stopped);
-            }
-            self.after(0..50, World::heartbeats);
-            self.notify();
-        }
-    }
-
-    pub fn end(&mut self, id: PodId, ending: Ending) {
-        self.when_awake(id, move |world| {
-            let ending = match ending {
-                Ending::Stopped | Ending::Bystander { .. } if world.pods[id].signalled => Ending::Terminated,
-                ending => ending,
-            };
-            let code = match ending {
-                Ending::Failed(_) => 1,
-                Ending::Bystander { .. } => BYSTANDER_EXIT,
-                _ => 0,
-            };
-            world.update(id, |report| report.ending = Some(ending));
-            world.exit(id, code, None);
-        });
-    }
-
-    /// Every worker at work reads the heartbeats of its neighbours.
-    pub fn heartbeats(&mut self) {
-        for id in 0..self.pods.len() {
-            let pod = &self.pods[id];
-            let (Role::Worker(me), Some(order)) = (pod.shown.slot.role, &pod.order) else { continue };
-            if pod.life == Life::Alive && pod.frozen_until <= self.now {
-                let peers = pod.peers();
-                for peer in capabilities(&order.spec).neighbours(order.spec.workers(), me) {
-                    self.listen((id, me), (peers[peer as usize], peer));
+        self.at(deadline, move |world| {
+            world.when_supervisor_is_awake(pod, move |world| {
+                if world.processes[id].life == Life::Alive && world.processes[id].frozen.1 > world.now {
+                    world.saw(Seen::SilentWorkerKilled);
+                    let silent = Failure::new(Reason::Unresponsive, "its process said nothing");
+                    world.update(id, |report| report.ending = Some(Ending::Failed(silent)));
+                    world.exit(id, 137);
                 }
-            }
-        }
-    }
-
-    /// Each of the two is a pod and its worker's index.
-    fn listen(&mut self, (id, index): (PodId, u32), (peer, peer_index): (PodId, u32)) {
-        let (me, other) = (&self.pods[id], &self.pods[peer]);
-        let lost = Ending::Bystander { lost: peer_index, message: format!("worker {peer_index} is lost") };
-        let ending = match (other.silent_since(self.now).or(me.silent_since(self.now)), &other.report.ending) {
-            (Some(since), _) if since + SILENCE > self.now => return,
-            (Some(_), _) => lost,
-            (_, Some(ending)) => ending_after_peer(index, peer_index, ending.clone()),
-            _ if other.life == Life::Over => lost,
-            _ if other.stopping => return self.stop(id),
-            _ => return,
-        };
-        self.end(id, ending);
+            });
+        });
     }
 }

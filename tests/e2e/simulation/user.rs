@@ -8,6 +8,7 @@ use streamjob::api::{
 use super::{coverage::Seen, world::World};
 
 const INTERVAL: u64 = 4000;
+const TIMEOUT: u64 = 600_000;
 
 /// What is wrong with an edit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,13 +26,15 @@ pub enum Flaw {
 pub struct Manifest {
     pub spec: Spec,
     pub restarted_at: Option<String>,
-    /// By the number of the edit, which a spec carries as its pod template.
+    /// The job's worker image is of a release that has no supervisor.
+    pub has_old_image: bool,
+    /// By the number of the edit, which a spec carries in its checkpoint timeout.
     flaws: Vec<Option<Flaw>>,
 }
 
 impl Manifest {
     pub fn flaw_of(&self, spec: &Spec) -> Option<Flaw> {
-        self.flaws[spec.pod_template.as_ref()?.as_u64()? as usize]
+        self.flaws[(spec.checkpointing.as_ref()?.timeout?.millis() - TIMEOUT) as usize]
     }
 
     pub fn flaw(&self) -> Option<Flaw> {
@@ -51,14 +54,20 @@ impl Manifest {
     }
 
     pub fn edit(&mut self, flaw: Option<Flaw>) {
-        self.spec.pod_template = Some(json!(self.flaws.len()));
+        let number = self.flaws.len() as u64;
+        self.spec.checkpointing.as_mut().unwrap().timeout = Some(Duration::from_millis(TIMEOUT + number));
+        // The other edits leave the pods as they are.
+        if number % 3 == 1 || [flaw, self.flaws.last().copied().flatten()].contains(&Some(Flaw::WrongImage)) {
+            self.spec.pod_template = Some(json!(number));
+        }
         self.flaws.push(flaw);
     }
 }
 
 impl World {
     pub fn apply_first(&mut self) {
-        let program = self.random.bool();
+        let (program, restart_in_place) = (self.chance(0.35), self.chance(0.4).then_some(true));
+        self.manifest.has_old_image = !program && self.chance(0.25);
         let checkpointing = Checkpointing {
             interval: Some(Duration::from_millis(INTERVAL)),
             retain: Some(self.random.u32(1..3)),
@@ -71,7 +80,7 @@ impl World {
             checkpointing: Some(checkpointing),
             restart_strategy: self.any_strategy(),
             standby: self.chance(0.15).then_some(true),
-            program: program.then(Program::default),
+            program: program.then(|| Program { restart_in_place, ..Program::default() }),
             pipeline: (!program).then(Pipeline::default),
             ..Spec::default()
         };

@@ -20,23 +20,24 @@ use streamjob_worker::{
 };
 
 use super::{
-    pod::{Life, PodId},
+    pod::Life,
     process::Process,
+    server::ProcessId,
     user::Flaw,
     workload::Workload,
     world::{Sim, World},
 };
 
-/// `id` is the pod of worker 0, or of a check.
-pub async fn run(sim: Sim, id: PodId, spawner: LocalSpawner) {
-    let (order, peers) = sim.with(|world| (world.pods[id].order.clone().unwrap(), world.pods[id].peers()));
+/// `id` is the process of worker 0, or of a check.
+pub async fn run(sim: Sim, id: ProcessId, spawner: LocalSpawner) {
+    let (order, peers) = sim.with(|world| (world.processes[id].order.clone().unwrap(), world.processes[id].peers()));
     sim.until(Some(World::millis(order.not_before)), |_| false).await;
     let me = Process::new(&sim, id);
     let ending = if order.check_only {
         check(&me, &claimant(&me, &order)).await;
         Ending::Checked
     } else {
-        sim.until(None, |world| peers.iter().all(|peer| world.pods[*peer].order.is_some())).await;
+        sim.until(None, |world| peers.iter().all(|peer| world.processes[*peer].order.is_some())).await;
         coordinate(&me, &order, &peers, &spawner).await
     };
     sim.with(|world| world.end(id, ending));
@@ -61,7 +62,7 @@ async fn check(me: &Process, claimant: &Claimant) {
     me.fail_on(Flaw::Incompatible, Reason::IncompatibleState).await;
 }
 
-async fn coordinate(me: &Process, order: &StartOrder, peers: &[PodId], spawner: &LocalSpawner) -> Ending {
+async fn coordinate(me: &Process, order: &StartOrder, peers: &[ProcessId], spawner: &LocalSpawner) -> Ending {
     let (id, mut claimant, mut claimed) = (me.id, claimant(me, order), None);
     let mut workers: Vec<_> = peers.iter().map(|peer| (Process::new(&me.sim, *peer), Follower::default())).collect();
     let mut coordinator = Coordinator::new(&order.spec, capabilities(&order.spec));
@@ -92,11 +93,11 @@ async fn coordinate(me: &Process, order: &StartOrder, peers: &[PodId], spawner: 
             }
             Action::AwaitTrigger { due } => {
                 let early = |world: &mut World| {
-                    world.pods[id].stopping || world.pods[id].life == Life::Over || world.sink.end.is_some()
+                    world.processes[id].stopping || world.processes[id].life == Life::Over || world.sink.end.is_some()
                 };
                 me.sim.until(Some(due.as_millis() as u64), early).await;
                 me.fail_on(Flaw::Crashes, Reason::Crashed).await;
-                Event::Triggered(me.act(|world| world.pods[id].stopping.then(StopOrder::default)).await)
+                Event::Triggered(me.act(|world| world.processes[id].stopping.then(StopOrder::default)).await)
             }
             Action::Commit { checkpoint, stopping, last } => {
                 let (committer, start) = claimed.as_mut().unwrap();

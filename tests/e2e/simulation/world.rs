@@ -14,7 +14,7 @@ use std::{
 };
 
 use futures::{executor::LocalPool, task::LocalSpawnExt};
-use streamjob::api::Timestamp;
+use streamjob::{api::Timestamp, recovery::Slot};
 
 use super::{
     api::Api,
@@ -24,7 +24,8 @@ use super::{
     invariants::{History, Invariant},
     needed::Needed,
     operator,
-    pod::{Pod, PodId},
+    pod::Pod,
+    server::{ProcessId, Server},
     sink::Sink,
     store::Bucket,
     user::Manifest,
@@ -50,6 +51,8 @@ pub enum RemovedGuard {
     ForgetsInputs,
     /// A compaction deletes its inputs itself.
     DiscardsNamedFiles,
+    /// A supervisor passes a stop order on whatever attempt it is for.
+    ObeysLateOrders,
 }
 
 #[derive(Debug, PartialEq)]
@@ -71,6 +74,9 @@ pub struct World {
     pub manifest: Manifest,
     pub api: Api,
     pub pods: Vec<Pod>,
+    /// The job and the slot that each pod was created for.
+    pub pod_names: Vec<(u32, Slot)>,
+    pub processes: Vec<Server>,
     pub bucket: Bucket,
     pub sink: Sink,
     pub history: History,
@@ -78,7 +84,7 @@ pub struct World {
     /// Grows with everything that an operator's watches and polls would tell it.
     pub notifications: u64,
     /// Coordinators whose attempts are to be given a task.
-    pub launches: Vec<PodId>,
+    pub launches: Vec<ProcessId>,
     pub seen: BTreeSet<Seen>,
     violation: Option<(Invariant, String)>,
     timers: BTreeMap<(u64, u64), Timer>,

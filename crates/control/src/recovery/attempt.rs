@@ -7,6 +7,7 @@ use streamjob_api::{Duration, Hold, Phase, Timestamp};
 use super::{
     Process, Revision,
     draft::Draft,
+    in_place,
     internal::{Attempt, End},
     observed::Input,
 };
@@ -23,13 +24,20 @@ pub fn restart(input: &Input, draft: &mut Draft, why: Hold, not_before: Option<T
 pub fn next_attempt(input: &Input, draft: &mut Draft, phase: Phase, why: Option<Hold>, not_before: Option<Timestamp>) {
     let unclaimed = draft.workers(input).iter().any(|(_, worker)| matches!(worker.process, Process::Unclaimed(_)));
     let unclaimed_before = if unclaimed { draft.internal.attempt.unclaimed_before + 1 } else { 0 };
+    let (old_number, was_active) = (draft.status.attempt, draft.active().is_some());
     draft.status.attempt += 1 + u32::from(!draft.internal.attempt.dropped_spares.is_empty());
     draft.status.phase = phase;
     draft.status.next_restart_time = not_before;
     draft.status.restored_from = None;
-    draft.internal.attempt = Attempt { why, not_before, unclaimed_before, ..Attempt::default() };
+    let new = Attempt { why, not_before, unclaimed_before, ..Attempt::default() };
+    let old = std::mem::replace(&mut draft.internal.attempt, new);
     draft.internal.end = None;
     if let Some(revision) = draft.active() {
+        draft.internal.attempt.pod_digest = revision.spec.restarts_in_place().then(|| revision.pod_digest());
+        // The pods of a job that had ended or was suspended have been told to go.
+        if was_active {
+            in_place::take_over(input, draft, &revision, &old, old_number);
+        }
         adopt(input, draft, &revision);
     }
 }

@@ -45,8 +45,10 @@ fn set_retained_wal(input: &Input, draft: &mut Draft) {
     draft.status.retained_wal_bytes = most;
 }
 
-/// Lag is measured at checkpoints. While there are none it grows unseen, so an old 0 would mislead.
+/// Lag grows unseen while no worker runs or a source cannot be reached, so an old 0 would mislead.
 fn drop_stale_lag(draft: &mut Draft, hold: Option<&Hold>) {
+    // An edit may have ended the attempt since the load was described.
+    draft.status.load.take_if(|_| draft.status.phase != Phase::Running);
     let is_known = match draft.status.phase {
         Phase::Completed => true,
         Phase::Running if hold.is_none() => true,
@@ -118,6 +120,12 @@ fn job_health(input: &Input, draft: &mut Draft, hold: Option<&Hold>, pending: Op
             let what = held.map(|why| Hold::new(&why.reason, format!("the edit is not applied yet: {}", why.message)));
             hold = hold.or(what.clone());
             add(Health::Reconciling, what.unwrap_or_else(|| Hold::new("CheckingEdit", "checking the edit")));
+        }
+        Some(Pending::AddingWorkers(_, slots)) if draft.internal.attempt.stopping_since.is_none() => {
+            let held = slots.iter().find_map(|slot| input.worker_in(slot)?.hold()).or(input.job.refusal.as_ref());
+            let what = held.map(|why| Hold::new(&why.reason, format!("an added worker cannot start: {}", why.message)));
+            hold = hold.or(what.clone());
+            add(Health::Reconciling, what.unwrap_or_else(|| Hold::new("AddingWorkers", "the added pods are starting")));
         }
         Some(Pending::Debouncing) => {
             add(Health::Reconciling, Hold::new("ApplyingEdit", "the edit is about to be applied"))

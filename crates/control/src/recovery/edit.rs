@@ -9,10 +9,11 @@ use streamjob_api::{
 };
 
 use super::{
-    Contact, RestartBudget, Revision, attempt,
+    Contact, RestartBudget, Revision, Slot, attempt,
     draft::Draft,
     evidence::Cause,
-    internal::{Edit, Fallback},
+    in_place,
+    internal::{CRASH_LOOP, Edit, Fallback},
     messages,
     observed::Input,
 };
@@ -28,6 +29,8 @@ pub enum Pending {
     /// It waits for the spec to stop changing.
     Debouncing,
     Checking(Box<Revision>),
+    /// It adds workers, whose pods in these slots must be ready before the running attempt is stopped.
+    AddingWorkers(Box<Revision>, Vec<Slot>),
     Refused(Hold),
 }
 
@@ -102,7 +105,9 @@ impl EditPass<'_> {
         let applied = self.draft.internal.applied.as_ref();
         // Removing the annotation does not request a restart.
         let restarted_at = self.input.job.restarted_at.clone().or_else(|| applied?.restarted_at.clone());
-        let mut wanted = Revision::new(&self.input.job.spec.clone()?, &self.input.settings.image, restarted_at);
+        let mut spec = self.input.job.spec.clone()?;
+        spec.parallelism = self.draft.status.autoscaling.as_ref().map_or(spec.parallelism, |it| it.parallelism);
+        let mut wanted = Revision::new(&spec, &self.input.settings.image, restarted_at);
         if let Some(applied) = applied.filter(|it| it.digest == wanted.digest && it.restarted_at == wanted.restarted_at)
         {
             // A rescale, which may come from an autoscaler, keeps the worker image.
@@ -183,7 +188,29 @@ impl EditPass<'_> {
         // A restore is not debounced, since the checkpoint that it names may be collected meanwhile.
         let settled = self.draft.internal.has_new_restore(wanted) || self.draft.timer.has_elapsed(edit.since, DEBOUNCE);
         self.pending = (!settled).then_some(Pending::Debouncing);
-        settled
+        settled && self.has_added_pods(wanted)
+    }
+
+    /// Whether the pods that `wanted` adds are ready. Pods that differ from the running ones are not made ahead,
+    /// since they may need the room that those take.
+    fn has_added_pods(&mut self, wanted: &Revision) -> bool {
+        let internal = &self.draft.internal;
+        let is_alike = |applied: &&Revision| {
+            let same_work = applied.digest == wanted.digest && applied.image == wanted.image;
+            (same_work || applied.spec.restarts_in_place() && applied.pod_digest() == wanted.pod_digest())
+                && applied.capabilities().takes_orders
+        };
+        let Some(applied) = internal.applied.as_ref().filter(is_alike) else { return true };
+        let slots = wanted.slots(self.draft.status.attempt + 1);
+        let added: Vec<_> = slots.into_iter().skip(applied.capabilities().workers as usize).collect();
+        // Each failure takes the number of the attempt that the pods are made for.
+        if added.is_empty() || internal.streak.as_ref().is_some_and(|streak| streak.failures >= CRASH_LOOP) {
+            return true;
+        }
+        let is_ready = |slot| self.input.worker_in(slot).is_some_and(|it| in_place::is_ready(it, &internal.attempt));
+        let are_ready = internal.attempt.stopping_since.is_some() || added.iter().all(is_ready);
+        self.pending = Some(Pending::AddingWorkers(Box::new(wanted.clone()), added));
+        are_ready
     }
 
     /// Whether the check of `wanted` has passed.

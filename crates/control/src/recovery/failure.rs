@@ -14,7 +14,8 @@ use super::{
 
 /// Ends the attempt and records cause, count and deadline, all for one write.
 pub fn fail(input: &Input, draft: &mut Draft, revision: &Revision, cause: Cause, time: Timestamp) {
-    let taken_away = matches!(cause.reason, Reason::Disrupted | Reason::PodDeleted | Reason::Unresponsive);
+    let taken_away = matches!(cause.reason, Reason::Disrupted | Reason::PodDeleted | Reason::Unresponsive)
+        || died_with_earlier_attempt(input, draft, &cause);
     if cause.reason == Reason::Disrupted || taken_away && !draft.internal.attempt.ordered {
         Streak::extend(&mut draft.internal.churn, &cause.summary, 1);
     }
@@ -49,6 +50,15 @@ pub fn fail(input: &Input, draft: &mut Draft, revision: &Revision, cause: Cause,
     };
     let message = format!("{}; restart {count} in {delay} {}", cause.summary, messages::origin(input, draft, revision));
     attempt::restart(input, draft, Hold::new(cause.reason.to_string(), message), Some(delay.after(time)));
+}
+
+/// Whether the culprit is a reused pod that has since ended. Before its start order, that is part of the failure which
+/// ended the attempt before.
+fn died_with_earlier_attempt(input: &Input, draft: &Draft, cause: &Cause) -> bool {
+    let mut workers = draft.workers(input).into_iter();
+    workers.any(|(index, it)| {
+        index == cause.worker && draft.internal.attempt.reused.contains(&it.uid) && !it.is_reusable()
+    })
 }
 
 fn give_up(input: &Input, draft: &mut Draft, cause: &Cause, strategy: Strategy) {

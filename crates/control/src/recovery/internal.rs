@@ -9,6 +9,7 @@ use streamjob_api::{Hold, Phase, Spec, Status, Timestamp, compact};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Capabilities, RestartBudget, Role, Slot};
+use crate::autoscaler::History;
 
 /// All that decides what an attempt's workers are. A new revision takes a new attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,7 +26,14 @@ pub struct Revision {
 
 impl Revision {
     pub(super) fn new(spec: &Spec, image: &str, restarted_at: Option<String>) -> Self {
-        let spec = Spec { suspend: None, restart_strategy: None, rollback: None, standby: None, ..spec.clone() };
+        let spec = Spec {
+            suspend: None,
+            restart_strategy: None,
+            rollback: None,
+            standby: None,
+            autoscaling: None,
+            ..spec.clone()
+        };
         let mut written = compact(&Spec { parallelism: 1, ..spec.clone() });
         written.sort_all_objects();
         Self { spec, image: image.into(), digest: digest(&written.to_string()), restarted_at }
@@ -38,6 +46,23 @@ impl Revision {
 
     pub(super) fn capabilities(&self) -> Capabilities {
         Capabilities::of(&self.spec)
+    }
+
+    /// A hash of what goes into a pod that restarts in place, apart from what its supervisor is told for each attempt.
+    /// A requested restart is part of it, since it is how users get new pods.
+    pub(super) fn pod_digest(&self) -> String {
+        let spec = &self.spec;
+        let mut parts = serde_json::json!([
+            self.image,
+            self.restarted_at,
+            spec.restarts_in_place(),
+            spec.pod_template,
+            compact(&spec.program),
+            spec.secret_names(),
+            spec.cache_volume_size(),
+        ]);
+        parts.sort_all_objects();
+        digest(&parts.to_string())
     }
 
     /// The slots of the workers of one attempt.
@@ -86,7 +111,7 @@ pub fn is_readable(status: &Status) -> bool {
 /// The status from which a job goes on after its driver and all its workers have ended: with a
 /// fresh budget, and with nothing to roll back to.
 pub fn interrupted(status: Status) -> Status {
-    let InternalStatus { applied, spent_restore, given_up, .. } = InternalStatus::of(&status);
+    let InternalStatus { applied, spent_restore, given_up, autoscaler, .. } = InternalStatus::of(&status);
     if status.phase == Phase::Completed {
         return status;
     }
@@ -94,7 +119,8 @@ pub fn interrupted(status: Status) -> Status {
         phase: Phase::Suspended,
         attempt: status.attempt,
         last_checkpoint: status.last_checkpoint,
-        internal: Some(compact(&InternalStatus { applied, spent_restore, given_up, ..InternalStatus::default() })),
+        autoscaling: status.autoscaling,
+        internal: Some(compact(&InternalStatus { applied, spent_restore, given_up, autoscaler, ..Default::default() })),
         ..Status::default()
     }
 }
@@ -127,6 +153,7 @@ pub(super) struct InternalStatus {
     /// How many records the job had read when an edit last restarted it from `Completed`.
     pub revived_at: Option<u64>,
     pub held_since: Option<Timestamp>,
+    pub autoscaler: Option<History>,
     pub written_at: Option<Timestamp>,
 }
 
@@ -158,6 +185,9 @@ pub(super) struct GivenUp {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Unexplained {
     pub uid: String,
+    /// The attempt that it served, which the label of a pod that restarts in place may not show yet.
+    #[serde(default)]
+    pub attempt: Option<u32>,
     pub since: Timestamp,
     /// As it was before this failure.
     pub budget: RestartBudget,
@@ -188,6 +218,12 @@ pub(super) struct Attempt {
     pub not_before: Option<Timestamp>,
     /// A worker that is listed here and cannot be found is lost, and is never created again.
     pub uids: BTreeMap<u32, String>,
+    /// The [`Revision::pod_digest`] of these pods.
+    pub pod_digest: Option<String>,
+    /// The UIDs of those that have served an earlier attempt.
+    pub reused: BTreeSet<String>,
+    /// The UIDs of standbys that were made for an earlier attempt, and now wait for the next.
+    pub standbys: BTreeSet<String>,
     /// Programs that exited 0 of their own accord, whose pods may since have gone.
     pub done: BTreeSet<u32>,
     /// When programs were first seen to have exited 0.

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use streamjob_api::{
     Duration, Hold, Invalid, Spec, Status, Storage, Strategy, Timestamp,
-    protocol::{Ending, JobId, Report, Stage},
+    protocol::{Ending, JobId, Report, Stage, SupervisorReport},
 };
 
 /// The driver's own configuration.
@@ -145,6 +145,17 @@ impl Worker {
         self.report.as_ref()?.ending.as_ref()
     }
 
+    pub(super) fn supervisor(&self) -> Option<&SupervisorReport> {
+        self.report.as_ref()?.supervisor.as_ref()
+    }
+
+    /// Whether its pod has a supervisor that could serve another attempt.
+    pub(super) fn is_reusable(&self) -> bool {
+        let is_leaving = self.deleting || self.gone || self.disruption.is_some();
+        let is_there = self.address.is_some() && !matches!(self.contact, Contact::Fails { .. });
+        !is_leaving && is_there && self.supervisor().is_some_and(|supervisor| !supervisor.exiting)
+    }
+
     /// Whether it says that a function has failed. That function's log comes with its exit.
     pub fn blames_function(&self) -> bool {
         matches!(self.ending(), Some(Ending::Failed(failure)) if failure.function().is_some())
@@ -201,6 +212,10 @@ pub(super) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
+    pub fn has_standby(&self) -> bool {
+        self.job.spec.as_ref().is_ok_and(|spec| spec.standby == Some(true))
+    }
+
     pub fn worker_in(&self, slot: &Slot) -> Option<&'a Worker> {
         self.workers.iter().find(|worker| !worker.gone && worker.slot == *slot)
     }

@@ -3,11 +3,11 @@
 use streamjob_api::{Status, StrategyInForce, Timestamp, compact};
 
 use super::{
-    Action, Job, Plan, Settings, Worker, conditions,
+    Action, Job, Plan, Settings, Worker, autoscale, conditions,
     draft::Draft,
-    edit,
+    edit, in_place,
     internal::InternalStatus,
-    notices,
+    load, notices,
     observed::Input,
     reconcile,
     supervise::{self, Supervision},
@@ -15,18 +15,28 @@ use super::{
 
 /// Decides what follows from `job` and `workers`, which must be all workers that carry the job's name.
 pub fn plan(job: &Job, workers: &[Worker], settings: &Settings, now: Timestamp) -> Plan {
-    let input = &Input { job, workers, settings, now };
     let mut draft = Draft::new(&job.status, now);
     draft.status.observed_generation = Some(job.generation);
 
+    let seen = in_place::view(workers, &draft);
+    let input = &Input { job, workers: &seen, settings, now };
     choose_strategy(input, &mut draft);
     let mut supervision = supervise::run(input, &mut draft);
     let supervised = draft.status.attempt;
+
+    // Each new attempt changes what the pods are for.
+    let seen = if supervised == job.status.attempt { seen } else { in_place::view(workers, &draft) };
+    let input = &Input { job, workers: &seen, settings, now };
+    load::run(input, &mut draft);
+    autoscale::run(input, &mut draft);
     let pending = edit::run(input, &mut draft);
     if draft.status.attempt != supervised {
         // The edit has replaced the attempt that these findings are about.
         supervision = Supervision::default();
     }
+
+    let seen = if supervised == draft.status.attempt { seen } else { in_place::view(workers, &draft) };
+    let input = &Input { job, workers: &seen, settings, now };
     // Again, since an edit may have turned checkpointing on or off, and the default depends on that.
     choose_strategy(input, &mut draft);
     let (actions, hold) = reconcile::run(input, &mut draft, supervision, pending.as_ref());
@@ -73,6 +83,7 @@ fn without_progress(status: &Status) -> Status {
         checkpoints: Vec::new(),
         records: None,
         lag: None,
+        load: None,
         retained_wal_bytes: None,
         internal: None,
         ..status.clone()

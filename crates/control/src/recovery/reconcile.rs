@@ -8,8 +8,8 @@ use streamjob_api::{
 };
 
 use super::{
-    Action, Process, Revision, Role, SavepointState, Slot, Worker, draft::Draft, edit::Pending, flink, observed::Input,
-    standby, supervise::Supervision,
+    Action, Process, Revision, Role, SavepointState, Slot, Worker, draft::Draft, edit::Pending, flink, in_place,
+    observed::Input, standby, supervise::Supervision,
 };
 
 /// How long the other containers of a completed job's pods get to end by themselves.
@@ -45,18 +45,32 @@ impl ReconcilePass<'_> {
             wanted.extend(
                 flink::task_managers(self.input, self.draft, &revision).iter().map(|worker| worker.slot.clone()),
             );
-            if (self.wants_spares || standby::wants_standby(self.input, self.draft))
-                && revision.capabilities().takes_orders
-            {
-                let spares = revision.slots(self.draft.status.attempt + 1);
-                self.create(&revision, spares.clone());
-                wanted.extend(spares);
+            if revision.capabilities().takes_orders {
+                wanted.extend(self.reconcile_spares(&revision));
             }
         }
-        if let Some(Pending::Checking(revision)) = pending {
-            wanted.push(self.reconcile_check(revision));
+        match pending {
+            Some(Pending::Checking(revision)) => wanted.push(self.reconcile_check(revision)),
+            Some(Pending::AddingWorkers(revision, slots)) => {
+                self.create(revision, slots.clone());
+                wanted.extend(slots.iter().cloned());
+            }
+            _ => {}
         }
         self.delete_unwanted(&wanted);
+    }
+
+    /// Creates the pods that the next attempt should find waiting, and returns the slots to keep for it.
+    fn reconcile_spares(&mut self, revision: &Revision) -> Vec<Slot> {
+        let all = || revision.slots(self.draft.status.attempt + 1);
+        let needed = match standby::wants_standby(self.input, self.draft) {
+            true => all(),
+            false if self.wants_spares => in_place::slots_to_replace(self.input, self.draft, revision),
+            false => Vec::new(),
+        };
+        let kept = if self.input.has_standby() { all() } else { needed.clone() };
+        self.create(revision, needed);
+        kept
     }
 
     /// Creates and starts the pod that checks an edit, and returns its slot.
@@ -100,7 +114,12 @@ impl ReconcilePass<'_> {
         match self.draft.status.phase {
             Phase::Completed => !worker.lingers || !self.draft.timer.has_elapsed(end.time, LINGER),
             Phase::Failed => {
-                end.culprit.as_ref() == Some(&worker.uid) && (worker.has_stopped() || worker.ending().is_some())
+                // A supervisor that cannot be reached cannot be told to exit.
+                let runs_on = worker.supervisor().is_some_and(|supervisor| !supervisor.exiting)
+                    && worker.address.is_some()
+                    && worker.is_silent(self.input.settings.silence);
+                let is_over = worker.has_stopped() || worker.ending().is_some();
+                end.culprit.as_ref() == Some(&worker.uid) && is_over && !runs_on
             }
             _ => false,
         }
@@ -208,7 +227,10 @@ impl ReconcilePass<'_> {
         slots.retain(|slot| self.input.worker_in(slot).is_none());
         if !slots.is_empty() {
             let mut avoid_nodes: Vec<_> = self.draft.internal.avoid.keys().cloned().collect();
-            if avoid_nodes.is_empty() && !self.wants_spares && slots[0].attempt > self.draft.status.attempt {
+            let is_standby = !self.wants_spares
+                && slots[0].attempt > self.draft.status.attempt
+                && self.draft.internal.applied.as_ref() == Some(revision);
+            if avoid_nodes.is_empty() && is_standby {
                 // Keep standbys off the current workers' nodes, so that one lost node does not take both.
                 avoid_nodes.extend(self.draft.workers(self.input).iter().filter_map(|(_, worker)| worker.node.clone()));
             }

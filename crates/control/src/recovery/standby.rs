@@ -9,7 +9,7 @@ use super::{
     Revision, attempt,
     draft::Draft,
     evidence::{Cause, Rank},
-    failure,
+    failure, in_place,
     internal::{Streak, Unexplained},
     observed::Input,
 };
@@ -17,10 +17,9 @@ use super::{
 /// How long the pod of a vanished worker is kept, so that its kubelet can report how it ended.
 const EXIT_STATUS_WAIT: Duration = Duration::from_secs(60);
 
-/// Standby workers wait until the attempt runs, so as not to slow its start.
+/// New standby workers wait until the attempt runs, so as not to slow its start.
 pub fn wants_standby(input: &Input, draft: &Draft) -> bool {
-    input.job.spec.as_ref().is_ok_and(|spec| spec.standby == Some(true))
-        && draft.internal.attempt.running_since.is_some()
+    input.has_standby() && draft.internal.attempt.running_since.is_some()
 }
 
 /// Restarts if neither its peers nor the driver can reach a worker, and either standbys are ready or the kubelet's
@@ -33,7 +32,7 @@ pub fn restart_early(
     since: Timestamp,
     overdue: bool,
 ) -> bool {
-    let spares = revision.slots(draft.status.attempt + 1);
+    let spares = in_place::slots_to_replace(input, draft, revision);
     let has_standbys = wants_standby(input, draft)
         && spares.iter().all(|slot| input.worker_in(slot).is_some_and(|spare| spare.is_at(Stage::Idle)));
     let capabilities = revision.capabilities();
@@ -46,7 +45,8 @@ pub fn restart_early(
     if !delay.is_some_and(|delay| overdue || draft.timer.has_elapsed(since, delay)) {
         return false;
     }
-    draft.internal.unexplained = Some(Unexplained { uid: worker.uid.clone(), since: input.now, budget });
+    draft.internal.unexplained =
+        Some(Unexplained { uid: worker.uid.clone(), attempt: Some(draft.status.attempt), since: input.now, budget });
     let cause = Cause::new(Rank::Crash, index, Reason::Crashed, "ended without a word");
     failure::fail(input, draft, revision, cause, since);
     true
@@ -54,15 +54,16 @@ pub fn restart_early(
 
 /// Corrects the record of an early restart, once the kubelet has reported how the worker ended.
 pub fn correct_failure_record(input: &Input, draft: &mut Draft) {
-    let Some(Unexplained { uid, since, budget }) = draft.internal.unexplained.clone() else { return };
+    let Some(Unexplained { uid, attempt, since, budget }) = draft.internal.unexplained.clone() else { return };
     let worker = input.workers.iter().find(|worker| worker.uid == uid);
     if worker.is_some_and(|worker| !worker.has_stopped()) && !draft.timer.has_elapsed(since, EXIT_STATUS_WAIT) {
         return;
     }
     draft.internal.unexplained = None;
     let Some(worker) = worker else { return };
-    let is_last = draft.status.failures.last().is_some_and(|last| last.attempt == worker.slot.attempt);
-    let Some(record) = draft.status.failures.iter_mut().find(|it| it.attempt == worker.slot.attempt) else { return };
+    let attempt = attempt.unwrap_or(worker.slot.attempt);
+    let is_last = draft.status.failures.last().is_some_and(|last| last.attempt == attempt);
+    let Some(record) = draft.status.failures.iter_mut().find(|it| it.attempt == attempt) else { return };
     let cause = Cause::of(record.worker.unwrap_or_default(), worker, false, Duration::ZERO, input.now);
     let Some(cause) = cause.filter(|cause| cause.rank <= Rank::Crash) else { return };
     *record = cause.record(record.attempt, record.time);

@@ -10,7 +10,7 @@ use super::{
     attempt::{self, KUBELET_WAIT},
     draft::Draft,
     evidence::{Cause, Rank},
-    failure, flink,
+    failure, flink, in_place,
     internal::CRASH_LOOP,
     messages,
     observed::Input,
@@ -178,7 +178,9 @@ fn await_cause(input: &Input, draft: &mut Draft, revision: &Revision, cause: Cau
         Rank::Fatal => Duration::ZERO,
         _ if any(&Worker::has_vanished) => KUBELET_WAIT,
         // If the signal was the kubelet's, it says so once the whole pod has ended.
-        Rank::Crash if culprit.is_some_and(|worker| worker.lingers && signalled(worker)) => KUBELET_WAIT,
+        Rank::Crash if culprit.is_some_and(|worker| worker.lingers && !worker.is_reusable() && signalled(worker)) => {
+            KUBELET_WAIT
+        }
         // How a JobManager ended is known only from its exit and its sidecar's report together.
         Rank::Crash
             if revision.capabilities().ends_apart_from_sidecar
@@ -192,6 +194,8 @@ fn await_cause(input: &Input, draft: &mut Draft, revision: &Revision, cause: Cau
         }
         Rank::Deletion | Rank::Report | Rank::Crash => Duration::ZERO,
         Rank::LostByPeer if culprit.is_some_and(|worker| worker.is_silent(input.settings.silence)) => Duration::ZERO,
+        // Its supervisor will say whether it was killed, however long a crowded node takes to clear it away.
+        Rank::LostByPeer if culprit.is_some_and(|worker| worker.is_reusable() && !worker.has_stopped()) => KUBELET_WAIT,
         Rank::LostByPeer | Rank::StoppedWithPeer => EVIDENCE_WAIT,
     };
     avoid_lost_nodes(input, draft);
@@ -229,7 +233,7 @@ fn check_reachability(input: &Input, draft: &mut Draft, revision: &Revision) -> 
     avoid_lost_nodes(input, draft);
     let place = worker.node.as_ref().map(|node| format!(" on node {node}")).unwrap_or_default();
     let what = format!("has not answered for {silence}{place}");
-    let spares = revision.slots(draft.status.attempt + 1);
+    let spares = in_place::slots_to_replace(input, draft, revision);
     if spares.iter().all(|slot| input.worker_in(slot).is_some_and(|spare| spare.is_at(Stage::Idle))) {
         draft.internal.attempt.replaced_since = replaced_since.or(Some(input.now));
     }

@@ -1,14 +1,17 @@
 //! The plan against workers that obey their orders, and faults that each test injects.
 
+mod autoscaling;
 mod edits;
 mod failures;
 mod flink;
+mod in_place;
+mod load;
 mod standby;
 
 use serde_json::{Value, json};
 use streamjob_api::{
     CheckpointSummary, Duration, Failure, Phase, Reason, RestoredFrom, Status, Timestamp, compact, parse,
-    protocol::{Ending, JobId, Report, Stage},
+    protocol::{Assignment, Ending, JobId, Report, Stage, SupervisorReport},
 };
 
 use super::*;
@@ -24,6 +27,7 @@ struct World {
     /// What becomes of each new worker.
     on_create: fn(&mut Worker),
     stage_on_order: Stage,
+    obeys_supervisor_orders: bool,
     /// How a check ends.
     check_ending: Ending,
     newest: Option<CheckpointSummary>,
@@ -65,6 +69,7 @@ impl World {
             now,
             on_create: |_| {},
             stage_on_order: Stage::Running,
+            obeys_supervisor_orders: true,
             check_ending: Ending::Checked,
             newest: None,
             created: 0,
@@ -94,14 +99,30 @@ impl World {
     fn settle(&mut self) {
         for _ in 0..20 {
             let plan = plan(&self.job, &self.workers, &self.settings, self.now);
-            if plan.status == self.job.status && plan.actions.is_empty() {
+            let mut orders = pod_orders(&plan.status, &self.workers);
+            orders.retain(|order| self.obeys_supervisor_orders || matches!(order, PodOrder::Label { .. }));
+            if plan.status == self.job.status && plan.actions.is_empty() && orders.is_empty() {
                 return;
             }
             self.writes += u32::from(plan.status != self.job.status);
             self.job.status = parse("status", &compact(&plan.status)).unwrap();
+            orders.into_iter().for_each(|order| self.reassign(order));
             plan.actions.into_iter().for_each(|action| self.carry_out(action));
         }
         panic!("the plan does not come to rest: {:#?}", self.job.status);
+    }
+
+    fn reassign(&mut self, order: PodOrder) {
+        let (PodOrder::Label { uid, .. } | PodOrder::Assign { uid, .. } | PodOrder::Exit { uid, .. }) = &order;
+        let worker = self.workers.iter_mut().find(|worker| worker.uid == *uid).unwrap();
+        match order {
+            PodOrder::Label { slot, .. } => worker.slot = slot,
+            PodOrder::Assign { assignment: Assignment { attempt, .. }, .. } => {
+                let supervisor = Some(SupervisorReport { attempt, ..SupervisorReport::default() });
+                worker.report = Some(Report { supervisor, ..Report::default() });
+            }
+            PodOrder::Exit { .. } => (worker.address, worker.contact) = (None, Contact::Unknown),
+        }
     }
 
     fn carry_out(&mut self, action: Action) {
@@ -131,6 +152,7 @@ impl World {
                     restored_from: self.newest.map(|newest| RestoredFrom { id: newest.id, time: newest.time }),
                     last_checkpoint: self.newest,
                     ending: order.check_only.then(|| self.check_ending.clone()),
+                    supervisor: worker.supervisor().cloned(),
                     ..Report::default()
                 });
             }
@@ -166,7 +188,10 @@ impl World {
 
     fn end(&mut self, index: u32, ending: Ending, code: i32) {
         self.worker(index).report.as_mut().unwrap().ending = Some(ending);
-        self.exit(index, Exit { code: Some(code), ..Exit::default() });
+        match self.worker(index).report.as_mut().unwrap().supervisor.as_mut() {
+            Some(supervisor) => supervisor.exit_code = Some(code),
+            None => self.exit(index, Exit { code: Some(code), ..Exit::default() }),
+        }
     }
 
     fn crash(&mut self, index: u32) {

@@ -76,6 +76,7 @@ impl PollState {
                     checkpoints: None,
                     records: None,
                     lag: None,
+                    load: None,
                     retained_wal_bytes: None,
                     ..report
                 },
@@ -128,7 +129,7 @@ impl WorkerClient {
         }
     }
 
-    /// Sends an order to the worker with this UID. `verb` is `start` or `stop`.
+    /// Sends an order to the worker with this UID. `verb` is the route, such as `start`.
     pub async fn order(&self, uid: &str, verb: &str, order: &impl Serialize) -> reqwest::Result<()> {
         let Some(poll) = self.polls.get(uid) else { return Ok(()) };
         let request = self.http.post(format!("http://{}/{verb}", poll.address)).bearer_auth(&self.token);
@@ -138,7 +139,7 @@ impl WorkerClient {
 
 async fn poll(mut connection: Connection, sender: watch::Sender<PollState>, triggers: Triggers) {
     let (mut after, mut silent_for, mut closed) = (None, Duration::ZERO, false);
-    while sender.borrow().report.as_ref().is_none_or(|report| report.ending.is_none()) {
+    while sender.borrow().report.as_ref().is_none_or(|report| !report.is_last()) {
         let (path, limit) = match after {
             Some(version) => (format!("/report?after={version}"), POLL_WAIT.std() + RESPONSE_TIMEOUT),
             None => ("/report".into(), RESPONSE_TIMEOUT),

@@ -164,6 +164,14 @@ impl WorkerState {
         self.update(|report| report.retained_wal_bytes = slots.values().copied().max().flatten());
     }
 
+    /// Starts the work. The first order counts.
+    pub fn start(&self, order: StartOrder) {
+        if self.order.borrow().is_none() {
+            self.update(|report| report.stage = Stage::Starting);
+            self.order.send_replace(Some(Arc::new(order)));
+        }
+    }
+
     /// Asks the whole attempt for a last checkpoint. The first order counts.
     pub fn stop(&self, order: StopOrder) {
         self.send_heartbeat(|heartbeat| _ = heartbeat.stop.get_or_insert(order));

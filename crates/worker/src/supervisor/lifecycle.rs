@@ -1,148 +1,299 @@
-//! Runs a worker from the opening of its ports to its last report.
+//! Runs one worker after another, until the pod is deleted or the job has ended.
 
-use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
 
 use streamjob_api::{
-    Failure,
-    protocol::{Ending, Report},
+    AttemptMarker, Failure, Reason,
+    protocol::{Assignment, Ending, Report, StartOrder, SupervisorReport, env},
 };
 use tokio::{
-    net::TcpListener,
-    runtime::Handle,
-    signal::unix::{SignalKind, signal},
-    sync::{Notify, mpsc},
-    time::{sleep, timeout},
+    runtime,
+    signal::unix::{Signal, SignalKind, signal},
+    sync::{Notify, mpsc, oneshot, watch},
+    time::{self, Instant, Interval, MissedTickBehavior, timeout},
 };
-use tracing::{info, warn};
 
-use super::{admin, control, memory, settings::Settings, work};
+use super::{
+    child::Child,
+    link::{ToSupervisor, ToWorker},
+    out_of_memory,
+    routes::{Request, Routes},
+};
 use crate::{
-    attempt::Attempt,
-    capabilities, crashed,
-    peers::{Peers, monitor},
-    state::WorkerState,
-    workload::Launcher,
+    crashed,
+    failure::failed,
+    server::{
+        exit,
+        lifecycle::{LINGER, announce, bind},
+        settings::{Settings, needed},
+    },
 };
 
-/// How long the last checkpoint may take after SIGTERM. It leaves room for the exit
-/// within a pod's default grace period of 30 s.
-const LAST_CHECKPOINT: Duration = Duration::from_secs(20);
-/// How long an ended worker waits for a driver that is between two polls, and for its peers.
-const LINGER: Duration = Duration::from_millis(300);
+/// How long a worker may say nothing before its start order has set the limit.
+const IDLE_SILENCE: Duration = Duration::from_secs(60);
+/// Silence is counted in this many ticks, so that a pause of the whole container uses up only one.
+const TICKS: u32 = 10;
+const KILLED: u8 = 137;
 
-/// Runs on the supervisor's thread, and the work on `work`.
-pub(crate) async fn run(
-    settings: Settings,
-    work: Handle,
-    pipelines: Option<Arc<dyn Launcher>>,
-) -> Result<Report, Failure> {
-    let state = Arc::new(WorkerState::new(settings.identity.clone()));
-    // Handle signals before the address is announced. Without a handler, SIGTERM leaves no report.
-    let signals = answer_signals(state.clone(), settings.address_file.is_some());
-    tokio::spawn(
-        state.clone().catch_panic(signals.map_err(|error| crashed(format!("cannot handle signals: {error}")))?),
-    );
-    let ports = Ports::bind(settings.listen, settings.admin_listen).await?;
-    if let Some(file) = &settings.address_file {
-        let written = ports.control.local_addr().and_then(|address| announce(file, address));
-        written.map_err(|error| crashed(format!("cannot write {}: {error}", file.display())))?;
+/// Runs the supervisor of a pod, which is configured like a worker. It takes no thread but for its worker's log.
+pub fn supervise() -> ExitCode {
+    let runtime = runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_supervise);
+    runtime.and_then(|runtime| runtime.block_on(run())).unwrap_or_else(|failure| exit::finish(&failed(failure)))
+}
+
+fn cannot_supervise(error: impl std::fmt::Display) -> Failure {
+    crashed(format!("cannot supervise a worker: {error}"))
+}
+
+async fn run() -> Result<ExitCode, Failure> {
+    let settings = Settings::from_env()?;
+    let first = Assignment { attempt: settings.identity.attempt, parallelism: needed(env::PARALLELISM)? };
+    // In a shared process namespace this is not process 1, which would inherit the worker's orphans.
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true).map_err(cannot_supervise)?;
+    let ((sender, requests), (report, mut reports)) = (mpsc::unbounded_channel(), watch::channel(Report::default()));
+    let orders = Orders::new(requests).map_err(cannot_supervise)?;
+    let routes = Routes { identity: settings.identity, reports: reports.clone(), requests: sender };
+    if let Some(address) = settings.admin_listen {
+        tokio::spawn(axum::serve(bind(address).await?, routes.admin()).into_future());
     }
-    if let Some(limit) = settings.memory_limit {
-        tokio::spawn(memory::watch(state.clone(), limit));
+    let listener = bind(settings.listen).await?;
+    announce(settings.address_file.as_deref(), &listener)?;
+    let (delivered, closing) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let control = axum::serve(listener, routes.control(delivered.clone()));
+    let control = control.with_graceful_shutdown(closing.clone().notified_owned());
+    let control = tokio::spawn(async move {
+        // There is nothing to report before the first worker has.
+        reports.wait_for(|report| report.supervisor.is_some()).await.ok();
+        control.await
+    });
+
+    let mut supervisor = Supervisor { report, orders, exiting: false };
+    if let Ran::OutOfMemory = supervisor.run(first).await.map_err(cannot_supervise)? {
+        // As under cgroup v2, where the kernel kills the whole container. The kubelet then names the cause.
+        return Ok(ExitCode::from(KILLED));
     }
-    Ok(serve(state, ports, work, pipelines).await)
-}
-
-pub(crate) struct Ports {
-    pub control: TcpListener,
-    pub data: TcpListener,
-    pub admin: Option<TcpListener>,
-}
-
-impl Ports {
-    pub async fn bind(control: SocketAddr, admin: Option<SocketAddr>) -> Result<Self, Failure> {
-        let bind = async |address: SocketAddr| {
-            TcpListener::bind(address).await.map_err(|error| crashed(format!("cannot listen on {address}: {error}")))
-        };
-        let admin = match admin {
-            Some(address) => Some(bind(address).await?),
-            None => None,
-        };
-        Ok(Self { control: bind(control).await?, data: bind(SocketAddr::new(control.ip(), 0)).await?, admin })
+    let mut last = supervisor.report.borrow().clone();
+    let exit_code = last.supervisor.as_mut().and_then(|supervisor| {
+        supervisor.log_tail.clear();
+        supervisor.exit_code
+    });
+    // Without a report, the kubelet keeps the end of the log.
+    if last.ending.is_some() {
+        exit::write_report(&last);
     }
+    timeout(LINGER, delivered.notified()).await.ok();
+    closing.notify_one();
+    timeout(LINGER, control).await.ok();
+    Ok(exit_code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
 }
 
-fn announce(file: &Path, address: SocketAddr) -> io::Result<()> {
-    let draft = file.with_added_extension("tmp");
-    std::fs::write(&draft, address.to_string())?;
-    std::fs::rename(draft, file)
+/// Requests to the ports, and signals.
+struct Orders {
+    requests: mpsc::UnboundedReceiver<Request>,
+    terminate: Signal,
+    interrupt: Signal,
 }
 
-fn answer_signals(state: Arc<WorkerState>, local: bool) -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
+impl Orders {
+    fn new(requests: mpsc::UnboundedReceiver<Request>) -> io::Result<Self> {
+        Ok(Self { requests, terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    /// `None` stands for a signal to terminate.
+    async fn next(&mut self) -> Option<Request> {
         tokio::select! {
-            _ = terminate.recv() => {}
-            // Ctrl-C is meant for `streamjob run`, which answers it with a stop order.
-            _ = interrupt.recv(), if !local => {}
+            request = self.requests.recv() => request,
+            _ = self.terminate.recv() => None,
+            _ = self.interrupt.recv() => None,
         }
-        info!("asked to terminate");
-        state.terminate();
-        sleep(LAST_CHECKPOINT).await;
-        warn!("no time left for a last checkpoint");
-        state.end(Ending::Terminated);
+    }
+}
+
+struct Supervisor {
+    report: watch::Sender<Report>,
+    orders: Orders,
+    exiting: bool,
+}
+
+enum Ran {
+    ToTheEnd,
+    OutOfMemory,
+}
+
+/// What is known of the current attempt's worker.
+#[derive(Default)]
+struct Worker {
+    attempt: u32,
+    report: Report,
+    order: Option<Ordered>,
+    /// Who waits for its metrics, oldest first.
+    scrapes: VecDeque<oneshot::Sender<String>>,
+}
+
+struct Ordered {
+    scratch_dir: PathBuf,
+    silence: streamjob_api::Duration,
+    is_program: bool,
+}
+
+impl Supervisor {
+    async fn run(&mut self, mut assignment: Assignment) -> io::Result<Ran> {
+        loop {
+            let (attempt, kills) = (assignment.attempt, out_of_memory::kills());
+            let (mut child, mut worker) = (Child::spawn(assignment)?, Worker { attempt, ..Worker::default() });
+            let mut next = self.watch(&mut child, &mut worker).await?;
+            let (exit_code, mut log_tail) = child.finish().await?;
+            let Worker { report, order, .. } = worker;
+            let was_cut_off = report.ending.is_none() || exit_code == i32::from(KILLED);
+            if next.is_none() {
+                if matches!(report.ending, None | Some(Ending::Failed(_))) && out_of_memory::kills() != kills {
+                    return Ok(Ran::OutOfMemory);
+                }
+                // A pipeline's own report says all that its log does.
+                if report.ending.is_some() && !order.as_ref().is_some_and(|order| order.is_program) {
+                    log_tail.clear();
+                }
+                self.publish(
+                    report,
+                    SupervisorReport { attempt, exit_code: Some(exit_code), log_tail, exiting: false },
+                );
+                next = self.wait_for_assignment(attempt).await;
+            }
+            let Some(next) = next else { return Ok(Ran::ToTheEnd) };
+            order.iter().try_for_each(|order| empty(&order.scratch_dir))?;
+            mark_log(AttemptMarker { attempt: next.attempt, previous: attempt }, was_cut_off);
+            assignment = next;
+        }
+    }
+
+    /// Passes orders and reports on until the worker has exited or fallen silent, or the pod is given to a later
+    /// attempt, which is then returned.
+    async fn watch(&mut self, child: &mut Child, worker: &mut Worker) -> io::Result<Option<Assignment>> {
+        let (mut ticks, mut silent_ticks) = (ticker(IDLE_SILENCE), 0);
+        loop {
+            tokio::select! {
+                biased;
+                message = child.link.receive() => {
+                    let Some(message) = message else { return Ok(None) };
+                    silent_ticks = 0;
+                    self.pass_on(message, worker);
+                }
+                request = self.orders.next() => match request {
+                    Some(Request::Start(order)) if order.attempt == worker.attempt && worker.order.is_none() => {
+                        (ticks, silent_ticks) = (ticker(order.silence.std()), 0);
+                        worker.order = Some(Ordered::from(&*order));
+                        child.link.send(&ToWorker::Start(order));
+                    }
+                    Some(Request::Stop { attempt, order }) if attempt == worker.attempt => {
+                        child.link.send(&ToWorker::Stop(order));
+                    }
+                    Some(Request::Assign(next)) if next.attempt > worker.attempt && !self.exiting => {
+                        return Ok(Some(next));
+                    }
+                    Some(Request::Exit { attempt }) if attempt >= worker.attempt => self.begin_exit(),
+                    Some(Request::Scrape(reply)) => {
+                        worker.scrapes.push_back(reply);
+                        child.link.send(&ToWorker::Scrape);
+                    }
+                    Some(_) => {}
+                    None => {
+                        self.begin_exit();
+                        child.terminate();
+                    }
+                },
+                _ = child.exits.recv() => { child.reap()?; }
+                _ = ticks.tick() => silent_ticks += 1,
+            }
+            if silent_ticks > TICKS {
+                let silence = worker.order.as_ref().map(|order| format!(" for {}", order.silence));
+                let message = format!("its process said nothing{}, and was killed", silence.unwrap_or_default());
+                worker.report.ending.get_or_insert(Ending::Failed(Failure::new(Reason::Unresponsive, message)));
+                return Ok(None);
+            }
+        }
+    }
+
+    fn pass_on(&self, message: ToSupervisor, worker: &mut Worker) {
+        match message {
+            ToSupervisor::Metrics(page) => _ = worker.scrapes.pop_front().map(|reply| reply.send(page)),
+            ToSupervisor::Report(report) => {
+                worker.report = *report;
+                // An ending waits for the exit, so that the operator learns of both at once.
+                if worker.report.ending.is_none() {
+                    let about = SupervisorReport { attempt: worker.attempt, ..SupervisorReport::default() };
+                    self.publish(worker.report.clone(), about);
+                }
+            }
+        }
+    }
+
+    /// `None` if the supervisor is to exit instead.
+    async fn wait_for_assignment(&mut self, ended: u32) -> Option<Assignment> {
+        while !self.exiting {
+            match self.orders.next().await {
+                Some(Request::Assign(next)) if next.attempt > ended => return Some(next),
+                Some(Request::Exit { attempt }) if attempt >= ended => self.begin_exit(),
+                Some(_) => {}
+                None => self.begin_exit(),
+            }
+        }
+        None
+    }
+
+    fn begin_exit(&mut self) {
+        self.exiting = true;
+        let report = self.report.borrow().clone();
+        if let Some(about) = report.supervisor.clone() {
+            self.publish(report, about);
+        }
+    }
+
+    /// Versions go on growing from one worker to the next, so that a long poll sees each change.
+    fn publish(&self, report: Report, about: SupervisorReport) {
+        self.report.send_if_modified(|published| {
+            let supervisor = Some(SupervisorReport { exiting: self.exiting, ..about });
+            let new = Report { version: published.version, supervisor, ..report };
+            let is_changed = new != *published;
+            *published = Report { version: new.version + u64::from(is_changed), ..new };
+            is_changed
+        });
+    }
+}
+
+impl From<&StartOrder> for Ordered {
+    fn from(order: &StartOrder) -> Self {
+        let (scratch_dir, is_program) = (order.site.scratch_dir.clone(), order.spec.program.is_some());
+        Self { scratch_dir, silence: order.silence, is_program }
+    }
+}
+
+fn ticker(silence: Duration) -> Interval {
+    let period = (silence / TICKS).max(Duration::from_millis(1));
+    let mut ticks = time::interval_at(Instant::now() + period, period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
+}
+
+/// The folder itself stays, since it is a mount.
+fn empty(folder: &Path) -> io::Result<()> {
+    fs::read_dir(folder)?.try_for_each(|entry| {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) }
     })
 }
 
-/// Serves the ports until the worker has ended and has said so.
-pub(crate) async fn serve(
-    state: Arc<WorkerState>,
-    ports: Ports,
-    work: Handle,
-    pipelines: Option<Arc<dyn Launcher>>,
-) -> Report {
-    state.update(|report| report.data_port = ports.data.local_addr().map_or(0, |address| address.port()));
-    let peers = Arc::new(Peers::new(state.clone()));
-    // Each task that sends heartbeats holds a sender, so the channel closes once all have sent the ending.
-    let (sending, mut all_sent) = mpsc::channel::<()>(1);
-    tokio::spawn(state.clone().catch_panic(peers.clone().listen(ports.data, sending.downgrade())));
-    if let Some(listener) = ports.admin {
-        tokio::spawn(axum::serve(listener, admin::router(state.clone())).into_future());
-    }
-    let (delivered, closing) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-    let control = axum::serve(ports.control, control::router(state.clone(), delivered.clone()));
-    let control = tokio::spawn(control.with_graceful_shutdown(closing.clone().notified_owned()).into_future());
-
-    tokio::select! {
-        biased;
-        () = state.ended() => {}
-        () = state.clone().catch_panic(supervise(&state, peers, work, pipelines)) => state.ended().await,
-    }
-
-    timeout(LINGER, delivered.notified()).await.ok();
-    closing.notify_one();
-    drop(sending);
-    timeout(LINGER, async { tokio::join!(control, all_sent.recv()) }).await.ok();
-    state.report.borrow().clone()
-}
-
-async fn supervise(state: &Arc<WorkerState>, peers: Arc<Peers>, work: Handle, pipelines: Option<Arc<dyn Launcher>>) {
-    let order = state.ordered().await;
-    let me = state.identity.worker;
-    let neighbours = match order.check_only {
-        true => Vec::new(),
-        false => capabilities(&order.spec).neighbours(order.spec.workers(), me).collect(),
-    };
-    let neighbours = match monitor::connect(&peers, &order, neighbours).await {
-        Ok(neighbours) => neighbours,
-        Err(ending) => return state.end(ending),
-    };
-    let attempt = Attempt { state: state.clone(), peers, order: order.clone() };
-    work.spawn(state.clone().catch_panic(work::run(attempt, pipelines)));
-    let stalls = async {
-        if me == 0 {
-            state.end(state.watchdog.until_stalled(|| state.heartbeat.borrow().held).await);
-        }
-    };
-    tokio::join!(monitor::listen(state, &order, neighbours), stalls, state.pauses.tick());
+/// It goes to standard output, in order with the rows that workers print there. A worker that `was_cut_off` may have
+/// left half a line.
+fn mark_log(marker: AttemptMarker, was_cut_off: bool) {
+    let as_json = std::env::var(env::LOG_FORMAT).is_ok_and(|format| format == "json");
+    writeln!(io::stdout(), "{}{}", if was_cut_off { "\n" } else { "" }, marker.line(as_json)).ok();
 }

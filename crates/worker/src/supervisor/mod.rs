@@ -1,14 +1,13 @@
-//! The worker process from start to exit: its ports, orders, signals and last report.
+//! The first process of a pod that restarts in place. It serves the pod's ports, and starts a worker for each attempt.
+//!
+//! A worker is gone, with all that it started, before the next one starts. Whatever goes wrong with the supervisor
+//! itself ends the pod, which the operator then replaces.
 
-mod admin;
-mod control;
-mod entry;
-pub(crate) mod exit;
-pub(crate) mod lifecycle;
-mod lock;
-mod memory;
-mod savepoint;
-mod settings;
-mod work;
+mod child;
+pub mod install;
+mod lifecycle;
+pub(crate) mod link;
+mod out_of_memory;
+mod routes;
 
-pub use entry::serve;
+pub use lifecycle::supervise;

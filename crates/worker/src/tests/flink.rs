@@ -1,4 +1,4 @@
-//! A Flink job's way through the supervisor, in the cases that end before a JobManager starts.
+//! A Flink job's way through a worker, in the cases that end before a JobManager starts.
 
 use std::fs;
 

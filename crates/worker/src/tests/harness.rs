@@ -18,8 +18,8 @@ use streamjob_checkpoint::Part;
 use tokio::{runtime::Handle, sync::Notify, task::JoinHandle};
 
 use crate::{
+    server::lifecycle::{Control, Ports, bind, serve},
     state::{Identity, WorkerState},
-    supervisor::lifecycle::{Ports, serve},
     workload::{Barrier, Context, Halt, Launcher, Workload},
 };
 
@@ -111,8 +111,9 @@ impl Harness {
         let any: SocketAddr = "127.0.0.1:0".parse().unwrap();
         let (mut peers, mut states, mut workers, mut admin) = (Vec::new(), Vec::new(), Vec::new(), None);
         for worker in 0..count {
-            let ports = Ports::bind(any, Some(any)).await.unwrap();
-            peers.push(Peer { control: ports.control.local_addr().unwrap(), data: ports.data.local_addr().unwrap() });
+            let (control, data) = (bind(any).await.unwrap(), bind(any).await.unwrap());
+            peers.push(Peer { control: control.local_addr().unwrap(), data: data.local_addr().unwrap() });
+            let ports = Ports { control: Control::Port(control), data, admin: bind(any).await.ok() };
             admin = admin.or(ports.admin.as_ref().unwrap().local_addr().ok());
             let state = Arc::new(WorkerState::new(Identity { worker, attempt, token: TOKEN.into() }));
             workers.push(tokio::spawn(serve(

@@ -15,7 +15,7 @@ use streamjob_api::{
 use crate::{
     failure::failed,
     peers::within,
-    supervisor::exit::{abridged, abridged_to},
+    server::exit::{abridged, abridged_to},
 };
 
 #[test]

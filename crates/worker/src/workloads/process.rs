@@ -1,4 +1,4 @@
-//! A user's process under `streamjob run`, where no kubelet starts it.
+//! A user's process that no kubelet starts: under `streamjob run`, or in a pod that restarts in place.
 
 use std::{
     os::unix::process::CommandExt,
@@ -12,7 +12,7 @@ use streamjob_api::{
 };
 use streamjob_checkpoint::SecretFolder;
 
-use crate::workload::Context;
+use crate::{install, workload::Context};
 
 /// Kills its own process group once its input ends, which is when this process is gone, however it
 /// went. It ignores the signals that ask the rest of the group to stop.
@@ -44,7 +44,11 @@ pub fn user_command(
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STREAMJOB_")) {
         command.env_remove(name);
     }
-    for var in program.env() {
+    if std::env::var_os("SSL_CERT_FILE").is_some_and(|file| file == install::CERTIFICATES) {
+        command.env_remove("SSL_CERT_FILE");
+    }
+    // In a pod, the kubelet has given them to the container.
+    for var in program.env().iter().filter(|_| site.local) {
         command.env(&var.name, value(var, site)?);
     }
     command.env(env::WORKER, worker.to_string());

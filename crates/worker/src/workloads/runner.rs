@@ -1,4 +1,4 @@
-//! How the supervisor starts any kind of workload.
+//! How a worker starts any kind of workload.
 
 use async_trait::async_trait;
 use streamjob_api::{Failure, protocol::Ending};

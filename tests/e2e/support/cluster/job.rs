@@ -83,13 +83,22 @@ impl Job<'_> {
     pub fn pod(&self, attempt: u32, worker: u32) -> Pod {
         let selector =
             format!("streamjob.dev/role=worker,streamjob.dev/attempt={attempt},streamjob.dev/worker={worker}");
-        wait::until(&format!("{}: a pod with {selector}", self.name), PATIENCE, || self.pods(&selector).pop())
+        // A standby that was not needed has the same labels until it is gone.
+        let find = || self.pods(&selector).into_iter().max_by_key(|pod| pod.metadata.deletion_timestamp.is_none());
+        wait::until(&format!("{}: a pod with {selector}", self.name), PATIENCE, find)
     }
 
-    /// `kill -9` for a worker of the current attempt. Returns that attempt.
+    /// `kill -9` for the container of a worker of the current attempt. Returns that attempt.
     pub fn kill(&self, worker: u32) -> u32 {
         let attempt = self.status().attempt;
         nodes::signal(&self.pod(attempt, worker), "worker", "SIGKILL");
+        attempt
+    }
+
+    /// Signals the process of a worker of the current attempt, and not its supervisor. Returns that attempt.
+    pub fn signal_worker(&self, worker: u32, signal: &str) -> u32 {
+        let attempt = self.status().attempt;
+        nodes::signal_worker(&self.pod(attempt, worker), signal);
         attempt
     }
 

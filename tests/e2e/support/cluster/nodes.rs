@@ -55,6 +55,23 @@ fn in_cgroup(pod: &Pod, container: &str, controller: &str, command: &str) -> Str
     script(&["on", of(&pod), "sh", "-c", &command])
 }
 
+/// Runs a shell command with `$worker` set to the process that the pod's supervisor has started.
+fn with_worker(pod: &Pod, command: &str) -> String {
+    // Only the worker has this variable.
+    let find =
+        "for pid in $(cat cgroup.procs); do grep -qs STREAMJOB_SUPERVISED= /proc/$pid/environ && worker=$pid; done";
+    in_cgroup(pod, "worker", "memory", &format!("{find}; {command}"))
+}
+
+/// Sends a signal, such as `KILL` or `STOP`, to a worker and not to its supervisor.
+pub fn signal_worker(pod: &Pod, signal: &str) {
+    with_worker(pod, &format!("kill -s {signal} $worker"));
+}
+
+pub fn worker_environment(pod: &Pod) -> String {
+    with_worker(pod, r"grep -zv TOKEN /proc/$worker/environ")
+}
+
 /// The bytes of memory that a container holds, without the page cache.
 pub fn memory(pod: &Pod, container: &str) -> u64 {
     in_cgroup(pod, container, "memory", "sed -n 's/^total_rss //p' memory.stat").trim().parse().unwrap()

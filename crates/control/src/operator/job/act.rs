@@ -26,7 +26,7 @@ use crate::{
     recovery::{Action, Event, Job, Revision, Role, Slot, Worker},
 };
 
-const REQUESTS_AT_ONCE: usize = 16;
+pub(super) const REQUESTS_AT_ONCE: usize = 16;
 
 impl Reconciler {
     fn owner(&self) -> OwnerReference {
@@ -72,8 +72,14 @@ impl Reconciler {
         });
     }
 
-    pub(super) async fn act(&mut self, actions: Vec<Action>, pods: &HashMap<String, ObservedPod>) -> Result<(), Error> {
-        let work: Vec<_> = actions.into_iter().map(|action| self.carry_out(action, pods)).collect();
+    /// Carries out the actions of a plan whose status has this `attempt`.
+    pub(super) async fn act(
+        &mut self,
+        actions: Vec<Action>,
+        attempt: u32,
+        pods: &HashMap<String, ObservedPod>,
+    ) -> Result<(), Error> {
+        let work: Vec<_> = actions.into_iter().map(|action| self.carry_out(action, attempt, pods)).collect();
         let results: Vec<_> = stream::iter(work).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
         let refusal = results.iter().find_map(|result| result.as_ref().ok()?.clone());
         self.creates.record(refusal.is_some());
@@ -85,7 +91,12 @@ impl Reconciler {
     }
 
     /// Returns the reason if the API server refused a pod.
-    async fn carry_out(&self, action: Action, pods: &HashMap<String, ObservedPod>) -> Result<Option<Hold>, Error> {
+    async fn carry_out(
+        &self,
+        action: Action,
+        attempt: u32,
+        pods: &HashMap<String, ObservedPod>,
+    ) -> Result<Option<Hold>, Error> {
         match action {
             Action::Create { slots, revision, avoid_nodes } => {
                 if let Err(error) = self.create(&slots, &revision, &avoid_nodes).await {
@@ -106,7 +117,7 @@ impl Reconciler {
                 order.site = pod::site(&order.spec);
                 self.client.order(&uid, "start", &order).await?;
             }
-            Action::Stop { uid, order } => self.client.order(&uid, "stop", &order).await?,
+            Action::Stop { uid, order } => self.client.order(&uid, &format!("stop?attempt={attempt}"), &order).await?,
         }
         Ok(None)
     }

@@ -3,6 +3,7 @@
 mod act;
 mod backoff;
 mod logs;
+mod reassign;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -27,7 +28,7 @@ use super::{
     savepoint,
 };
 use crate::{
-    recovery::{Action, Plan, Process, SavepointState, Worker, plan},
+    recovery::{Action, Plan, Process, SavepointState, Worker, plan, pod_orders},
     worker_client::{Triggers, WorkerClient},
 };
 
@@ -147,8 +148,11 @@ impl Reconciler {
         let interval = stored.job.spec.as_ref().ok().and_then(|spec| Some(spec.checkpointing.as_ref()?.interval()));
         self.context.metrics.observe(&self.name, &stored.job.status, &plan.status, interval);
         self.publish(plan.events);
+        let orders = pod_orders(&plan.status, &workers);
+        let is_reassigning = !orders.is_empty();
+        self.reassign(orders, &pods).await;
         if !self.deferred {
-            self.act(plan.actions, &pods).await?;
+            self.act(plan.actions, plan.status.attempt, &pods).await?;
         }
         self.refresh_secrets(&stored.job, &workers, &pods).await?;
 
@@ -157,7 +161,7 @@ impl Reconciler {
         let waiting = workers.iter().any(|worker| !worker.gone && worker.process == Process::Waiting(None));
         let timers = [
             plan.wake.map(|time| api::Duration::between(Timestamp::now(), time).std() + Duration::from_millis(1)),
-            (self.savepoint == SavepointState::Pending).then_some(RETRY),
+            (self.savepoint == SavepointState::Pending || is_reassigning).then_some(RETRY),
             progress_in,
             self.creates.remaining(),
             self.refreshes.remaining(),

@@ -96,13 +96,13 @@ impl PodBuilder<'_> {
         format!("{}:{port}", if v6 { "[::]" } else { "0.0.0.0" })
     }
 
-    fn our_container(&self, variables: &[Value]) -> Value {
+    pub(super) fn our_container(&self, variables: &[Value]) -> Value {
         let spec = &self.revision.spec;
         let secrets = site(spec).secrets.into_values().enumerate();
         let secrets =
             secrets.map(|(index, path)| json!({"name": secret_volume(index), "mountPath": path, "readOnly": true}));
         let mut mounts: Vec<_> = secrets.chain([json!({"name": SCRATCH_VOLUME, "mountPath": SCRATCH_DIR})]).collect();
-        let log_format = std::env::var("STREAMJOB_LOG_FORMAT").map(|format| variable("STREAMJOB_LOG_FORMAT", format));
+        let log_format = std::env::var(env::LOG_FORMAT).map(|format| variable(env::LOG_FORMAT, format));
         let own = [variable(env::REPORT_FILE, "/dev/termination-log"), variable("TMPDIR", SCRATCH_DIR)];
         let mut env: Vec<_> = variables.iter().cloned().chain(own).chain(log_format).collect();
         if spec.pipeline.is_some() {

@@ -3,6 +3,7 @@
 mod builder;
 mod container;
 mod flink;
+mod in_place;
 mod merge;
 mod names;
 mod request;

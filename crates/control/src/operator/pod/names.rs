@@ -21,7 +21,9 @@ pub const CACHE_VOLUME: &str = "streamjob-cache";
 /// Where a worker finds things in its pod.
 pub fn site(spec: &Spec) -> Site {
     let secrets = spec.secret_names().into_iter().map(|name| (name.into(), Path::new(SECRETS_DIR).join(name)));
-    Site { base_dir: "/".into(), scratch_dir: SCRATCH_DIR.into(), secrets: secrets.collect(), local: false }
+    // A program that our worker starts runs in its image's working directory.
+    let base_dir = if spec.program.is_some() && spec.restarts_in_place() { "." } else { "/" };
+    Site { base_dir: base_dir.into(), scratch_dir: SCRATCH_DIR.into(), secrets: secrets.collect(), local: false }
 }
 
 pub fn savepoint_pod_name(savepoint: &OwnerReference) -> String {

@@ -25,7 +25,7 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
         }
     }
     let policy = &template["spec"]["restartPolicy"];
-    let problem = "workers are never restarted in place; use spec.restartStrategy";
+    let problem = "the kubelet never restarts a worker; use spec.restartStrategy";
     require(policy.is_null() || policy == "Never", "spec.podTemplate.spec.restartPolicy", problem)?;
     for companion in spec.pipeline.iter().flat_map(Pipeline::companions) {
         let problem = format!("the function of step {} needs an image in a cluster", companion.step);
@@ -35,6 +35,7 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
     let users: &[_] = match spec {
         Spec { pipeline: Some(_), .. } => &[MAIN],
         Spec { flink: Some(_), .. } => &[MAIN, SIDECAR],
+        _ if spec.restarts_in_place() => &[MAIN, SIDECAR],
         _ => &[SIDECAR],
     };
     let sinks = spec.pipeline.iter().flat_map(Pipeline::all_sinks);

@@ -1,11 +1,15 @@
 //! The pod for each role of each kind of workload.
 
 use serde_json::{Value, json};
-use streamjob_api::{Pipeline, compact, containers::MAIN, protocol::SavepointTask};
+use streamjob_api::{
+    Pipeline, compact,
+    containers::MAIN,
+    protocol::{SavepointTask, env},
+};
 
 use super::{
     builder::PodBuilder,
-    container, flink, merge,
+    container, flink, in_place, merge,
     names::{ATTEMPT_LABEL, JOB_LABEL, REVISION_LABEL, ROLE_LABEL, WORKER_LABEL, name_prefix, savepoint_pod_name},
     sidecar,
 };
@@ -20,7 +24,9 @@ impl PodBuilder<'_> {
             Role::Check => (format!("{prefix}-check"), "check", 0),
         };
         let identity = container::identity(index, spec.workers(), slot.attempt);
-        let ours = self.server_container(&identity, token_secret);
+        let supervise =
+            (spec.restarts_in_place() && slot.role != Role::Check).then(|| container::variable(env::SUPERVISE, 1));
+        let ours = self.server_container(&Vec::from_iter(identity.iter().cloned().chain(supervise)), token_secret);
         let functions =
             spec.pipeline.iter().flat_map(Pipeline::companions).map(|it| container::function(&it, &identity));
         let program = spec.program.as_ref().map(|program| container::program(MAIN, program, &identity));
@@ -29,6 +35,7 @@ impl PodBuilder<'_> {
             (Role::Check, _) => self.task_pod(ours),
             (Role::TaskManager(_), _) if let Some(job) = &spec.flink => self.pod(flink::task_manager(self, job, slot)),
             _ if let Some(job) = &spec.flink => self.pod(flink::job_manager(self, job, ours, slot)),
+            (_, Some(program)) if spec.restarts_in_place() => self.pod(in_place::containers(self, ours, program)),
             (_, Some(program)) if spec.checkpointing.is_some() => self.pod(sidecar::containers(self, ours, program)),
             (_, program) => self.pod(json!({"containers": [program]})),
         };

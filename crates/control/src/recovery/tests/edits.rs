@@ -206,7 +206,7 @@ fn a_requested_restart_revives_the_spec_that_ran_and_not_a_refused_one() {
 }
 
 #[test]
-fn a_rescale_that_finds_no_room_is_rolled_back() {
+fn a_rescale_that_finds_no_room_leaves_the_job_running_but_with_other_pods_is_rolled_back() {
     let mut world = checkpointed();
     world.on_create = |worker| {
         if worker.slot.role == Role::Worker(3) {
@@ -214,6 +214,11 @@ fn a_rescale_that_finds_no_room_is_rolled_back() {
         }
     };
     world.edit(json!({"parallelism": 4}));
+    world.wait(303);
+    assert_eq!((world.counts(), world.job.status.workers), ((Phase::Running, 1, 0), 3));
+    world.assert_is("Stalled", "Unschedulable", "an added worker cannot start: no room");
+
+    world.edit(json!({"podTemplate": {"spec": {"priorityClassName": "high"}}}));
     world.wait(303);
     assert_eq!((world.counts(), world.job.status.workers), ((Phase::Running, 3, 0), 3));
     world.assert_is("Stalled", "RolledBack", "no room");

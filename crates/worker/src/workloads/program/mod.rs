@@ -63,7 +63,7 @@ impl Launcher for Programs {
     async fn start(&self, context: Context) -> Result<Box<dyn Workload>, Halt> {
         let folders = Folders::restore(&context, restored_files(&context)?).await?;
         let drained = Arc::new(Notify::new());
-        let running = match context.order.site.local {
+        let running = match context.order.site.local || context.order.spec.restarts_in_place() {
             true => Running::spawn(&context, &folders, drained.clone())?,
             false => Running::beside(self.0.clone(), &context.order.site.scratch_dir).await,
         };

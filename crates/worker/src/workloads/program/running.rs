@@ -1,4 +1,4 @@
-//! The program's processes: the worker's own children locally, the kubelet's in a pod.
+//! The program's processes: the worker's own children, or the kubelet's in a pod that does not restart in place.
 
 use std::{
     fs,

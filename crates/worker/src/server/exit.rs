@@ -11,13 +11,17 @@ use tracing::{error, info, warn};
 /// The most that the kubelet keeps of a termination message.
 const LONGEST_REPORT: usize = 4096;
 
-pub(crate) fn finish(report: &Report) -> ExitCode {
+pub(crate) fn write_report(report: &Report) {
     // In place: in a pod the file is a mount of its own, which cannot be renamed over.
     if let Some(file) = std::env::var_os(env::REPORT_FILE)
         && let Err(error) = std::fs::write(&file, abridged(report))
     {
         warn!("cannot write {}: {error}", file.display());
     }
+}
+
+pub(crate) fn finish(report: &Report) -> ExitCode {
+    write_report(report);
     match &report.ending {
         Some(Ending::Failed(failure)) => {
             error!("{failure}");
@@ -42,7 +46,7 @@ pub(crate) fn abridged(report: &Report) -> String {
 
 /// Gives up what matters least first. A long message loses its middle, as it ends with the way out.
 pub(crate) fn abridged_to(limit: usize, report: &Report) -> String {
-    let mut report = Report { hold: None, ..report.clone() };
+    let mut report = Report { hold: None, load: None, ..report.clone() };
     loop {
         let json = compact(&report).to_string();
         if json.len() <= limit {

@@ -4,7 +4,7 @@ use std::{fmt::Display, net::SocketAddr, path::PathBuf, str::FromStr};
 
 use streamjob_api::{Failure, protocol::env};
 
-use crate::{crashed, state::Identity};
+use crate::{crashed, state::Identity, supervisor::link::SUPERVISED};
 
 pub(crate) struct Settings {
     pub identity: Identity,
@@ -13,6 +13,7 @@ pub(crate) struct Settings {
     pub memory_limit: Option<u64>,
     /// Only `streamjob run` sets it.
     pub address_file: Option<PathBuf>,
+    pub has_supervisor: bool,
 }
 
 impl Settings {
@@ -27,6 +28,7 @@ impl Settings {
             admin_listen: optional(env::ADMIN_LISTEN)?,
             memory_limit: optional(env::MEMORY_LIMIT)?,
             address_file: std::env::var_os(env::ADDRESS_FILE).map(PathBuf::from),
+            has_supervisor: std::env::var_os(SUPERVISED).is_some(),
         })
     }
 }
@@ -36,6 +38,6 @@ fn optional<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, Failure> 
     text.map(|text| text.parse().map_err(|error| crashed(format!("{name}: {error}")))).transpose()
 }
 
-fn needed<T: FromStr<Err: Display>>(name: &str) -> Result<T, Failure> {
+pub(crate) fn needed<T: FromStr<Err: Display>>(name: &str) -> Result<T, Failure> {
     optional(name)?.ok_or_else(|| crashed(format!("{name} is not set; the operator and `streamjob run` start workers")))
 }

@@ -23,12 +23,15 @@ use tokio::sync::watch;
 use crate::{sidecar, state::WorkerState};
 
 pub(crate) fn router(state: Arc<WorkerState>) -> Router {
+    with_probe(Router::new().route("/metrics", get(metrics)).route(sidecar::WANTED_PATH, get(wanted)).with_state(state))
+}
+
+pub(crate) fn with_probe(router: Router) -> Router {
+    router.route("/healthz", get(async || "ok\n"))
+}
+
+pub(crate) fn register_report(state: &WorkerState) {
     state.metrics.lock().register_collector(Box::new(Reported(state.report.subscribe())));
-    Router::new()
-        .route("/metrics", get(metrics))
-        .route("/healthz", get(async || "ok\n"))
-        .route(sidecar::WANTED_PATH, get(wanted))
-        .with_state(state)
 }
 
 async fn wanted(State(state): State<Arc<WorkerState>>) -> StatusCode {
@@ -37,9 +40,16 @@ async fn wanted(State(state): State<Arc<WorkerState>>) -> StatusCode {
 }
 
 async fn metrics(State(state): State<Arc<WorkerState>>) -> Result<impl IntoResponse, StatusCode> {
+    page(&state).map(openmetrics).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+pub(crate) fn page(state: &WorkerState) -> Result<String, fmt::Error> {
     let mut page = String::new();
-    text::encode(&mut page, &state.metrics.lock()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page))
+    text::encode(&mut page, &state.metrics.lock()).map(|()| page)
+}
+
+pub(crate) fn openmetrics(page: String) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page)
 }
 
 /// The report as gauges. Only worker 0 has those of the checkpoint.

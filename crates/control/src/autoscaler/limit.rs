@@ -1,0 +1,91 @@
+//! Why more workers would not help a job that needs to go faster.
+
+use streamjob_api::OperatorKind;
+
+use super::{
+    demand::{BLOCKED, Demand, OVERLOADED, percent},
+    history::Increase,
+    reason::Reason,
+};
+
+/// If no worker is as busy as this, the job waits for something else.
+const BUSY: f64 = 0.6;
+/// One worker is the limit if the others do less than this share of what their partitions would suggest.
+const SKEWED: f64 = 0.5;
+/// An increase has helped if it brought this share of the gain that its workers should bring.
+const HELPED: f64 = 0.25;
+
+/// The reason, and its cause and way out in words.
+type Limit = (Reason, String);
+
+pub fn limit(demand: &Demand, last: Option<Increase>) -> Option<Limit> {
+    sink(demand)
+        .or_else(|| not_busy(demand))
+        .or_else(|| hot_key(demand))
+        .or_else(|| no_gain(demand, last?))
+        .or_else(|| no_higher_number(demand))
+}
+
+fn sink(demand: &Demand) -> Option<Limit> {
+    let operators = demand.loads.iter().flat_map(|load| &load.operators);
+    let sinks = operators.filter(|operator| operator.kind == OperatorKind::Sink);
+    let sink = sinks.max_by(|a, b| a.blocked.total_cmp(&b.blocked))?;
+    // A sink may always have a write under way and yet keep up with workers that have no time left.
+    (sink.blocked >= BLOCKED && demand.busiest < OVERLOADED).then(|| {
+        let (name, blocked) = (&sink.name, percent(sink.blocked));
+        (Reason::LimitedBySink, format!("sink `{name}` is blocked {blocked} of the time. Speed up its destination"))
+    })
+}
+
+fn not_busy(demand: &Demand) -> Option<Limit> {
+    let why = "the workers have time to spare, so something else holds the job back. See status.load";
+    (demand.busiest < BUSY).then(|| (Reason::WorkersNotBusy, why.into()))
+}
+
+fn hot_key(demand: &Demand) -> Option<Limit> {
+    let others = demand.work - demand.busiest;
+    let expected = demand.busiest * (demand.partitions.worth(demand.workers()) - 1.0);
+    let index = demand.loads.iter().position(|load| load.busy == demand.busiest)?;
+    (others < SKEWED * expected).then(|| {
+        let mean = percent(others / f64::from(demand.workers() - 1));
+        let why = format!(
+            "worker {index} is {} busy and the others {mean}, as with one hot key or partition. \
+             Spread the keys, or give each worker more CPU",
+            percent(demand.busiest)
+        );
+        (Reason::LimitedByHotKey, why)
+    })
+}
+
+fn no_gain(demand: &Demand, Increase { from, capacity, .. }: Increase) -> Option<Limit> {
+    let (workers, now) = (demand.workers(), demand.capacity());
+    let expected = demand.partitions.worth(workers) / demand.partitions.worth(from) - 1.0;
+    (workers > from && now < capacity as f64 * (1.0 + HELPED * expected)).then(|| {
+        let why = format!(
+            "the last increase did not help: {from} could read {capacity} rows/s, and {workers} can read {now:.0}. \
+             Look for something that they share, such as a node's CPUs or a service that they call"
+        );
+        (Reason::IncreaseDidNotHelp, why)
+    })
+}
+
+fn no_higher_number(demand: &Demand) -> Option<Limit> {
+    let (workers, max) = (demand.workers(), demand.settings.max);
+    if demand.more() > workers {
+        return None;
+    }
+    Some(match (demand.partitions.0, demand.partitions.even(workers + 1..=32).next()) {
+        (Some(count), _) if count <= workers => {
+            let why = format!("there is a worker for each partition already. Give the topic more than {count}");
+            (Reason::LimitedByPartitions, why)
+        }
+        (Some(count), Some(next)) if workers < max => {
+            let why = format!(
+                "it takes {next} to leave the busiest with fewer of the {count} partitions. Raise autoscaling.max from {max}"
+            );
+            (Reason::LimitedByMax, why)
+        }
+        (_, Some(_)) => (Reason::LimitedByMax, format!("autoscaling.max is {max}. Raise it")),
+        (_, None) => (Reason::LimitedByMax, "a pipeline has at most 32 workers. Give each more CPU".into()),
+    })
+}

@@ -1,0 +1,22 @@
+//! Which numbers of workers share a topic evenly.
+//!
+//! The worker with the most partitions sets the pace. Of 12 partitions it reads 3 whether there are 4 workers or 5,
+//! so the fifth is of no use.
+
+use std::ops::RangeInclusive;
+
+/// The number of partitions, or `None` if any number of workers can share the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Partitions(pub Option<u32>);
+
+impl Partitions {
+    /// How many evenly loaded workers `workers` are worth: 4 for 5 workers on 12 partitions.
+    pub fn worth(self, workers: u32) -> f64 {
+        self.0.map_or(workers.into(), |count| f64::from(count) / f64::from(count.div_ceil(workers.max(1))))
+    }
+
+    /// The numbers in `range` that are worth more than the number before them, in ascending order.
+    pub fn even(self, range: RangeInclusive<u32>) -> impl DoubleEndedIterator<Item = u32> {
+        range.filter(move |&workers| workers == 1 || self.worth(workers) > self.worth(workers.saturating_sub(1)))
+    }
+}
