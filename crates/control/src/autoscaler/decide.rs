@@ -7,7 +7,6 @@ use super::{
     history::{Backoff, History, Increase, Trend, TrendKind},
     limit::limit,
     observation::{Observation, Shortage, State},
-    partitions::Partitions,
     reason::Reason,
 };
 
@@ -143,7 +142,7 @@ impl Look<'_> {
         // The lower of two looks, so that one odd measurement does not set the size.
         let to =
             trend.map(|trend| trend.workers).filter(|before| *before > from).map_or(more, |before| before.min(more));
-        let (capacity, partitions) = (demand.capacity() as u64, demand.partitions.0);
+        let (capacity, partitions) = (demand.capacity() as u64, demand.partitions);
         self.decision.history.increase = Some(Increase { from, capacity, partitions, time: self.job.now });
         self.choose(to, Reason::ScalingUp, format!("from {from} to {}: {}", count(to), demand.describe()));
     }
@@ -165,7 +164,7 @@ impl Look<'_> {
     /// Settles for the workers that there is room for. Those that `min` asks for are never given up.
     fn withdraw(&mut self, since: Timestamp, Shortage { room, cause }: &Shortage) {
         let (asked, running) = (self.decision.status.parallelism, self.job.workers);
-        let partitions = Partitions(self.decision.history.increase.and_then(|increase| increase.partitions));
+        let partitions = self.decision.history.increase.map(|increase| increase.partitions).unwrap_or_default();
         let fits = partitions.even(running + 1..=*room).rfind(|workers| *workers < asked);
         let to = self.job.settings.bound(fits.unwrap_or(running));
         if to >= asked || !self.has_elapsed(since, self.patience()) {

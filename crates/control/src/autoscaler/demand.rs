@@ -155,7 +155,7 @@ fn sources(load: &WorkerLoad) -> impl Iterator<Item = &OperatorLoad> {
     load.operators.iter().filter(|operator| operator.kind == OperatorKind::Source)
 }
 
-/// Those of the source that has the most. They set no limit while a source without partitions is being read.
+/// Those of the source that has the most, unless a source that any number of workers can share is being read.
 fn partitions(loads: &[&WorkerLoad]) -> Partitions {
     let mut by_source = BTreeMap::<&str, (u32, f64)>::new();
     for source in loads.iter().flat_map(|load| sources(load)) {
@@ -164,5 +164,14 @@ fn partitions(loads: &[&WorkerLoad]) -> Partitions {
         *read += source.rows_out;
     }
     let unlimited = by_source.values().any(|&(count, read)| count == 0 && read > 0.0);
-    Partitions(by_source.values().map(|(count, _)| *count).max().filter(|&count| count > 0 && !unlimited))
+    let count = by_source.values().map(|(count, _)| *count).max().filter(|_| !unlimited).unwrap_or(0);
+    Partitions { count, is_limit: count > 0 && !is_mostly_keyed(loads) }
+}
+
+/// Whether most time goes to steps that get their rows by key, which all workers share whoever reads them.
+fn is_mostly_keyed(loads: &[&WorkerLoad]) -> bool {
+    let all = || loads.iter().flat_map(|load| &load.operators);
+    // A step that aggregates before its exchange does its work where the rows are read.
+    let keyed = all().filter(|it| it.keyed_rows > it.rows_in / 2.0);
+    keyed.map(|it| it.busy).sum::<f64>() > all().map(|it| it.busy).sum::<f64>() / 2.0
 }

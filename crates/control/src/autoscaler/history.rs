@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use streamjob_api::Timestamp;
 
+use super::partitions::Partitions;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct History {
@@ -46,7 +48,7 @@ pub(super) struct Increase {
     pub from: u32,
     /// The rows per second that `from` workers could read.
     pub capacity: u64,
-    pub partitions: Option<u32>,
+    pub partitions: Partitions,
     pub time: Timestamp,
 }
 

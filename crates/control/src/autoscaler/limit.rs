@@ -5,6 +5,7 @@ use streamjob_api::OperatorKind;
 use super::{
     demand::{BLOCKED, Demand, OVERLOADED, percent},
     history::Increase,
+    partitions::Partitions,
     reason::Reason,
 };
 
@@ -74,18 +75,21 @@ fn no_higher_number(demand: &Demand) -> Option<Limit> {
     if demand.more() > workers {
         return None;
     }
-    Some(match (demand.partitions.0, demand.partitions.even(workers + 1..=32).next()) {
-        (Some(count), _) if count <= workers => {
-            let why = format!("there is a worker for each partition already. Give the topic more than {count}");
+    let Partitions { count, is_limit } = demand.partitions;
+    Some(match demand.partitions.even(workers + 1..=32).next() {
+        _ if is_limit && count <= workers => {
+            let why = format!(
+                "no more than {count} can read the source. Give each more CPU, or give a Kafka topic more partitions"
+            );
             (Reason::LimitedByPartitions, why)
         }
-        (Some(count), Some(next)) if workers < max => {
+        Some(next) if workers < max => {
             let why = format!(
                 "it takes {next} to leave the busiest with fewer of the {count} partitions. Raise autoscaling.max from {max}"
             );
             (Reason::LimitedByMax, why)
         }
-        (_, Some(_)) => (Reason::LimitedByMax, format!("autoscaling.max is {max}. Raise it")),
-        (_, None) => (Reason::LimitedByMax, "a pipeline has at most 32 workers. Give each more CPU".into()),
+        Some(_) => (Reason::LimitedByMax, format!("autoscaling.max is {max}. Raise it")),
+        None => (Reason::LimitedByMax, "a pipeline has at most 32 workers. Give each more CPU".into()),
     })
 }

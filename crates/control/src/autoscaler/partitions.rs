@@ -5,14 +5,24 @@
 
 use std::ops::RangeInclusive;
 
-/// The number of partitions, or `None` if any number of workers can share the input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Partitions(pub Option<u32>);
+use serde::{Deserialize, Serialize};
+
+/// The default lets any number of workers share the input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Partitions {
+    pub count: u32,
+    /// A worker without a partition would have little to do.
+    pub is_limit: bool,
+}
 
 impl Partitions {
     /// How many evenly loaded workers `workers` are worth: 4 for 5 workers on 12 partitions.
     pub fn worth(self, workers: u32) -> f64 {
-        self.0.map_or(workers.into(), |count| f64::from(count) / f64::from(count.div_ceil(workers.max(1))))
+        if workers > self.count && !self.is_limit {
+            return workers.into();
+        }
+        f64::from(self.count) / f64::from(self.count.div_ceil(workers.max(1)))
     }
 
     /// The numbers in `range` that are worth more than the number before them, in ascending order.

@@ -1,4 +1,4 @@
-use streamjob_api::{Duration, OperatorLoad, WorkerLoad};
+use streamjob_api::{Duration, OperatorKind, OperatorLoad, WorkerLoad};
 
 use super::{Scaled, Shortage, State, worker};
 
@@ -29,6 +29,13 @@ fn without_lag(busy: &[f64], blocked: f64) -> Vec<WorkerLoad> {
 
 fn blocked(mut loads: Vec<WorkerLoad>, share: f64) -> Vec<WorkerLoad> {
     loads.iter_mut().for_each(|load| load.operators[1].blocked = share);
+    loads
+}
+
+/// Adds a step that takes nearly all the time, and exchanges `keyed_rows` of its 1,000 rows/s.
+fn with_step(mut loads: Vec<WorkerLoad>, keyed_rows: f64) -> Vec<WorkerLoad> {
+    let step = OperatorLoad { kind: OperatorKind::Step, rows_in: 1000.0, keyed_rows, busy: 0.9, ..Default::default() };
+    loads.iter_mut().for_each(|load| load.operators.push(step.clone()));
     loads
 }
 
@@ -66,6 +73,10 @@ fn a_lasting_load_leads_to_one_decision_with_its_reason() {
         (behind(&[1.0], 12, 3.2), (1, 5), 4, "ScalingUp"),
         (behind(&[1.0], 3, 10.0), (1, 16), 3, "ScalingUp"),
         (behind(&[1.0, 0.45], 3, 1.2), (1, 16), 3, "ScalingUp"),
+        // Workers without a partition share a keyed step, unless it aggregates its rows where they are read.
+        (with_step(behind(&[1.0], 1, 2.0), 1000.0), (1, 16), 3, "ScalingUp"),
+        (with_step(behind(&[1.0], 12, 3.2), 1000.0), (1, 16), 6, "ScalingUp"),
+        (with_step(behind(&[1.0], 1, 2.0), 10.0), (1, 16), 1, "LimitedByPartitions"),
         (with_small_topic, (1, 16), 3, "ScalingUp"),
         (behind(&[1.0; 4], 12, 2.0), (1, 5), 4, "it takes 6 to leave the busiest with fewer of the 12 partitions"),
         (behind(&[1.0; 4], 48, 2.0), (1, 4), 4, "LimitedByMax"),
