@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod autoscaling;
 mod chart;
 mod checkpoint;
 mod cluster;

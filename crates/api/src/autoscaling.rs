@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Invalid, Spec, require};
+use super::{Duration, Invalid, require};
 
 /// Lets the load choose the number of workers of a pipeline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,13 +40,8 @@ impl Autoscaling {
         workers.min(self.max).max(self.min)
     }
 
-    pub(super) fn validate(&self, spec: &Spec) -> Result<(), Invalid> {
+    pub(super) fn validate(&self) -> Result<(), Invalid> {
         let field = |name: &str| format!("spec.autoscaling.{name}");
-        require(
-            spec.pipeline.is_some() && spec.checkpointing.is_some(),
-            "spec.autoscaling",
-            "autoscaling needs a pipeline with checkpointing",
-        )?;
         require(
             self.min != 0,
             field("min"),

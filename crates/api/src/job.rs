@@ -127,7 +127,12 @@ impl Spec {
             format!("must be from 1 to {most} for a {kind}"),
         )?;
         require(self.restore.is_none() || self.checkpointing.is_some(), "spec.restore", "restore needs checkpointing")?;
-        self.autoscaling.iter().try_for_each(|autoscaling| autoscaling.validate(self))?;
+        require(
+            self.autoscaling.is_none() || self.pipeline.is_some() && self.checkpointing.is_some(),
+            "spec.autoscaling",
+            "autoscaling needs a pipeline with checkpointing",
+        )?;
+        self.autoscaling.iter().try_for_each(Autoscaling::validate)?;
         self.checkpointing.iter().try_for_each(Checkpointing::validate)?;
         self.restart_strategy.iter().try_for_each(|strategy| strategy.resolve().map(drop))?;
         self.restore.iter().try_for_each(Restore::validate)?;
