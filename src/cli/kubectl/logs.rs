@@ -1,9 +1,11 @@
 //! `logs`: every container of every worker as one stream.
 
+use std::collections::VecDeque;
+
 use futures::{TryStreamExt, future::join_all};
 use kube::api::LogParams;
 use streamjob_api::{Phase, Timestamp, compact, has_function_log};
-use streamjob_control::recovery::Revision;
+use streamjob_control::{operator::MAIN, recovery::Revision};
 
 use super::{
     cluster::Cluster,
@@ -111,8 +113,17 @@ impl Arguments {
             return Ok(());
         };
         print_stderr(&format!("attempt {} {}: {}", failure.attempt, failure.reason, summary(&failure.message)));
-        workers.retain(|it| it.attempt == failure.attempt && Some(it.index) == failure.worker && self.wants(it));
-        // Any other phase is about to delete the pod.
+        let served = |it: &Worker| (it.first_attempt..=it.attempt).contains(&failure.attempt);
+        workers.retain(|it| served(it) && Some(it.index) == failure.worker && self.wants(it));
+        if let Some(worker) = workers.iter().find(|worker| worker.attempt > failure.attempt) {
+            match self.lines_of_earlier_attempt(cluster, worker, failure.attempt).await {
+                Ok(lines) if !lines.is_empty() => return lines.iter().try_for_each(|line| self.print(line)),
+                Ok(_) => {}
+                Err(error) => print_stderr(&error.to_string()),
+            }
+            workers.clear();
+        }
+        // In any other phase, the pod is about to be deleted or to go on.
         if job.status.phase == Phase::Failed && !workers.is_empty() && !has_function_log(&failure.message) {
             match self.print_in_order(cluster, &workers).await {
                 Err(Error::Other(cause)) => print_stderr(&cause),
@@ -120,6 +131,24 @@ impl Arguments {
             }
         }
         self.print_kept(&failure.message, failure.time, failure.attempt, failure.worker.unwrap_or(0))
+    }
+
+    /// What is left of an attempt in the log of a pod that has since restarted in place.
+    async fn lines_of_earlier_attempt(
+        &self,
+        cluster: &Cluster,
+        worker: &Worker,
+        attempt: u32,
+    ) -> Result<VecDeque<Line>, Error> {
+        let mut kept = VecDeque::new();
+        for (log, _) in Log::all_of(worker).filter(|(log, _)| log.container.as_deref() == Some(MAIN)) {
+            let mut lines = log.open(cluster, worker.attempt, LogParams::default()).await?;
+            while let Some(line) = lines.try_next().await?.filter(|line| line.log.attempt <= attempt) {
+                kept.extend(Some(line).filter(|line| line.log.attempt == attempt));
+                kept.drain(..self.tail.map_or(0, |tail| kept.len().saturating_sub(tail as usize)));
+            }
+        }
+        Ok(kept)
     }
 
     /// Prints the end of a log, which a message in status has below its summary.

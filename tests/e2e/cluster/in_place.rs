@@ -57,6 +57,8 @@ fn a_killed_or_frozen_worker_keeps_every_pod_and_a_deleted_pod_alone_is_replaced
     job.until_running_after(job.signal_worker(0, "STOP"));
     counter.assert_carries_on();
     assert_eq!(pods(&job), first);
+    let failed = logs(&job, &["--failed"]);
+    assert!(failed.contains("resumes") && failed.lines().all(|it| it.starts_with("[attempt 2 worker 0]")), "{failed}");
 
     ns.kubectl(&["delete", "pod", &job.pod(3, 1).name_any(), "--wait=false"]);
     let status = job.until_running_after(3);
@@ -124,7 +126,7 @@ fn a_pipeline_out_of_memory_is_named_so_and_loses_its_pod() {
 /// sooner than any checkpoint comes.
 const LEAVES_FILES: &str = r#"
 echo $STREAMJOB_ATTEMPT >>/tmp/attempts
-echo "$GREETING in $PWD: attempts" $(cat /tmp/attempts), state $(cat $STREAMJOB_STATE_DIR/0), $(pidof sleep | wc -w) daemons
+echo "$GREETING$SSL_CERT_FILE in $PWD of $AWS_REGION: attempts" $(cat /tmp/attempts), state $(cat $STREAMJOB_STATE_DIR/0), $(pidof sleep | wc -w) daemons
 [ $STREAMJOB_ATTEMPT -ge 3 ] && echo "gave up" >&2 && exit 4
 setsid sleep 600 &
 cd $STREAMJOB_STATE_DIR; echo $STREAMJOB_ATTEMPT >.0; mv .0 0
@@ -140,7 +142,10 @@ fn a_program_that_asks_for_it_keeps_its_files_until_it_has_failed_three_times_wi
         "checkpointing": {"interval": "3s"},
         "restartStrategy": fixed_delay(5, "0s"),
         "program": {"image": BUSYBOX_IMAGE, "command": command, "env": env, "restartInPlace": true},
-        "podTemplate": worker_container(json!({"workingDir": "/tmp"})),
+        "podTemplate": {"spec": {"containers": [
+            {"name": "worker", "workingDir": "/tmp"},
+            {"name": "streamjob", "env": [{"name": "AWS_REGION", "value": "us-east-1"}]},
+        ]}},
     });
     let refusal = ns.try_job("files", cluster::merged(spec.clone(), json!({"checkpointing": null}))).err().unwrap();
     assert_says(&refusal, &["restartInPlace needs checkpointing"]);
@@ -149,9 +154,9 @@ fn a_program_that_asks_for_it_keeps_its_files_until_it_has_failed_three_times_wi
     assert_says(
         &follow,
         &[
-            "[attempt 2 worker 0] hello in /tmp: attempts 1 2, state 1, 0 daemons",
-            "[attempt 4 worker 0] hello in /tmp: attempts 1 2 3 4, state 2, 0 daemons",
-            "[attempt 6 worker 0] hello in /tmp: attempts 5 6, state 2, 0 daemons",
+            "[attempt 2 worker 0] hello in /tmp of us-east-1: attempts 1 2, state 1, 0 daemons",
+            "[attempt 4 worker 0] hello in /tmp of us-east-1: attempts 1 2 3 4, state 2, 0 daemons",
+            "[attempt 6 worker 0] hello in /tmp of us-east-1: attempts 5 6, state 2, 0 daemons",
         ],
     );
     let status = job.until_phase(Phase::Failed);
@@ -159,5 +164,5 @@ fn a_program_that_asks_for_it_keeps_its_files_until_it_has_failed_three_times_wi
     assert_says(&status.failures[5].message, &["the program exited with code 4", "gave up"]);
     until_nothing_runs(&ns);
     let failed = logs(&job, &["--failed"]);
-    assert!(failed.contains("attempts 5 6,") && !failed.contains("attempts 5,"), "{failed}");
+    assert!(failed.contains("attempts 5 6,") && !failed.contains("[attempt 5"), "{failed}");
 }

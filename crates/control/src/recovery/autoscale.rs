@@ -2,7 +2,7 @@
 
 use streamjob_api::{Phase, protocol::Stage};
 
-use super::{Event, Revision, Role, Worker, draft::Draft, observed::Input};
+use super::{Event, Revision, Role, Worker, draft::Draft, evidence::obstacle, observed::Input};
 use crate::autoscaler::{Decision, Observation, Shortage, State, decide};
 
 pub fn run(input: &Input, draft: &mut Draft) {
@@ -80,7 +80,7 @@ fn shortage(input: &Input, draft: &Draft, workers: u32) -> Option<Shortage> {
         |worker: &&Worker| worker.slot.attempt == draft.status.attempt + 1 && !worker.gone && !worker.deleting;
     let next = || input.workers.iter().filter(is_next);
     let is_added = |worker: &Worker| matches!(worker.slot.role, Role::Worker(index) if index >= workers);
-    let cause = next().find_map(Worker::hold).or(input.job.refusal.as_ref())?.message.clone();
-    let placed = next().filter(|worker| is_added(worker) && worker.hold().is_none()).count() as u32;
+    let cause = next().find_map(|worker| obstacle(worker, input.now)).or(input.job.refusal.clone())?.message;
+    let placed = next().filter(|worker| is_added(worker) && obstacle(worker, input.now).is_none()).count() as u32;
     Some(Shortage { room: workers + placed, cause })
 }

@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use streamjob_api::{Duration, Hold, Phase, protocol::MemoryUse};
 
 use super::{
-    Contact, draft::Draft, edit::Pending, internal::CRASH_LOOP, messages, observed::Input, reconcile::OLD_WORKERS,
+    Contact, draft::Draft, edit::Pending, evidence::obstacle, internal::CRASH_LOOP, messages, observed::Input,
+    reconcile::OLD_WORKERS,
 };
 
 /// A hold that lasts this long is unlikely to end by itself.
@@ -122,7 +123,8 @@ fn job_health(input: &Input, draft: &mut Draft, hold: Option<&Hold>, pending: Op
             add(Health::Reconciling, what.unwrap_or_else(|| Hold::new("CheckingEdit", "checking the edit")));
         }
         Some(Pending::AddingWorkers(_, slots)) if draft.internal.attempt.stopping_since.is_none() => {
-            let held = slots.iter().find_map(|slot| input.worker_in(slot)?.hold()).or(input.job.refusal.as_ref());
+            let held =
+                slots.iter().find_map(|slot| obstacle(input.worker_in(slot)?, input.now)).or(input.job.refusal.clone());
             let what = held.map(|why| Hold::new(&why.reason, format!("an added worker cannot start: {}", why.message)));
             hold = hold.or(what.clone());
             add(Health::Reconciling, what.unwrap_or_else(|| Hold::new("AddingWorkers", "the added pods are starting")));

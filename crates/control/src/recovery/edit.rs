@@ -185,10 +185,11 @@ impl EditPass<'_> {
         if !same_work && !edit.checked && !self.check(wanted) {
             return false;
         }
-        // A restore is not debounced, since the checkpoint that it names may be collected meanwhile.
-        let settled = self.draft.internal.has_new_restore(wanted) || self.draft.timer.has_elapsed(edit.since, DEBOUNCE);
+        // A restore waits for nothing more, since the checkpoint that it names may be collected meanwhile.
+        let restores = self.draft.internal.has_new_restore(wanted);
+        let settled = restores || self.draft.timer.has_elapsed(edit.since, DEBOUNCE);
         self.pending = (!settled).then_some(Pending::Debouncing);
-        settled && self.has_added_pods(wanted)
+        restores || settled && self.has_added_pods(wanted)
     }
 
     /// Whether the pods that `wanted` adds are ready. Pods that differ from the running ones are not made ahead,

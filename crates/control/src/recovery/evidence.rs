@@ -1,9 +1,9 @@
 //! Which of an attempt's workers ended it, and how. One worker's failure ends the others too, and their exits are
 //! seen in any order, so the possible causes are ranked.
 
-use streamjob_api::{Duration, FailureRecord, Reason, Timestamp, protocol::Ending};
+use streamjob_api::{Duration, FailureRecord, Hold, Reason, Timestamp, protocol::Ending};
 
-use super::{Exit, Process, Worker};
+use super::{Exit, Process, Role, Worker};
 
 /// The most of a log's end, and of a worker's own message, that status holds.
 const TAIL_BYTES: usize = 1500;
@@ -126,6 +126,13 @@ impl Cause {
         }
         Some(found)
     }
+}
+
+/// Why a worker that has no order yet cannot take one: it waits for something, or has failed.
+pub(super) fn obstacle(worker: &Worker, now: Timestamp) -> Option<Hold> {
+    let Role::Worker(index) = worker.slot.role else { return None };
+    let cause = Cause::of(index, worker, false, Duration::from_millis(u64::MAX), now).filter(|_| !worker.deleting);
+    worker.hold().cloned().or(cause.map(|cause| Hold::new(cause.reason.to_string(), cause.summary)))
 }
 
 fn describe(exit: &Exit) -> String {

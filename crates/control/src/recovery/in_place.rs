@@ -4,7 +4,7 @@
 //! later, through [`pod_orders`], so until then the passes are given a [`view`] of the pods that agrees with status.
 
 use streamjob_api::{
-    Phase, Status,
+    FailureRecord, Phase, Reason, Status,
     protocol::{Assignment, Report, Stage, SupervisorReport},
 };
 
@@ -76,6 +76,10 @@ pub(super) fn view(workers: &[Worker], draft: &Draft) -> Vec<Worker> {
         if served < worker.slot.attempt {
             let supervisor = Some(SupervisorReport { exit_code: None, ..supervisor });
             worker.report = Some(Report { supervisor, ..Report::default() });
+            // Exit code 0 was the earlier attempt's, and does not mean that this one's program has finished.
+            if let Process::Exited(exit) = &mut worker.process {
+                exit.code.take_if(|code| *code == 0);
+            }
         } else if supervisor.exit_code.is_none() || worker.slot.attempt < number {
             // An old attempt's pod has stopped only once its supervisor has, which a late order might yet reach.
             continue;
@@ -94,7 +98,9 @@ pub(super) fn view(workers: &[Worker], draft: &Draft) -> Vec<Worker> {
 /// Gives the attempt that has just begun the pods of the `old` one, which had the number `old_number`, and its spares.
 pub(super) fn take_over(input: &Input, draft: &mut Draft, revision: &Revision, old: &Attempt, old_number: u32) {
     // Which pod is at fault is not known, since one with a broken network blames its peers.
-    let keeps_failing = draft.internal.streak.as_ref().is_some_and(|streak| streak.failures % CRASH_LOOP == 0);
+    let has_failed = |last: &FailureRecord| last.attempt == old_number && last.reason != Reason::Disrupted;
+    let keeps_failing = draft.status.failures.last().is_some_and(has_failed)
+        && draft.internal.streak.as_ref().is_some_and(|streak| streak.failures % CRASH_LOOP == 0);
     let fits = old.pod_digest == Some(revision.pod_digest()) && !keeps_failing;
     for (index, slot) in (0..).zip(revision.slots(old_number + 1)) {
         let is_own = |worker: &&Worker| fits && old.uids.get(&index) == Some(&worker.uid) && worker.is_reusable();

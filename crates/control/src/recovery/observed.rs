@@ -53,7 +53,7 @@ pub enum Role {
     Check,
 }
 
-/// A place for one worker. No two workers of a job that exist at once have the same.
+/// A place for one worker. Two have the same only while a spare that was not needed is being deleted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     /// The [`super::Revision::id`] that it was built from. Empty if an earlier job of this name owns it.

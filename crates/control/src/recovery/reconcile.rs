@@ -14,6 +14,8 @@ use super::{
 
 /// How long the other containers of a completed job's pods get to end by themselves.
 const LINGER: Duration = Duration::from_secs(10);
+/// Long enough for the job to count as stalled, and for the autoscaler to withdraw its request.
+const RETRY_PAUSE: Duration = Duration::from_secs(70);
 
 /// Returns the actions that bring the workers in line with the draft, and what the current attempt waits for.
 pub fn run(
@@ -23,7 +25,7 @@ pub fn run(
     pending: Option<&Pending>,
 ) -> (Vec<Action>, Option<Hold>) {
     let Supervision { hold, wants_spares } = supervision;
-    let mut pass = ReconcilePass { input, draft, wants_spares, hold, actions: Vec::new() };
+    let mut pass = ReconcilePass { input, draft, wants_spares, hold, added: Vec::new(), actions: Vec::new() };
     pass.reconcile(pending);
     (pass.actions, pass.hold)
 }
@@ -33,6 +35,8 @@ struct ReconcilePass<'a> {
     draft: &'a mut Draft,
     wants_spares: bool,
     hold: Option<Hold>,
+    /// The slots that a rescale is about to add.
+    added: Vec<Slot>,
     actions: Vec<Action>,
 }
 
@@ -51,13 +55,20 @@ impl ReconcilePass<'_> {
         }
         match pending {
             Some(Pending::Checking(revision)) => wanted.push(self.reconcile_check(revision)),
-            Some(Pending::AddingWorkers(revision, slots)) => {
+            Some(Pending::AddingWorkers(revision, slots)) if !self.is_recovering() => {
                 self.create(revision, slots.clone());
                 wanted.extend(slots.iter().cloned());
+                self.added.clone_from(slots);
             }
             _ => {}
         }
         self.delete_unwanted(&wanted);
+    }
+
+    /// Whether the job may need new pods in order to go on. Those of a rescale must not take their room.
+    fn is_recovering(&self) -> bool {
+        let attempt = &self.draft.internal.attempt;
+        attempt.stopping_since.is_none() && (!attempt.ordered || attempt.suspected_since.is_some())
     }
 
     /// Creates the pods that the next attempt should find waiting, and returns the slots to keep for it.
@@ -90,6 +101,7 @@ impl ReconcilePass<'_> {
             let keep = match current {
                 true => active || self.keeps_log_of(worker),
                 false if self.draft.internal.unexplained.as_ref().is_some_and(|it| it.uid == worker.uid) => true,
+                false if self.added.contains(&worker.slot) && worker.has_stopped() => !self.is_retry_due(),
                 false => wanted.contains(&worker.slot) && worker.disruption.is_none() && !self.is_dead_spare(worker),
             };
             if !keep && worker.slot.attempt == self.draft.status.attempt + 1 {
@@ -101,6 +113,12 @@ impl ReconcilePass<'_> {
                 self.actions.push(Action::Delete { uid: worker.uid.clone(), at_once });
             }
         }
+    }
+
+    /// An added pod that has failed is kept for a while, since the next may fail as fast.
+    fn is_retry_due(&mut self) -> bool {
+        let since = self.draft.internal.held_since.unwrap_or(self.input.now);
+        self.draft.timer.has_elapsed(since, RETRY_PAUSE)
     }
 
     /// Whether this is a spare that died and should be replaced. One that is about to take over is kept, so that

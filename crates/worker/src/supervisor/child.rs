@@ -8,6 +8,7 @@ use std::{
         fd::OwnedFd,
         unix::{ffi::OsStrExt, net::UnixStream},
     },
+    path::Path,
     process::{ChildStderr, Command, Stdio},
     thread::{self, JoinHandle},
     time::Duration,
@@ -24,7 +25,10 @@ use nix::{
 use streamjob_api::protocol::{Assignment, env};
 use tokio::signal::unix::{self, SignalKind};
 
-use super::link::{Link, SUPERVISED, ToSupervisor, ToWorker};
+use super::{
+    install::{CERTIFICATES, CERTIFICATES_VARIABLE},
+    link::{Link, SUPERVISED, ToSupervisor, ToWorker},
+};
 use crate::peers::within;
 
 const TAIL_BYTES: usize = 2048;
@@ -51,6 +55,10 @@ impl Child {
         command.env(env::PARALLELISM, assignment.parallelism.to_string());
         for name in [env::SUPERVISE, env::ADMIN_LISTEN, env::ADDRESS_FILE, env::REPORT_FILE] {
             command.env_remove(name);
+        }
+        // A program's image may have no certificates.
+        if std::env::var_os(CERTIFICATES_VARIABLE).is_none() && Path::new(CERTIFICATES).exists() {
+            command.env(CERTIFICATES_VARIABLE, CERTIFICATES);
         }
         let ((ours, theirs), exits) = (UnixStream::pair()?, unix::signal(SignalKind::child())?);
         let mut process = command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped()).spawn()?;

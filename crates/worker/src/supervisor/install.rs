@@ -6,7 +6,8 @@ use std::{collections::BTreeSet, fs, io, path::Path};
 /// With this variable, `streamjob worker` only fills [`FOLDER`].
 pub const INSTALL: &str = "STREAMJOB_INSTALL";
 pub const FOLDER: &str = "/var/run/streamjob/bin";
-pub const CERTIFICATES: &str = "/var/run/streamjob/bin/ca-certificates.crt";
+pub(crate) const CERTIFICATES: &str = "/var/run/streamjob/bin/ca-certificates.crt";
+pub(crate) const CERTIFICATES_VARIABLE: &str = "SSL_CERT_FILE";
 /// Runs `streamjob worker` from the copy.
 pub const COMMAND: [&str; 5] = [LOADER, "--library-path", FOLDER, EXECUTABLE, "worker"];
 

@@ -44,8 +44,8 @@ pub fn user_command(
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"STREAMJOB_")) {
         command.env_remove(name);
     }
-    if std::env::var_os("SSL_CERT_FILE").is_some_and(|file| file == install::CERTIFICATES) {
-        command.env_remove("SSL_CERT_FILE");
+    if std::env::var_os(install::CERTIFICATES_VARIABLE).is_some_and(|file| file == install::CERTIFICATES) {
+        command.env_remove(install::CERTIFICATES_VARIABLE);
     }
     // In a pod, the kubelet has given them to the container.
     for var in program.env().iter().filter(|_| site.local) {

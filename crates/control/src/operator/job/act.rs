@@ -26,7 +26,7 @@ use crate::{
     recovery::{Action, Event, Job, Revision, Role, Slot, Worker},
 };
 
-pub(super) const REQUESTS_AT_ONCE: usize = 16;
+const REQUESTS_AT_ONCE: usize = 16;
 
 impl Reconciler {
     fn owner(&self) -> OwnerReference {

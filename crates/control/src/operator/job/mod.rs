@@ -15,7 +15,10 @@ use kube::{
 use serde_json::json;
 use streamjob_api as api;
 use streamjob_api::{Hold, Status, StreamJob, Timestamp, compact};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
 
 use self::backoff::Backoff;
 use super::{
@@ -87,6 +90,8 @@ struct Reconciler {
     /// This step has put off creating pods that were just refused.
     deferred: bool,
     refreshes: Backoff,
+    /// The task that last patched the labels of pods.
+    labelling: Option<JoinHandle<()>>,
     /// When this job may write its progress.
     progress_at: Option<Instant>,
     /// A step is scheduled to write progress, so further progress need not wake the task.
@@ -108,6 +113,7 @@ impl Reconciler {
             savepoint: SavepointState::Absent,
             refusal: None,
             deferred: false,
+            labelling: None,
             progress_at: None,
             has_unwritten_progress: false,
             creates: Backoff::new(RETRY, Duration::from_secs(10)),

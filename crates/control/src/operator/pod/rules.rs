@@ -35,7 +35,6 @@ pub fn check_for_cluster(spec: &Spec) -> Result<(), Invalid> {
     let users: &[_] = match spec {
         Spec { pipeline: Some(_), .. } => &[MAIN],
         Spec { flink: Some(_), .. } => &[MAIN, SIDECAR],
-        _ if spec.restarts_in_place() => &[MAIN, SIDECAR],
         _ => &[SIDECAR],
     };
     let sinks = spec.pipeline.iter().flat_map(Pipeline::all_sinks);
@@ -69,8 +68,14 @@ fn check_state_limits(spec: &Spec, template: &Value) -> Result<(), Invalid> {
         require(size < limit, "spec.pipeline.state.disk", problem)?;
     }
     let mut volumes = template["spec"]["volumes"].as_array().into_iter().flatten();
+    let Some(cache) = volumes.find(|volume| volume["name"] == CACHE_VOLUME) else { return Ok(()) };
     require(
-        !volumes.any(|volume| volume["name"] == CACHE_VOLUME && !volume["emptyDir"]["sizeLimit"].is_null()),
+        cache.get("emptyDir") != Some(&Value::Null) || cache.get("ephemeral").is_some(),
+        "spec.podTemplate.spec.volumes",
+        format!("a worker deletes what others keep on {CACHE_VOLUME}; make it an emptyDir or an ephemeral volume"),
+    )?;
+    require(
+        cache["emptyDir"]["sizeLimit"].is_null(),
         "spec.podTemplate.spec.volumes",
         format!("the worker would not know of a sizeLimit on {CACHE_VOLUME}; set spec.pipeline.state.disk instead"),
     )
@@ -104,12 +109,14 @@ mod tests {
         let mut with_function = worker.clone();
         with_function["initContainers"] = json!([limits("function-a", json!({"ephemeral-storage": "1Gi"}))]);
         let own_size = json!({"volumes": [{"name": CACHE_VOLUME, "emptyDir": {"sizeLimit": "1Gi"}}]});
+        let shared = json!({"volumes": [{"name": CACHE_VOLUME, "emptyDir": null, "hostPath": {"path": "/mnt"}}]});
         for (state, pod, refusal) in [
             (json!({"memory": "960Mi", "disk": "1Gi"}), &worker, ""),
             (json!({"memory": "1Ti", "disk": "1Ti"}), &json!({}), ""),
             (json!({"disk": "2Gi"}), &with_function, ""),
             (json!({"memory": "961Mi"}), &worker, "state.memory: 961Mi leaves less than 64Mi of the worker's memory"),
             (json!({"disk": "3Gi"}), &with_function, "state.disk: 3Gi is not below the pod's ephemeral-storage"),
+            (json!({}), &shared, "make it an emptyDir or an ephemeral volume"),
             (json!({}), &own_size, "set spec.pipeline.state.disk instead"),
         ] {
             let spec = json!({"pipeline": {"sources": [], "sinks": [], "state": state}, "podTemplate": {"spec": pod}});

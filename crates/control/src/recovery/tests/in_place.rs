@@ -1,5 +1,7 @@
 //! Which pods the next attempt takes over.
 
+use streamjob_api::Hold;
+
 use super::*;
 
 fn supervised(changes: Value) -> World {
@@ -103,4 +105,43 @@ fn pods_stay_through_an_edit_unless_it_changes_what_they_are_made_from() {
         assert_eq!(world.counts(), (Phase::Running, 2, 0), "{edit}");
         assert_eq!(first.iter().filter(|uid| world.uids().contains(uid)).count(), if stay { 3 } else { 0 }, "{edit}");
     }
+}
+
+#[test]
+fn pods_that_a_rescale_waits_with_give_way_to_the_replacement_of_a_lost_one() {
+    let mut world = supervised(json!({}));
+    world.on_create = |worker| {
+        (worker.process, worker.report) = (Process::Waiting(Some(Hold::new("Unschedulable", "no room"))), None);
+    };
+    world.edit(json!({"parallelism": 5}));
+    world.wait(5);
+    assert_eq!(world.workers.len(), 5);
+    world.worker(1).address = None;
+    world.crash(1);
+    let mut roles: Vec<_> = world.workers.iter().map(|worker| worker.slot.role).collect();
+    roles.sort();
+    assert_eq!(roles, [0, 1, 2].map(Role::Worker));
+}
+
+#[test]
+fn an_added_pod_that_fails_is_named_and_tried_again_only_after_a_pause() {
+    let mut world = supervised(json!({}));
+    world.on_create = |worker| {
+        let exit = Exit { explanation: Some("OutOfcpu".into()), ..Exit::default() };
+        (worker.process, worker.report) = (Process::Exited(exit), None);
+    };
+    world.edit(json!({"parallelism": 4}));
+    world.wait(65);
+    world.assert_is("Stalled", "Crashed", "an added worker cannot start: worker 3 failed: OutOfcpu");
+    assert_eq!(world.created, 4);
+    world.wait(65);
+    assert_eq!((world.counts(), world.created), ((Phase::Running, 1, 0), 5));
+}
+
+#[test]
+fn a_restore_does_not_wait_for_added_pods_while_its_checkpoint_may_be_collected() {
+    let mut world = supervised(json!({}));
+    world.on_create = |worker| _ = worker.report.take_if(|_| worker.slot.role != Role::Check);
+    world.edit(json!({"parallelism": 4, "restore": {"token": "a", "from": "Checkpoint", "checkpoint": 1}}));
+    assert_eq!(world.counts(), (Phase::Restarting, 2, 0));
 }
