@@ -49,12 +49,14 @@ class Watch:
 
     def __init__(self, api: Api, path: str, on_change: Callable[[Json], None] = lambda _: None) -> None:
         self.objects, self.changed = dict[str, Json](), threading.Condition()
-        path += f"{'&' if '?' in path else '?'}watch=1&timeoutSeconds=864000"
+        path += f"{'&' if '?' in path else '?'}watch=1&resourceVersion=0&timeoutSeconds=864000"
         threading.Thread(target=self.follow, args=(api.open("GET", path), on_change), daemon=True).start()
 
     def follow(self, events: http.client.HTTPResponse, on_change: Callable[[Json], None]) -> None:
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException), events:
             for event in map(json.loads, events):
+                if event["type"] == "ERROR":
+                    raise RuntimeError(f"the watch has ended: {event['object']}")
                 with self.changed:
                     self.objects[event["object"]["metadata"]["name"]] = event["object"]
                     on_change(event["object"])

@@ -46,7 +46,8 @@ def kafka(folder: Path, topics: list[str]) -> Iterator[None]:
     settings, log = folder / "server.properties", folder / "log"
     settings.write_text(PROPERTIES.replace("=data", f"={folder}/data"))
     formatting = ["kafka.tools.StorageTool", "format", "-t", "c3RyZWFtam9iLXRlc3RzIQ", "-c", str(settings)]
-    cluster.inside("kafka-run-class", *formatting)
+    with cluster.server("kafka-run-class", *formatting, log=log) as formatter:
+        require(formatter.wait() == 0, log.read_text()[-3000:])
     with cluster.server("kafka-run-class", "-Xmx512m", "kafka.Kafka", settings, log=log):
         cluster.inside(*CLIENT, "create", *topics)
         yield
