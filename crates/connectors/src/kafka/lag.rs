@@ -109,6 +109,9 @@ impl State {
     }
 
     fn list(&mut self, listed: impl IntoIterator<Item = (String, Range<i64>)>, now: u64) {
+        let listed = BTreeMap::from_iter(listed);
+        // A topic that came and went while the reader was held back is never said to have ended.
+        self.partitions.retain(|name, it| it.offset.is_some() || it.has_ended || listed.contains_key(name));
         for (name, held) in listed {
             self.arrived += self.partition(&name).list(held, now);
         }

@@ -5,7 +5,7 @@ use streamjob_api::{AutoscalingStatus, Duration, Timestamp};
 use super::{
     demand::Demand,
     history::{Backoff, History, Increase, Trend, TrendKind},
-    limit::limit,
+    limit::{Limit, limit, outside_limit},
     observation::{Observation, Shortage, State},
     reason::Reason,
 };
@@ -63,7 +63,6 @@ impl Look<'_> {
     fn forget_what_is_old(&mut self) {
         let is_old = |time| MEMORY.after(time) <= self.job.now;
         let history = &mut self.decision.history;
-        history.increase.take_if(|increase| is_old(increase.time));
         history.backoff.take_if(|backoff| is_old(backoff.until));
         history.announced.retain(|_, time| !is_old(*time));
     }
@@ -92,6 +91,7 @@ impl Look<'_> {
         let trend = self.decision.history.trend.take();
         match &self.job.state {
             State::NotRunning | State::Rescaling { shortage: None, .. } => {}
+            State::Ended => self.drop_request(),
             // An edit may change what a row costs, so rates from before it prove nothing.
             State::Edited => self.decision.history.increase = None,
             State::Rescaling { since, shortage: Some(shortage) } => self.withdraw(*since, shortage),
@@ -115,18 +115,42 @@ impl Look<'_> {
     }
 
     fn follow_load(&mut self, demand: &Demand, trend: Option<Trend>) {
+        // Workers that wait for a slow service look busy at any number, so only a backlog is worth another try.
+        self.decision.history.increase.take_if(|last| demand.is_behind() && MEMORY.after(last.time) <= self.job.now);
         if demand.needs_more() {
-            return self.scale_up(demand, trend);
+            return match limit(demand, self.decision.history.increase) {
+                Some(limit) => self.stay(demand, limit, trend),
+                None => self.scale_up(demand, trend),
+            };
+        }
+        if let Some(limit) = outside_limit(demand).filter(|_| demand.is_falling_behind()) {
+            return self.stay(demand, limit, trend);
         }
         if demand.is_behind() {
             return;
         }
-        self.decision.history.increase = None;
         if Reason::OBSTACLES.iter().any(|reason| reason.to_string() == self.decision.status.reason) {
             self.say(Reason::KeepingUp, format!("the job keeps up with {}", count(demand.workers())));
         }
         if let Some(fewer) = demand.fewer() {
+            self.decision.history.increase = None;
             self.scale_down(demand, fewer, trend);
+        }
+    }
+
+    /// A limit has a trend of its own, so that one look which misses it adds no workers.
+    fn stay(&mut self, demand: &Demand, (reason, why): Limit, trend: Option<Trend>) {
+        let since = self.extend(trend, TrendKind::Limited, |_| 0).since;
+        if self.has_elapsed(since, self.patience()) && !self.is_backing_off(true) {
+            self.explain(reason, format!("not adding workers, although {}: {why}", demand.describe()));
+        }
+    }
+
+    /// A rescale that is still to come would start the job again, which only its owner may do.
+    fn drop_request(&mut self) {
+        let (status, running) = (&self.decision.status, self.job.workers);
+        if status.parallelism != running && status.reason != Reason::SetBySpec.to_string() {
+            self.choose(running, Reason::JobEnded, format!("staying at {}, since the job has ended", count(running)));
         }
     }
 
@@ -135,9 +159,6 @@ impl Look<'_> {
         let since = self.extend(trend, TrendKind::More, |_| more).since;
         if !self.has_elapsed(since, self.patience()) || self.is_backing_off(true) {
             return;
-        }
-        if let Some((reason, why)) = limit(demand, self.decision.history.increase) {
-            return self.explain(reason, format!("not adding workers, although {}: {why}", demand.describe()));
         }
         // The lower of two looks, so that one odd measurement does not set the size.
         let to =

@@ -17,6 +17,8 @@ const CATCHING_UP: f64 = 0.9;
 /// A backlog is more records than this, and more than `BACKLOG_SECONDS` of reading. Less is always on its way.
 const BACKLOG_RECORDS: f64 = 100.0;
 const BACKLOG_SECONDS: f64 = 10.0;
+/// A worker's share of the rows explains its share of the work if it is at least this much of it.
+const MATCHING: f64 = 0.8;
 /// A source or a sink that waits for this share of the time counts as blocked.
 pub const BLOCKED: f64 = 0.5;
 
@@ -32,12 +34,12 @@ pub struct Flow {
 impl Flow {
     fn of<'a>(sources: impl Iterator<Item = &'a OperatorLoad>) -> Self {
         sources.fold(Self::default(), |sum, source| {
-            let read = source.rows_in.max(source.rows_out);
-            Self {
-                read: sum.read + read,
-                arriving: sum.arriving + source.arrivals.unwrap_or(read),
-                lag: sum.lag + source.lag.unwrap_or(0) as f64,
-            }
+            // An update is one record, and two rows once it has left its source.
+            let (read, lag) = (source.rows_in, source.lag.unwrap_or(0) as f64);
+            // Arrivals count offsets, of which the markers of transactions take some. Without a lag, all is being read.
+            let most = if lag <= BACKLOG_RECORDS.max(read) { read } else { f64::INFINITY };
+            let arriving = source.arrivals.unwrap_or(read).min(most);
+            Self { read: sum.read + read, arriving: sum.arriving + arriving, lag: sum.lag + lag }
         })
     }
 
@@ -87,9 +89,23 @@ impl<'a> Demand<'a> {
 
     /// Whether input waits. A source that cannot tell its lag shows that by being held back.
     pub fn is_behind(&self) -> bool {
+        self.flow.lag > BACKLOG_RECORDS.max(self.flow.read * BACKLOG_SECONDS) || self.is_held_back()
+    }
+
+    /// Whether input waits, and is not known to get less.
+    pub fn is_falling_behind(&self) -> bool {
+        self.is_behind() && self.flow.arriving > self.flow.read || self.is_held_back()
+    }
+
+    fn is_held_back(&self) -> bool {
         let mut all = self.loads.iter().flat_map(|load| sources(load));
-        self.flow.lag > BACKLOG_RECORDS.max(self.flow.read * BACKLOG_SECONDS)
-            || all.any(|source| source.lag.is_none() && source.blocked >= BLOCKED)
+        all.any(|source| source.lag.is_none() && source.blocked >= BLOCKED)
+    }
+
+    /// Whether this worker's share of the work comes from several partitions that it reads, which more workers split.
+    pub fn has_busy_partitions(&self, load: &WorkerLoad) -> bool {
+        let has_several = sources(load).any(|source| source.partitions.is_some_and(|count| count > 1));
+        has_several && Flow::of(sources(load)).read * self.work >= MATCHING * load.busy * self.flow.read
     }
 
     /// The number to go up to. It is the present number if no higher one is both allowed and of use.

@@ -13,7 +13,7 @@ pub struct History {
     /// `spec.parallelism` as it was last seen.
     pub(super) spec_parallelism: Option<u32>,
     pub(super) trend: Option<Trend>,
-    /// The last increase, until the job keeps up.
+    /// The last increase, until the job could do with fewer workers, or is behind an hour later.
     pub(super) increase: Option<Increase>,
     pub(super) backoff: Option<Backoff>,
     /// When each reason for adding no workers was last an event.
@@ -39,6 +39,8 @@ pub(super) struct Trend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum TrendKind {
     More,
+    /// The job needs to go faster, and more workers would not help.
+    Limited,
     Fewer,
     Outage,
 }

@@ -17,14 +17,18 @@ const SKEWED: f64 = 0.5;
 const HELPED: f64 = 0.25;
 
 /// The reason, and its cause and way out in words.
-type Limit = (Reason, String);
+pub type Limit = (Reason, String);
 
 pub fn limit(demand: &Demand, last: Option<Increase>) -> Option<Limit> {
-    sink(demand)
-        .or_else(|| not_busy(demand))
+    outside_limit(demand)
         .or_else(|| hot_key(demand))
         .or_else(|| no_gain(demand, last?))
         .or_else(|| no_higher_number(demand))
+}
+
+/// What holds back a job whose workers have time to spare.
+pub fn outside_limit(demand: &Demand) -> Option<Limit> {
+    sink(demand).or_else(|| not_busy(demand))
 }
 
 fn sink(demand: &Demand) -> Option<Limit> {
@@ -47,7 +51,7 @@ fn hot_key(demand: &Demand) -> Option<Limit> {
     let others = demand.work - demand.busiest;
     let expected = demand.busiest * (demand.partitions.worth(demand.workers()) - 1.0);
     let index = demand.loads.iter().position(|load| load.busy == demand.busiest)?;
-    (others < SKEWED * expected).then(|| {
+    (others < SKEWED * expected && !demand.has_busy_partitions(demand.loads[index])).then(|| {
         let mean = percent(others / f64::from(demand.workers() - 1));
         let why = format!(
             "worker {index} is {} busy and the others {mean}, as with one hot key or partition. \

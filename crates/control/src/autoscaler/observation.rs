@@ -16,6 +16,8 @@ pub struct Observation<'a> {
 pub enum State<'a> {
     /// The job is not running, or not all of its workers answer.
     NotRunning,
+    /// The job has completed or failed.
+    Ended,
     /// An edit is pending or refused.
     Edited,
     /// The job runs on as it was, and has been asked for another number of workers since this time.

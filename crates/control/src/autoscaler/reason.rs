@@ -20,6 +20,8 @@ pub enum Reason {
     WorkersCannotStart,
     RescaleRolledBack,
     LoadUnknown,
+    /// A rescale was dropped, since the job completed or failed first.
+    JobEnded,
 }
 
 impl Reason {

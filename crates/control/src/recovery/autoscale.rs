@@ -18,7 +18,11 @@ pub fn run(input: &Input, draft: &mut Draft) {
         settings,
         spec_parallelism: spec.parallelism,
         workers: draft.internal.applied.as_ref().map_or(spec.parallelism, |applied| applied.spec.parallelism),
-        state: draft.active().map_or(State::NotRunning, |revision| state(input, draft, &revision)),
+        state: match draft.active() {
+            Some(revision) => state(input, draft, &revision),
+            None if matches!(draft.status.phase, Phase::Completed | Phase::Failed) => State::Ended,
+            None => State::NotRunning,
+        },
         now: input.now,
     };
     let before = draft.internal.autoscaler.clone().unwrap_or_default();

@@ -5,7 +5,7 @@ mod pace;
 #[cfg(test)]
 mod tests;
 
-use streamjob_api::{Load, Phase, WorkerLoad};
+use streamjob_api::{BottleneckCause, Load, Phase, WorkerLoad};
 
 use self::pace::Pace;
 use super::{draft::Draft, observed::Input};
@@ -26,6 +26,8 @@ pub fn run(input: &Input, draft: &mut Draft) {
 fn describe(loads: &[&WorkerLoad], has_outage: bool) -> Load {
     let (pace, busy) = (Pace::of(loads), loads.iter().map(|load| load.busy).fold(0.0, f64::max));
     let found = bottleneck::find(loads).filter(|_| pace.is_behind() || pace.is_limited);
+    // Waiting for a bucket or a database that is down looks like work.
+    let found = found.filter(|found| !has_outage || found.bottleneck.cause == BottleneckCause::Blocked);
     let summary = match (pace.backlog(), &found) {
         (Some(backlog), Some(found)) => format!("{backlog}: {}", found.reason),
         (None, Some(found)) => format!("limited to {}: {}", pace.rate(), found.reason),

@@ -71,9 +71,9 @@ struct Stream<'s> {
 }
 
 impl Stream<'_> {
-    fn counted(self, counter: &Counter) -> Self {
-        let counter = counter.clone();
-        Self { batches: self.batches.inspect(move |batch| _ = counter.inc_by(batch.len() as u64)), ..self }
+    fn counted(self, counters: Vec<Counter>) -> Self {
+        let count = move |batch: &Batch| counters.iter().for_each(|counter| _ = counter.inc_by(batch.len() as u64));
+        Self { batches: self.batches.inspect(count), ..self }
     }
 }
 
@@ -85,7 +85,11 @@ impl Graph {
             let meter = self.meters.of_node(id).clone();
             let input = |&input: &usize| {
                 let enters = meter.kind == OperatorKind::Step && !Arc::ptr_eq(self.meters.of_node(input), &meter);
-                if enters { streams[input].clone().counted(&meter.rows_in) } else { streams[input].clone() }
+                if enters {
+                    streams[input].clone().counted(vec![meter.rows_in.clone()])
+                } else {
+                    streams[input].clone()
+                }
             };
             let mut inputs = match node.op {
                 Op::Source(source) => vec![self.source(scope, source, &meter)],
@@ -97,7 +101,7 @@ impl Graph {
             let mut output = inputs.swap_remove(0);
             if node.is_result {
                 let counter = self.errors.policy().metrics.step_records(&node.step);
-                output = output.counted(&counter).counted(&meter.rows_out);
+                output = output.counted(vec![counter, meter.rows_out.clone()]);
                 output.batches = output.batches.probe_with(&self.probe);
                 self.metered_watermarks.push((meter, output.sources.clone(), output.watermark.clone()));
             }

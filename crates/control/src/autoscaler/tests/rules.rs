@@ -50,6 +50,8 @@ fn a_lasting_load_leads_to_one_decision_with_its_reason() {
         partitions: Some(1),
         ..Default::default()
     });
+    let mut with_busy_partitions = steady(&[0.9, 0.04], 4);
+    with_busy_partitions[1].operators[0].rows_in = 40.0;
     let idle = loads(&[0.01; 4], 48, |it| (it.rows_in, it.rows_out, it.arrivals) = (0.0, 0.0, Some(0.0)));
     // The loads, min and max, the number chosen, and a part of the only event.
     let cases = [
@@ -95,7 +97,13 @@ fn a_lasting_load_leads_to_one_decision_with_its_reason() {
         (behind(&[0.1; 4], 48, 1.0), (1, 16), 4, ""),
         (without_lag(&[1.0; 2], 0.0), (1, 16), 3, "from 2 to 3 workers: 2000 rows/s are read, and the busiest"),
         (without_lag(&[0.1; 4], 0.0), (1, 16), 1, "ScalingDown"),
-        (blocked(without_lag(&[0.1; 4], 0.9), 0.9), (1, 16), 4, ""),
+        (blocked(without_lag(&[0.1; 4], 0.9), 0.9), (1, 16), 4, "LimitedBySink"),
+        (blocked(behind(&[0.05; 4], 48, 2.0), 0.92), (1, 16), 4, "LimitedBySink"),
+        // Each update leaves its source as two rows.
+        (loads(&[0.9; 2], 48, |source| source.rows_out = 2000.0), (1, 16), 3, "2000 rows/s arrive, 2000 are read"),
+        // Each record is followed by the marker of its transaction.
+        (loads(&[0.65; 4], 48, |source| source.arrivals = Some(2000.0)), (1, 16), 4, ""),
+        (with_busy_partitions, (1, 16), 4, "ScalingUp"),
     ];
     for (case, (loads, (min, max), chosen, event)) in cases.into_iter().enumerate() {
         let mut job = Scaled::new(loads.len() as u32, min, max);
@@ -164,12 +172,27 @@ fn an_increase_that_did_not_help_is_not_repeated_for_an_hour() {
         let mut job = Scaled::new(1, 1, 32);
         job.watch(30, &behind(&[1.0], 48, 2.0));
         job.rescale();
-        let after = loads(&[1.0; 3], 48, |it| (it.rows_in, it.rows_out, it.arrivals) = (rows, rows, Some(1500.0)));
+        let after = loads(&[1.0; 3], 48, |it| (it.rows_in, it.arrivals, it.lag) = (rows, Some(1500.0), Some(20_000)));
         job.watch(3500, &after);
         assert_eq!(job.reason(), if helped { "ScalingUp" } else { "IncreaseDidNotHelp" });
-        job.watch(100, &after);
+        job.watch(130, &after);
         assert!(job.chosen() > 3);
     }
+}
+
+#[test]
+fn neither_one_good_look_nor_time_repeats_a_useless_increase_of_a_job_that_keeps_up() {
+    let mut job = Scaled::new(2, 1, 32);
+    job.watch(30, &steady(&[0.95; 2], 48));
+    job.rescale();
+    let at = |busy| loads(&[busy; 3], 48, |it| (it.rows_in, it.arrivals) = (666.0, Some(666.0)));
+    for _ in 0..10 {
+        job.watch(1800, &at(1.0));
+        job.watch(0, &at(0.8));
+        job.watch(1800, &at(1.0));
+        job.watch(0, &loads(&[0.9; 3], 48, |_| {}));
+    }
+    assert_eq!((job.chosen(), job.reason()), (3, "IncreaseDidNotHelp"));
 }
 
 #[test]

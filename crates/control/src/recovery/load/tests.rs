@@ -119,7 +119,10 @@ fn skew_is_a_busy_worker_with_most_of_the_rows() {
 }
 
 #[test]
-fn an_outage_is_not_taken_for_keeping_up() {
-    let load = describe(&[&worker(&[OperatorLoad { rows_in: 0.0, ..topic(0, 0.0, 0.0) }])], true);
-    assert_eq!((&*load.summary, load.lag_seconds), ("reading 0 rows/s: it waits for an outage to end", None));
+fn an_outage_is_not_taken_for_keeping_up_or_for_work() {
+    let waiting_file = OperatorLoad { name: "files".into(), busy: 1.0, ..OperatorLoad::default() };
+    for source in [OperatorLoad { rows_in: 0.0, ..topic(0, 0.0, 0.0) }, waiting_file] {
+        let load = describe(&[&worker(&[source])], true);
+        assert_eq!((&*load.summary, load.lag_seconds), ("reading 0 rows/s: it waits for an outage to end", None));
+    }
 }

@@ -201,3 +201,15 @@ fn a_rescale_that_is_rolled_back_leaves_the_job_ready_and_is_not_repeated() {
     world.assert_sized(1, "RescaleRolledBack");
     world.assert_is("Ready", "Running", "1 worker");
 }
+
+#[test]
+fn a_rescale_that_is_still_to_come_does_not_revive_a_job_that_ends() {
+    for (ending, phase) in [(Ending::Completed, Phase::Completed), (fatal(Reason::BadRecord), Phase::Failed)] {
+        let mut world = autoscaled(1);
+        world.overload();
+        world.end(0, ending, 0);
+        world.wait(60);
+        assert_eq!(world.counts(), (phase, 1, 0));
+        world.assert_sized(1, "JobEnded");
+    }
+}
