@@ -15,8 +15,8 @@ from output import Output
 # A paced source sends 20 batches a second, the first at once. So only a pause is overstated, by up to 50 ms.
 RATE = 500
 KILLS_IN_A_RUN, DELETIONS_IN_A_RUN = 3, 2
-# A key holds about 1 KiB.
-KEYS, TEXT_BYTES = 4 * 2**20, 1000
+# A key holds about 2 KiB: its text in the aggregate, and again in the row that is kept for the HAVING.
+KEYS, TEXT_BYTES = 2 * 2**20, 1000
 # A prime, so that the probes visit all keys before one comes again.
 STRIDE = 2_654_435_761
 
