@@ -47,7 +47,7 @@ fn counts_stay_right_through_a_kill_a_damaged_cache_and_rescales() {
     let mut run = project.start(&[]);
     run.until("every key", has_read(KEYS));
     let mut copies = files(project.path(".streamjob/runs/default/test"));
-    copies.retain(|path| path.to_str().unwrap().contains("streamjob-state-"));
+    copies.retain(|path| path.to_str().unwrap().contains("/cache/"));
     assert!(copies.len() > 10, "{copies:?}");
     copies.iter().for_each(|copy| _ = fs::OpenOptions::new().write(true).open(copy).map(|file| file.set_len(100)));
     feed(&project, 2);

@@ -25,6 +25,7 @@ pub fn assert_stored_as_built(server: &ApiServer) {
     let restricted = "pod-security.kubernetes.io/enforce=restricted";
     server.kubectl(&["label", "namespace", "default", restricted], "").unwrap();
     let checkpointing = json!({"storage": {"url": "s3://bucket", "secretName": "s3"}});
+    let in_place = json!({"image": "program", "command": ["run"], "restartInPlace": true});
     for (name, spec) in [
         (
             "pipeline",
@@ -32,12 +33,13 @@ pub fn assert_stored_as_built(server: &ApiServer) {
         ),
         ("program", json!({"program": {"image": "program"}})),
         ("stateful", json!({"program": {"image": "program"}, "checkpointing": checkpointing})),
+        ("in-place", json!({"program": in_place, "checkpointing": checkpointing})),
         ("flink", json!({"flink": {"image": "flink", "jar": "/job.jar"}, "checkpointing": checkpointing})),
     ] {
         apply(server, &resource("StreamJob", name, spec)).unwrap();
     }
     // Flink has a JobManager and a TaskManager.
-    let pods = wait::at_most(wait::PATIENCE, || Some(server.created_pods()).filter(|pods| pods.len() == 5));
+    let pods = wait::at_most(wait::PATIENCE, || Some(server.created_pods()).filter(|pods| pods.len() == 6));
     let pods = pods.unwrap_or_else(|| panic!("{}", fs::read_to_string(server.path("operator.log")).unwrap()));
     for (asked, stored) in pods {
         assert!(asked["spec"]["containers"].is_array(), "{asked}");

@@ -21,6 +21,7 @@ fn mistakes() -> Vec<(Value, &'static str)> {
         (json!({"parallelism": 33}), "from 1 to 32"),
         (json!({"pipeline": null, "program": {"command": ["true"]}}), "program.image is needed"),
         (json!({"pipeline": null, "program": {"image": "program"}, "standby": true}), "standby needs"),
+        (json!({"pipeline": null, "program": {"image": "program", "restartInPlace": true}}), "restartInPlace needs"),
         (json!({"autoscaling": {"min": 1, "max": 2}}), "autoscaling needs a pipeline with checkpointing"),
         (json!({"checkpointing": {}, "autoscaling": {"min": 0, "max": 2}}), "min must be 1 or more"),
         (json!({"checkpointing": {}, "autoscaling": {"min": 3, "max": 2}}), "min must not be more than max"),
