@@ -12,6 +12,7 @@ pub struct WorkerLoad {
     /// The share of the time, from 0 to 1, that work which more workers would share has kept this worker busy. Time
     /// spent waiting for a sink's destination is not in it.
     pub busy: f64,
+    /// The sources, then the steps in the order of the plan, then the sinks.
     pub operators: Vec<OperatorLoad>,
 }
 

@@ -129,7 +129,7 @@ impl Look<'_> {
         if demand.is_behind() {
             return;
         }
-        if Reason::OBSTACLES.iter().any(|reason| reason.to_string() == self.decision.status.reason) {
+        if self.names_obstacle() {
             self.say(Reason::KeepingUp, format!("the job keeps up with {}", count(demand.workers())));
         }
         if let Some(fewer) = demand.fewer() {
@@ -149,9 +149,16 @@ impl Look<'_> {
     /// A rescale that is still to come would start the job again, which only its owner may do.
     fn drop_request(&mut self) {
         let (status, running) = (&self.decision.status, self.job.workers);
+        let message = format!("staying at {}, since the job has ended", count(running));
         if status.parallelism != running && status.reason != Reason::SetBySpec.to_string() {
-            self.choose(running, Reason::JobEnded, format!("staying at {}, since the job has ended", count(running)));
+            self.choose(running, Reason::JobEnded, message);
+        } else if self.names_obstacle() {
+            self.say(Reason::JobEnded, message);
         }
+    }
+
+    fn names_obstacle(&self) -> bool {
+        Reason::OBSTACLES.iter().any(|reason| reason.to_string() == self.decision.status.reason)
     }
 
     fn scale_up(&mut self, demand: &Demand, trend: Option<Trend>) {

@@ -184,10 +184,20 @@ fn partitions(loads: &[&WorkerLoad]) -> Partitions {
     Partitions { count, is_limit: count > 0 && !is_mostly_keyed(loads) }
 }
 
-/// Whether most time goes to steps that get their rows by key, which all workers share whoever reads them.
+/// Whether most time goes to steps that get their rows by key, which all workers share whoever reads them, or to the
+/// steps after those.
 fn is_mostly_keyed(loads: &[&WorkerLoad]) -> bool {
-    let all = || loads.iter().flat_map(|load| &load.operators);
-    // A step that aggregates before its exchange does its work where the rows are read.
-    let keyed = all().filter(|it| it.keyed_rows > it.rows_in / 2.0);
-    keyed.map(|it| it.busy).sum::<f64>() > all().map(|it| it.busy).sum::<f64>() / 2.0
+    let (mut keyed, mut all) = (0.0, 0.0);
+    for load in loads {
+        let mut is_after_exchange = false;
+        for it in &load.operators {
+            // A step that aggregates before its exchange does its work where the rows are read.
+            if it.keyed_rows > it.rows_in / 2.0 || is_after_exchange && it.kind == OperatorKind::Step {
+                keyed += it.busy;
+            }
+            is_after_exchange |= it.keyed_rows > 0.0;
+            all += it.busy;
+        }
+    }
+    keyed > all / 2.0
 }

@@ -187,7 +187,8 @@ fn attempt_health(draft: &Draft, hold: Option<&Hold>) -> (Health, Hold) {
 
 fn checkpoint_health(input: &Input, draft: &mut Draft, hold: Option<&Hold>) -> (Option<bool>, Hold) {
     let spec = draft.internal.applied.as_ref().map(|applied| &applied.spec).or(input.job.spec.as_ref().ok());
-    let Some(interval) = spec.and_then(|spec| spec.checkpointing.as_ref()).map(|it| it.interval()) else {
+    let Some(spec) = spec else { return (None, Hold::new("NoCheckpointYet", "the job has not started")) };
+    let Some(interval) = spec.checkpointing.as_ref().map(|it| it.interval()) else {
         let message = "checkpointing is off: after a restart state starts empty, and output may repeat";
         return (Some(false), Hold::new("CheckpointingOff", message));
     };

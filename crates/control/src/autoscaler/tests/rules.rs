@@ -39,6 +39,13 @@ fn with_step(mut loads: Vec<WorkerLoad>, keyed_rows: f64) -> Vec<WorkerLoad> {
     loads
 }
 
+/// Adds a cheap aggregate, and after it a step that takes nearly all the time.
+fn after_aggregate(mut loads: Vec<WorkerLoad>) -> Vec<WorkerLoad> {
+    let step = OperatorLoad { kind: OperatorKind::Step, rows_in: 1000.0, keyed_rows: 10.0, ..Default::default() };
+    loads.iter_mut().for_each(|load| load.operators.push(step.clone()));
+    with_step(loads, 0.0)
+}
+
 #[test]
 fn a_lasting_load_leads_to_one_decision_with_its_reason() {
     let backlog = |lag| loads(&[1.0; 2], 48, |source| (source.arrivals, source.lag) = (Some(500.0), Some(lag)));
@@ -79,6 +86,7 @@ fn a_lasting_load_leads_to_one_decision_with_its_reason() {
         (with_step(behind(&[1.0], 1, 2.0), 1000.0), (1, 16), 3, "ScalingUp"),
         (with_step(behind(&[1.0], 12, 3.2), 1000.0), (1, 16), 6, "ScalingUp"),
         (with_step(behind(&[1.0], 1, 2.0), 10.0), (1, 16), 1, "LimitedByPartitions"),
+        (after_aggregate(behind(&[1.0], 1, 2.0)), (1, 16), 3, "ScalingUp"),
         (with_small_topic, (1, 16), 3, "ScalingUp"),
         (behind(&[1.0; 4], 12, 2.0), (1, 5), 4, "it takes 6 to leave the busiest with fewer of the 12 partitions"),
         (behind(&[1.0; 4], 48, 2.0), (1, 4), 4, "LimitedByMax"),
