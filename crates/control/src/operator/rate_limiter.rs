@@ -6,12 +6,15 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 const DECISIONS_AT_ONCE: usize = 8;
 const MAX_PERMIT_TIME: Duration = Duration::from_secs(1);
 const BETWEEN_PROGRESS_WRITES: Duration = Duration::from_millis(50);
+const QUIET_LOOKS: u32 = 4;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(10);
 
 pub type Permit = OwnedSemaphorePermit;
 
@@ -31,6 +34,19 @@ impl Default for RateLimiter {
 impl RateLimiter {
     pub async fn acquire_decision(&self) -> Option<Permit> {
         self.decisions.clone().acquire_owned().await.ok()
+    }
+
+    /// Waits while decisions are queueing, but not for ever. What no recovery depends on then does not slow a crowd's.
+    pub async fn until_no_queue(&self) {
+        let room = async {
+            let mut free_looks = 0;
+            // A restart is several decisions with short gaps between them.
+            while free_looks < QUIET_LOOKS {
+                free_looks = if self.decisions.available_permits() > 0 { free_looks + 1 } else { 0 };
+                sleep(BETWEEN_LOOKS).await;
+            }
+        };
+        timeout(LONGEST_DEFERRAL, room).await.ok();
     }
 
     /// Reserves a time for a progress write. It does not wait, since the job must go on noticing failures until
@@ -73,6 +89,17 @@ mod tests {
         assert_eq!(began.elapsed(), MAX_PERMIT_TIME);
         futures::future::try_join_all(slow).await.unwrap();
         assert_eq!(began.elapsed(), 30 * MAX_PERMIT_TIME);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn other_requests_wait_for_queued_decisions_but_not_for_ever() {
+        let (rate_limiter, began) = (RateLimiter::default(), Instant::now());
+        rate_limiter.until_no_queue().await;
+        assert_eq!(began.elapsed(), QUIET_LOOKS * BETWEEN_LOOKS);
+        let _permits =
+            futures::future::join_all([(); DECISIONS_AT_ONCE].map(|()| rate_limiter.acquire_decision())).await;
+        rate_limiter.until_no_queue().await;
+        assert_eq!(began.elapsed(), QUIET_LOOKS * BETWEEN_LOOKS + LONGEST_DEFERRAL);
     }
 
     #[tokio::test(start_paused = true)]

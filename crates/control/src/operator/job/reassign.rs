@@ -40,7 +40,12 @@ impl Reconciler {
         }
         // No restart depends on a label, so none waits for one, however slow a webhook is.
         if !labels.is_empty() && self.labelling.as_ref().is_none_or(|task| task.is_finished()) {
-            self.labelling = Some(tokio::spawn(async { _ = timeout(STEP_WAIT, join_all(labels)).await }));
+            let context = self.context.clone();
+            self.labelling = Some(tokio::spawn(async move {
+                // Each patch also sets the pod's kubelet to work.
+                context.rate_limiter.until_no_queue().await;
+                timeout(STEP_WAIT, join_all(labels)).await.ok();
+            }));
         }
         let sent = join_all(requests.iter().map(|(uid, route, body)| self.client.order(uid, route, body))).await;
         for error in sent.into_iter().filter_map(Result::err) {
