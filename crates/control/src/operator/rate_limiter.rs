@@ -12,7 +12,10 @@ use tokio::{
 const DECISIONS_AT_ONCE: usize = 8;
 const MAX_PERMIT_TIME: Duration = Duration::from_secs(1);
 const BETWEEN_PROGRESS_WRITES: Duration = Duration::from_millis(50);
-const QUIET_LOOKS: u32 = 4;
+/// A restart is several decisions, with short gaps between them.
+const ONE_RESTART: Duration = Duration::from_millis(200);
+/// The workers that a queue of decisions has started have yet to restore.
+const AFTER_QUEUE: Duration = Duration::from_secs(2);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 const LONGEST_DEFERRAL: Duration = Duration::from_secs(10);
 
@@ -39,10 +42,11 @@ impl RateLimiter {
     /// Waits while decisions are queueing, but not for ever. What no recovery depends on then does not slow a crowd's.
     pub async fn until_no_queue(&self) {
         let room = async {
-            let mut free_looks = 0;
-            // A restart is several decisions with short gaps between them.
-            while free_looks < QUIET_LOOKS {
-                free_looks = if self.decisions.available_permits() > 0 { free_looks + 1 } else { 0 };
+            let mut end = Instant::now() + ONE_RESTART;
+            while Instant::now() < end {
+                if self.decisions.available_permits() == 0 {
+                    end = Instant::now() + AFTER_QUEUE;
+                }
                 sleep(BETWEEN_LOOKS).await;
             }
         };
@@ -95,11 +99,11 @@ mod tests {
     async fn other_requests_wait_for_queued_decisions_but_not_for_ever() {
         let (rate_limiter, began) = (RateLimiter::default(), Instant::now());
         rate_limiter.until_no_queue().await;
-        assert_eq!(began.elapsed(), QUIET_LOOKS * BETWEEN_LOOKS);
+        assert_eq!(began.elapsed(), ONE_RESTART);
         let _permits =
             futures::future::join_all([(); DECISIONS_AT_ONCE].map(|()| rate_limiter.acquire_decision())).await;
         rate_limiter.until_no_queue().await;
-        assert_eq!(began.elapsed(), QUIET_LOOKS * BETWEEN_LOOKS + LONGEST_DEFERRAL);
+        assert_eq!(began.elapsed(), ONE_RESTART + LONGEST_DEFERRAL);
     }
 
     #[tokio::test(start_paused = true)]
