@@ -178,7 +178,8 @@ impl World {
         self.history.deadlines.extend(new.next_restart_time.map(|time| ((job, new.attempt), World::millis(time))));
         for (seen, happened) in [
             (Seen::Restarted, new.restarts > old.restarts),
-            (Seen::GaveUp, new.phase == Phase::Failed),
+            // A waiting edit revives the job in the same write.
+            (Seen::GaveUp, new.phase == Phase::Failed || failure.is_some() && new.phase == Phase::Pending),
             (Seen::Suspended, new.phase == Phase::Suspended),
         ] {
             self.seen.extend(happened.then_some(seen));
@@ -215,6 +216,11 @@ impl World {
         let asked = !same && keeps_spec && self.history.spend_restart();
         if old.phase == Phase::Failed && !same && keeps_spec && applied.spec != self.manifest.wanted() {
             return self.require(Invariant::OneRedeploy, asked, format_args!("nobody asked for a restart"));
+        }
+        // So does one that is rescaled while its spec holds a refused edit. The rescale pays for that second attempt.
+        if old.phase == Phase::Failed && same && applied.spec != self.manifest.wanted() {
+            let changed = self.history.unspent_changes > 0;
+            return self.require(Invariant::OneRedeploy, changed, format_args!("nothing revives the job"));
         }
         // Replacing workers that never had an order interrupts nothing.
         let idle = !(self.processes.iter())
