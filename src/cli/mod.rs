@@ -34,7 +34,7 @@ use self::{
 #[command(name = "streamjob", version)]
 struct Arguments {
     /// How logs are written to standard error; RUST_LOG chooses which
-    #[arg(long, global = true, env = "STREAMJOB_LOG_FORMAT", default_value = "text")]
+    #[arg(long, global = true, env = api::protocol::env::LOG_FORMAT, default_value = "text")]
     log_format: Format,
     #[command(subcommand)]
     command: Command,

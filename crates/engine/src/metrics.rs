@@ -8,7 +8,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
 };
 
-type ByLabel<M> = Family<[(&'static str, String); 1], M>;
+pub type ByLabel<M> = Family<[(&'static str, String); 1], M>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
@@ -49,7 +49,7 @@ impl Metrics {
 }
 
 impl Collector for Metrics {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+    fn encode(&self, encoder: DescriptorEncoder) -> std::fmt::Result {
         let all: [(&str, &str, &dyn EncodeMetric); 8] = [
             ("streamjob_step_records", "Rows that a source or a step put out.", &self.steps),
             ("streamjob_sink_records", "Rows that a sink was given.", &self.sinks),
@@ -60,8 +60,13 @@ impl Collector for Metrics {
             ("streamjob_state_bytes", "The size of a step's keys and values on this worker.", &self.state),
             ("streamjob_state_disk_bytes", "The size of the state files on this worker's disk.", &self.state_disk),
         ];
-        all.into_iter().try_for_each(|(name, help, metric)| {
-            metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
-        })
+        encode_all(encoder, &all)
     }
+}
+
+/// Each of `metrics` comes with its name and its help text.
+pub fn encode_all(mut encoder: DescriptorEncoder, metrics: &[(&str, &str, &dyn EncodeMetric)]) -> std::fmt::Result {
+    metrics.iter().try_for_each(|(name, help, metric)| {
+        metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
+    })
 }

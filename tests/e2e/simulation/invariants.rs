@@ -139,7 +139,7 @@ impl World {
             return;
         };
         let is_kept = old.pod == process.pod;
-        let kept_standby = !is_kept && self.pod_names[process.pod].1.attempt < order.attempt;
+        let kept_standby = !is_kept && self.pods[process.pod].created_for.attempt < order.attempt;
         let seen = [
             (is_kept && before.spec.checkpointing != order.spec.checkpointing, Seen::EditedInPlace),
             (kept_standby, Seen::StandbyKept),

@@ -30,6 +30,8 @@ pub enum Life {
 
 pub struct Pod {
     pub owner: u32,
+    /// The slot that its name is made of, whatever becomes of its labels.
+    pub created_for: Slot,
     /// What the API shows.
     pub shown: Worker,
     pub removed_at: Option<u64>,
@@ -55,17 +57,15 @@ impl Pod {
 
 impl World {
     pub fn create_pod(&mut self, owner: u32, slot: &Slot, revision: &Revision) {
-        // A pod keeps the name that it was created with, whatever becomes of its labels.
-        let name = (owner, slot.clone());
-        if self.pod_names.iter().zip(&self.pods).any(|(taken, pod)| *taken == name && pod.removed_at.is_none()) {
+        if self.pods.iter().any(|pod| pod.owner == owner && pod.created_for == *slot && pod.removed_at.is_none()) {
             return;
         }
         let id = self.pods.len();
         self.trace(format_args!("pod {id} is created for job {owner}, attempt {}, {:?}", slot.attempt, slot.role));
         let (node, process) = (Some(format!("node-{id}")), self.spawn(id, slot.attempt, Life::Pending));
-        self.pod_names.push(name);
         self.pods.push(Pod {
             owner,
+            created_for: slot.clone(),
             shown: Worker { process: Process::Waiting(None), node, ..Worker::new(slot.clone(), id.to_string()) },
             removed_at: None,
             life: Life::Pending,

@@ -14,7 +14,7 @@ use std::{
 };
 
 use futures::{executor::LocalPool, task::LocalSpawnExt};
-use streamjob::{api::Timestamp, recovery::Slot};
+use streamjob::api::Timestamp;
 
 use super::{
     api::Api,
@@ -74,8 +74,6 @@ pub struct World {
     pub manifest: Manifest,
     pub api: Api,
     pub pods: Vec<Pod>,
-    /// The job and the slot that each pod was created for.
-    pub pod_names: Vec<(u32, Slot)>,
     pub processes: Vec<Server>,
     pub bucket: Bucket,
     pub sink: Sink,

@@ -181,8 +181,7 @@ impl EditPass<'_> {
         if edit.urgent {
             return true;
         }
-        let same_work = applied.digest == wanted.digest && applied.image == wanted.image;
-        if !same_work && !edit.checked && !self.check(wanted) {
+        if !applied.does_same_work(wanted) && !edit.checked && !self.check(wanted) {
             return false;
         }
         // A restore waits for nothing more, since the checkpoint that it names may be collected meanwhile.
@@ -197,8 +196,8 @@ impl EditPass<'_> {
     fn has_added_pods(&mut self, wanted: &Revision) -> bool {
         let internal = &self.draft.internal;
         let is_alike = |applied: &&Revision| {
-            let same_work = applied.digest == wanted.digest && applied.image == wanted.image;
-            (same_work || applied.spec.restarts_in_place() && applied.pod_digest() == wanted.pod_digest())
+            (applied.does_same_work(wanted)
+                || applied.spec.restarts_in_place() && applied.pod_digest() == wanted.pod_digest())
                 && applied.capabilities().takes_orders
         };
         let Some(applied) = internal.applied.as_ref().filter(is_alike) else { return true };
@@ -223,7 +222,7 @@ impl EditPass<'_> {
         let passed = checker.is_some_and(|checker| checker.ending() == Some(&Ending::Checked));
         let failed = checker.filter(|checker| !passed && (checker.has_stopped() || !checker.blames_function()));
         let refusal = failed.and_then(|checker| {
-            let cause = Cause::of(0, checker, false, Duration::from_millis(u64::MAX), self.input.now)?;
+            let cause = Cause::without_deadline(0, checker, self.input.now)?;
             let (reason, summary) = match checker.ending() {
                 Some(Ending::Failed(failure)) => (failure.reason, failure.message.clone()),
                 _ => (cause.reason, format!("in its check, {}", cause.summary)),
@@ -315,8 +314,7 @@ impl EditPass<'_> {
             if !old.capabilities().is_fenced {
                 internal.last_unfenced = self.draft.status.attempt;
             }
-            let changed =
-                old.digest != edit.digest || old.image != edit.image || old.spec.parallelism != edit.spec.parallelism;
+            let changed = !old.does_same_work(&edit) || old.spec.parallelism != edit.spec.parallelism;
             if !same_state || edit.spec.checkpointing.is_none() {
                 (internal.fallback, internal.proven) = (None, false);
             } else if changed && internal.proven {

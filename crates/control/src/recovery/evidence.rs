@@ -126,12 +126,17 @@ impl Cause {
         }
         Some(found)
     }
+
+    /// [`Cause::of`] a worker that its node may take any time to start, and that does not complete by exiting.
+    pub fn without_deadline(index: u32, worker: &Worker, now: Timestamp) -> Option<Self> {
+        Self::of(index, worker, false, Duration::from_millis(u64::MAX), now)
+    }
 }
 
 /// Why a worker that has no order yet cannot take one: it waits for something, or has failed.
 pub(super) fn obstacle(worker: &Worker, now: Timestamp) -> Option<Hold> {
     let Role::Worker(index) = worker.slot.role else { return None };
-    let cause = Cause::of(index, worker, false, Duration::from_millis(u64::MAX), now).filter(|_| !worker.deleting);
+    let cause = Cause::without_deadline(index, worker, now).filter(|_| !worker.deleting);
     worker.hold().cloned().or(cause.map(|cause| Hold::new(cause.reason.to_string(), cause.summary)))
 }
 

@@ -1,7 +1,7 @@
 //! TaskManagers, and the restarts that Flink makes by itself. The JobManager is the attempt's one worker, and
 //! TaskManagers hold nothing that it cannot restore.
 
-use streamjob_api::{Duration, Hold, Reason, protocol::Report};
+use streamjob_api::{Hold, Reason, protocol::Report};
 
 use super::{
     Revision, Role, Slot, Worker, attempt,
@@ -32,7 +32,7 @@ pub fn failed_task_manager(input: &Input, draft: &Draft, revision: &Revision) ->
     let all = all_task_managers(input, draft, revision)
         .into_iter()
         .filter(|_| draft.internal.attempt.running_since.is_none());
-    let mut causes = all.filter_map(|worker| Cause::of(0, worker, false, Duration::from_millis(u64::MAX), input.now));
+    let mut causes = all.filter_map(|worker| Cause::without_deadline(0, worker, input.now));
     let cause = causes.find(|cause| matches!(cause.rank, Rank::Crash | Rank::OutOfMemory))?;
     Some(Cause { summary: cause.summary.replacen("worker 0", "a TaskManager", 1), ..cause })
 }

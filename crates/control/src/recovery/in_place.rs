@@ -38,9 +38,9 @@ pub fn pod_orders(status: &Status, workers: &[Worker]) -> Vec<PodOrder> {
     let internal = InternalStatus::of(status);
     let Some(revision) = &internal.applied else { return Vec::new() };
     let has_ended = matches!(status.phase, Phase::Completed | Phase::Failed);
-    let mut orders = Vec::new();
+    let (id, mut orders) = (revision.id(), Vec::new());
     for worker in workers.iter().filter(|worker| !worker.gone && !worker.deleting) {
-        let Some(slot) = slot_of(worker, revision, status.attempt, &internal.attempt) else { continue };
+        let Some(slot) = slot_of(worker, &id, status.attempt, &internal.attempt) else { continue };
         let (uid, attempt) = (|| worker.uid.clone(), slot.attempt);
         match worker.supervisor().filter(|supervisor| worker.contact == Contact::Answers && !supervisor.exiting) {
             Some(supervisor) if supervisor.attempt < attempt => {
@@ -58,18 +58,19 @@ pub fn pod_orders(status: &Status, workers: &[Worker]) -> Vec<PodOrder> {
 }
 
 /// The slot that status gives to a pod, if it names the pod.
-fn slot_of(worker: &Worker, revision: &Revision, number: u32, attempt: &Attempt) -> Option<Slot> {
+fn slot_of(worker: &Worker, revision_id: &str, number: u32, attempt: &Attempt) -> Option<Slot> {
     let is_current = attempt.uids.values().any(|uid| *uid == worker.uid);
     let attempt = if is_current { number } else { attempt.standbys.contains(&worker.uid).then_some(number + 1)? };
-    Some(Slot { revision: revision.id(), attempt, role: worker.slot.role })
+    Some(Slot { revision: revision_id.into(), attempt, role: worker.slot.role })
 }
 
 /// `workers` in the slots that the draft gives them, each with the process and the report of that slot's attempt.
 pub(super) fn view(workers: &[Worker], draft: &Draft) -> Vec<Worker> {
     let mut workers = workers.to_vec();
+    let (number, attempt) = (draft.status.attempt, &draft.internal.attempt);
+    let id = draft.internal.applied.as_ref().map(Revision::id);
     for worker in &mut workers {
-        let (number, attempt) = (draft.status.attempt, &draft.internal.attempt);
-        let slot = draft.internal.applied.as_ref().and_then(|revision| slot_of(worker, revision, number, attempt));
+        let slot = id.as_ref().and_then(|id| slot_of(worker, id, number, attempt));
         let served = worker.supervisor().map_or(0, |supervisor| supervisor.attempt);
         worker.slot = slot.unwrap_or(Slot { attempt: served.max(worker.slot.attempt), ..worker.slot.clone() });
         let Some(supervisor) = worker.supervisor().cloned() else { continue };
@@ -101,7 +102,7 @@ pub(super) fn take_over(input: &Input, draft: &mut Draft, revision: &Revision, o
     let has_failed = |last: &FailureRecord| last.attempt == old_number && last.reason != Reason::Disrupted;
     let keeps_failing = draft.status.failures.last().is_some_and(has_failed)
         && draft.internal.streak.as_ref().is_some_and(|streak| streak.failures % CRASH_LOOP == 0);
-    let fits = old.pod_digest == Some(revision.pod_digest()) && !keeps_failing;
+    let fits = old.pod_digest.is_some() && old.pod_digest == draft.internal.attempt.pod_digest && !keeps_failing;
     for (index, slot) in (0..).zip(revision.slots(old_number + 1)) {
         let is_own = |worker: &&Worker| fits && old.uids.get(&index) == Some(&worker.uid) && worker.is_reusable();
         let own = input.workers.iter().find(is_own);

@@ -48,6 +48,11 @@ impl Revision {
         Capabilities::of(&self.spec)
     }
 
+    /// Whether `other` differs at most in its parallelism and by a requested restart.
+    pub(super) fn does_same_work(&self, other: &Self) -> bool {
+        self.digest == other.digest && self.image == other.image
+    }
+
     /// A hash of what goes into a pod that restarts in place, apart from what its supervisor is told for each attempt.
     /// A requested restart is part of it, since it is how users get new pods.
     pub(super) fn pod_digest(&self) -> String {

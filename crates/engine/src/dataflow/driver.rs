@@ -41,7 +41,7 @@ use crate::{
     sink::{SinkQueue, SinkSnapshot},
     source::{Input, Sources},
     waker::DataflowWaker,
-    watermark::{Progress, Report, WatermarkTracker},
+    watermark::{Progress, Report, WatermarkTracker, is_time},
 };
 
 /// A longer epoch folds more rows before the exchange, and delays them for longer.
@@ -255,7 +255,7 @@ impl Driver {
         self.graph.measure_watermarks();
         for (source, input) in self.sources.inputs.iter().enumerate() {
             let watermark = watermarks.borrow().source(source).watermark();
-            if ![i64::MIN, i64::MAX].contains(&watermark) {
+            if is_time(&watermark) {
                 metrics.set_watermark(&input.name, watermark);
             }
         }

@@ -32,7 +32,7 @@ use crate::{
         WatermarkSource,
     },
     sink::SinkQueue,
-    watermark::{Progress, WatermarkTracker},
+    watermark::{Progress, WatermarkTracker, is_time},
 };
 
 /// Some rows of a source, and the records among them that could not be read.
@@ -124,7 +124,6 @@ impl Graph {
 
     /// Tells each meter its watermark. There is none without event time, or once the input has ended.
     pub fn measure_watermarks(&self) {
-        let is_time = |time: &i64| ![i64::MIN, i64::MAX].contains(time);
         for (meter, sources, map) in &self.metered_watermarks {
             let of_sources = Some(self.watermarks.borrow().current(sources)).filter(is_time);
             *meter.watermark.lock() = of_sources.map(|watermark| map(watermark)).filter(is_time);

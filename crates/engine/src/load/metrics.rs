@@ -11,9 +11,9 @@ use streamjob_api::WorkerLoad;
 use streamjob_worker::clock::now;
 
 use super::meter::Meters;
+use crate::metrics::{ByLabel, encode_all};
 
 type ByOperator<M> = Family<[(&'static str, String); 2], M>;
-type BySource<M> = Family<[(&'static str, String); 1], M>;
 type Seconds = Counter<f64, AtomicU64>;
 type Level = Gauge<f64, AtomicU64>;
 
@@ -26,8 +26,8 @@ pub struct LoadMetrics {
     blocked: ByOperator<Seconds>,
     idle: ByOperator<Seconds>,
     watermark_delay: ByOperator<Level>,
-    lag: BySource<Gauge>,
-    lag_seconds: BySource<Level>,
+    lag: ByLabel<Gauge>,
+    lag_seconds: ByLabel<Level>,
     worker_busy: Seconds,
 }
 
@@ -65,7 +65,7 @@ impl LoadMetrics {
 }
 
 impl Collector for LoadMetrics {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+    fn encode(&self, encoder: DescriptorEncoder) -> std::fmt::Result {
         let all: [(&str, &str, &dyn EncodeMetric); 10] = [
             ("streamjob_rows_in", "Rows that a source, a step or a sink took.", &self.rows_in),
             ("streamjob_rows_out", "Rows that it passed on or wrote.", &self.rows_out),
@@ -78,8 +78,6 @@ impl Collector for LoadMetrics {
             ("streamjob_source_lag_seconds", "How long the oldest of them has waited.", &self.lag_seconds),
             ("streamjob_worker_busy_seconds", "Time in which this worker's busiest part worked.", &self.worker_busy),
         ];
-        all.into_iter().try_for_each(|(name, help, metric)| {
-            metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
-        })
+        encode_all(encoder, &all)
     }
 }

@@ -142,6 +142,7 @@ impl Input {
         match (read, open_partitions.as_mut()) {
             (Read::Chunk(chunk), _) => {
                 meter.rows_in.inc_by((chunk.rows.num_rows() + chunk.bad.len()) as u64 + chunk.tombstones);
+                return;
             }
             (Read::Assigned(partitions), Some(open)) => open.extend(partitions.keys().cloned()),
             (Read::PartitionEnded(partition), Some(open)) => _ = open.remove(partition),

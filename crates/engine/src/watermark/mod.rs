@@ -9,5 +9,5 @@ mod tracker;
 
 pub use clock::ClockWatermark;
 pub use report::{Reading, Report};
-pub use status::{Activity, WatermarkStatus, is_a_window_behind};
+pub use status::{Activity, WatermarkStatus, is_a_window_behind, is_time};
 pub use tracker::{Progress, WatermarkTracker};

@@ -47,3 +47,8 @@ impl WatermarkStatus {
 pub fn is_a_window_behind(watermark: i64, leader: i64, window_period: i64) -> bool {
     window_period > 0 && watermark.div_euclid(window_period) < leader.div_euclid(window_period)
 }
+
+/// Whether `watermark` is a point in time, which it is neither before the first row nor after the last.
+pub fn is_time(watermark: &i64) -> bool {
+    ![i64::MIN, i64::MAX].contains(watermark)
+}

@@ -16,13 +16,20 @@ use crate::{
     state::{Heartbeat, WorkerState},
 };
 
+pub(crate) const LONGEST_PERIOD: Duration = Duration::from_millis(500);
+
+/// How often a worker shows its peers and its supervisor that it lives.
+pub(crate) fn heartbeat_period(order: &StartOrder) -> Duration {
+    LONGEST_PERIOD.min(order.silence.std() / 5)
+}
+
 /// Connects to every neighbour's heartbeats, or says how this worker ends for lack of one.
 pub(crate) async fn connect(
     peers: &Peers,
     order: &StartOrder,
     neighbours: Vec<u32>,
 ) -> Result<Vec<(u32, Wire)>, Ending> {
-    let channel = &Channel::Heartbeat((order.silence.std() / 5).min(Duration::from_millis(500)));
+    let channel = &Channel::Heartbeat(heartbeat_period(order));
     let calls = neighbours.into_iter().map(async |peer| {
         let address = order.peers[peer as usize].data;
         let problem = match within(order.silence.std(), peers.call(channel, peer, address)).await {

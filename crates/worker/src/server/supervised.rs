@@ -4,7 +4,6 @@ use std::{
     io,
     os::{fd::AsFd, unix::net::UnixStream},
     sync::Arc,
-    time::Duration,
 };
 
 use streamjob_api::protocol::Ending;
@@ -13,11 +12,10 @@ use tokio::time::sleep;
 use super::admin;
 use crate::{
     crashed,
+    peers::monitor::{LONGEST_PERIOD, heartbeat_period},
     state::WorkerState,
     supervisor::link::{Link, ToSupervisor, ToWorker},
 };
-
-const LONGEST_GAP: Duration = Duration::from_millis(500);
 
 pub(crate) type Supervisor = Link<ToSupervisor, ToWorker>;
 
@@ -35,7 +33,7 @@ pub(crate) async fn serve(state: Arc<WorkerState>, mut supervisor: Supervisor) {
         if is_last {
             return supervisor.flush().await;
         }
-        let gap = state.order.borrow().as_ref().map_or(LONGEST_GAP, |order| LONGEST_GAP.min(order.silence.std() / 5));
+        let gap = state.order.borrow().as_ref().map_or(LONGEST_PERIOD, |order| heartbeat_period(order));
         tokio::select! {
             message = supervisor.receive() => match message {
                 Some(ToWorker::Start(order)) => state.start(*order),

@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     fs,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
     process::ExitCode,
     sync::Arc,
     time::Duration,
@@ -134,15 +134,9 @@ enum Ran {
 struct Worker {
     attempt: u32,
     report: Report,
-    order: Option<Ordered>,
+    order: Option<Box<StartOrder>>,
     /// Who waits for its metrics, oldest first.
     scrapes: VecDeque<oneshot::Sender<String>>,
-}
-
-struct Ordered {
-    scratch_dir: PathBuf,
-    silence: streamjob_api::Duration,
-    is_program: bool,
 }
 
 impl Supervisor {
@@ -159,7 +153,7 @@ impl Supervisor {
                     return Ok(Ran::OutOfMemory);
                 }
                 // A pipeline's own report says all that its log does.
-                if report.ending.is_some() && !order.as_ref().is_some_and(|order| order.is_program) {
+                if report.ending.is_some() && order.as_ref().is_none_or(|order| order.spec.program.is_none()) {
                     log_tail.clear();
                 }
                 self.publish(
@@ -169,7 +163,7 @@ impl Supervisor {
                 next = self.wait_for_assignment(attempt).await;
             }
             let Some(next) = next else { return Ok(Ran::ToTheEnd) };
-            order.iter().try_for_each(|order| empty(&order.scratch_dir))?;
+            order.iter().try_for_each(|order| empty(&order.site.scratch_dir))?;
             mark_log(AttemptMarker { attempt: next.attempt, previous: attempt }, was_cut_off);
             assignment = next;
         }
@@ -190,7 +184,7 @@ impl Supervisor {
                 request = self.orders.next() => match request {
                     Some(Request::Start(order)) if order.attempt == worker.attempt && worker.order.is_none() => {
                         (ticks, silent_ticks) = (ticker(order.silence.std()), 0);
-                        worker.order = Some(Ordered::from(&*order));
+                        worker.order = Some(order.clone());
                         child.link.send(&ToWorker::Start(order));
                     }
                     Some(Request::Stop { attempt, order }) if attempt == worker.attempt => {
@@ -266,13 +260,6 @@ impl Supervisor {
             *published = Report { version: new.version + u64::from(is_changed), ..new };
             is_changed
         });
-    }
-}
-
-impl From<&StartOrder> for Ordered {
-    fn from(order: &StartOrder) -> Self {
-        let (scratch_dir, is_program) = (order.site.scratch_dir.clone(), order.spec.program.is_some());
-        Self { scratch_dir, silence: order.silence, is_program }
     }
 }
 
