@@ -3,7 +3,11 @@
 mod check;
 mod error;
 #[cfg(feature = "pipeline")]
+mod explain;
+#[cfg(feature = "pipeline")]
 mod import;
+#[cfg(feature = "pipeline")]
+mod init;
 mod input;
 mod inspect;
 #[cfg(feature = "pipeline")]
@@ -13,8 +17,10 @@ mod logging;
 mod manifest;
 mod output;
 mod run;
+mod schema;
 #[cfg(feature = "pipeline")]
 mod script;
+mod ui;
 mod words;
 
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
@@ -46,6 +52,12 @@ enum Command {
     Run(run::Arguments),
     /// Validate a manifest and its SQL, and print the restart strategy in force
     Check(check::Arguments),
+    /// Sample a file, a bucket prefix, a topic or a table, and print a manifest that reads it
+    #[cfg(feature = "pipeline")]
+    Init(init::Arguments),
+    /// Print a pipeline's steps as a tree, with what each emits, its key and its state
+    #[cfg(feature = "pipeline")]
+    Explain(explain::Arguments),
     /// Print the manifest for a script of Flink SQL, or for a FlinkDeployment
     #[cfg(feature = "pipeline")]
     Import(import::Arguments),
@@ -53,6 +65,8 @@ enum Command {
     Inspect(inspect::Arguments),
     #[command(flatten)]
     Kubectl(kubectl::Verb),
+    /// Serve a web page about the cluster's jobs, on this machine
+    Ui(ui::Arguments),
     /// Print the completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Run the controller
@@ -61,6 +75,8 @@ enum Command {
     Worker,
     /// Print the custom resource definitions
     Crd,
+    /// Print the JSON Schema of a manifest, for editors
+    Schema,
 }
 
 pub fn main() -> ExitCode {
@@ -76,7 +92,7 @@ pub fn main() -> ExitCode {
     words::verb_first(&command, words.get_mut(1..).unwrap_or_default());
     let arguments = Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     // The Kubernetes client logs the errors that a verb goes on to explain.
-    let default_filter = if matches!(arguments.command, Command::Kubectl(_)) { "off" } else { "warn,streamjob=info" };
+    let default_filter = if matches!(arguments.command, Command::Kubectl(_) | Command::Ui(_)) { "off" } else { "warn,streamjob=info" };
     logging::init(arguments.log_format, default_filter);
     if matches!(arguments.command, Command::Worker) && std::env::var_os(api::protocol::env::SUPERVISE).is_some() {
         return worker::supervise();
@@ -110,6 +126,12 @@ async fn execute(command: Command) -> Result<ExitCode, Error> {
         Command::Check(arguments) => check::check(&arguments)?,
         #[cfg(feature = "pipeline")]
         Command::Import(arguments) => import::import(&arguments)?,
+        #[cfg(feature = "pipeline")]
+        Command::Init(arguments) => init::init(arguments).await?,
+        #[cfg(feature = "pipeline")]
+        Command::Explain(arguments) => explain::explain(arguments).await?,
+        Command::Ui(arguments) => ui::ui(arguments).await?,
+        Command::Schema => schema::schema()?,
         Command::Inspect(arguments) => inspect::inspect(arguments).await?,
         Command::Kubectl(verb) => verb.execute().await?,
         Command::Completion { shell } => {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod authoring;
 mod autoscaling;
 mod chart;
 mod checkpoint;
@@ -22,4 +23,5 @@ mod simulation;
 mod sql;
 mod support;
 mod tls;
+mod ui;
 mod versions;
