@@ -20,6 +20,8 @@ mod run;
 mod schema;
 #[cfg(feature = "pipeline")]
 mod script;
+#[cfg(feature = "pipeline")]
+mod site;
 mod ui;
 mod words;
 

@@ -42,7 +42,7 @@ pub struct Arguments {
     silence: Duration,
 }
 
-fn secret(text: &str) -> Result<(String, PathBuf), String> {
+pub fn secret(text: &str) -> Result<(String, PathBuf), String> {
     let (name, dir) = text.split_once('=').ok_or("write NAME=DIR")?;
     let dir = Path::new(dir).canonicalize().ok().filter(|dir| dir.is_dir()).ok_or(format!("{dir} is not a folder"))?;
     Ok((name.into(), dir))

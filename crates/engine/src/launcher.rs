@@ -34,6 +34,11 @@ impl Pipelines {
         offline_plan(pipeline).ok().flatten().map(|plan| plan.warnings).unwrap_or_default()
     }
 
+    /// For each step, the names of the sources and steps that it reads. It needs no source's columns.
+    pub fn step_inputs(pipeline: &Pipeline) -> Vec<Vec<String>> {
+        streamjob_sql::step_inputs(pipeline)
+    }
+
     /// The sources that leave their columns or their key to be discovered. If there are any, [`check`] and [`compare`]
     /// cannot look at the SQL.
     pub fn incomplete_sources(pipeline: &Pipeline) -> Result<Vec<&str>, Invalid> {

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod dataflow;
 mod discovery;
+pub mod embedded;
 mod errors;
 mod failure;
 mod launcher;

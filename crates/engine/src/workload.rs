@@ -28,7 +28,7 @@ use crate::{
     waker::DataflowWaker,
 };
 
-/// What a test replaces to run all workers in one process.
+/// What a test or an embedded run replaces, to run in one process.
 pub struct Environment<'a> {
     pub connectors: &'a dyn Connectors,
     /// `None` asks the worker for sockets.

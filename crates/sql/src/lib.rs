@@ -19,9 +19,11 @@ mod literal;
 mod passes;
 mod plan;
 mod planner;
+mod result_order;
 mod schema;
 pub mod script;
 mod state;
+mod step_inputs;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -40,10 +42,12 @@ pub use plan::{
     Aggregate, AggregateFunction, AssignWindows, Consolidate, Definitions, FunctionCall, GroupBy, Lookup, Map, Node,
     NodeId, Normalize, Op, Plan, SinkChanges, SinkMode, SinkPlan, SourcePlan, StateSpec, TimeColumn, Unnest,
 };
+pub use result_order::ResultOrder;
 pub use schema::{dead_letter_schema, lacks_columns, with_columns};
 pub use state::{
     carry_over::ValueSource,
     compatibility::StateLayout,
     fingerprint::{Fingerprint, RowsFingerprint, SavedAggregate},
 };
+pub use step_inputs::{step_inputs, tables_read};
 pub use window::{MILLISECOND, Window, Windows};

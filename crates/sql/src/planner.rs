@@ -60,7 +60,7 @@ fn into_invalid(failure: Failure) -> Invalid {
     Invalid::new("spec.pipeline", failure.message)
 }
 
-fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<Result<T, Invalid>, Failure> {
+pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<Result<T, Invalid>, Failure> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES);
         let planner = thread.spawn_scoped(scope, work);

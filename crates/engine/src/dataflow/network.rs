@@ -27,6 +27,8 @@ use crate::failure::FailureSignal;
 pub enum Transport {
     /// One to each other worker, by index.
     Sockets(Vec<Option<TcpStream>>),
+    /// There are no peers, and the process goes on after the dataflow.
+    Alone,
     /// The peers are threads of this process.
     #[cfg(test)]
     Threads(ProcessBuilder),
@@ -37,6 +39,7 @@ pub fn join(transport: Transport, index: usize, failure_signal: &Arc<FailureSign
     let allocator = match transport {
         Transport::Sockets(sockets) if sockets.len() == 1 => Allocator::Thread(Thread::default()),
         Transport::Sockets(sockets) => over_sockets(sockets, index, failure_signal)?,
+        Transport::Alone => Allocator::Thread(Thread::default()),
         #[cfg(test)]
         Transport::Threads(builder) => Allocator::Process(builder.build()),
     };

@@ -36,6 +36,13 @@ pub struct Endpoint {
     child: Option<Child>,
 }
 
+/// At the prompt of `streamjob sql`, each query starts its functions anew.
+impl Drop for Endpoint {
+    fn drop(&mut self) {
+        self.child.iter_mut().for_each(|child| _ = child.kill().and_then(|()| child.wait()));
+    }
+}
+
 impl Endpoint {
     pub async fn start(companion: &Companion, timeout: api::Duration, context: &Context) -> Result<Self, Failure> {
         let (step, mut address) = (&companion.step, SocketAddr::from((Ipv4Addr::LOCALHOST, companion.port)));

@@ -1,0 +1,68 @@
+//! Runs a pipeline inside a command's own process, to show its rows.
+//!
+//! Such a run has one worker and no checkpoints. Its sinks are never opened: their rows go to the caller. Its sources
+//! commit no offsets and use no replication slot. So it leaves no trace outside the process.
+
+mod cells;
+mod collect;
+mod host;
+mod read_only;
+mod run;
+mod select;
+mod table;
+
+use std::sync::Arc;
+
+use streamjob_api::{
+    Duration, Failure, Pipeline, Spec, Timestamp,
+    protocol::{JobId, Site, StartOrder},
+};
+pub use streamjob_sql::{ResultOrder, tables_read};
+use streamjob_worker::workload::Context;
+
+use self::host::EmbeddedHost;
+pub use self::{
+    cells::{Row, from_json},
+    collect::{Change, Output},
+    run::{Event, Progress, Run},
+    select::Selection,
+    table::Table,
+};
+use crate::discovery;
+
+/// What a connector needs in order to be opened in this process.
+pub fn context(pipeline: &Pipeline, site: Site) -> Context {
+    context_with(pipeline, site, Arc::default())
+}
+
+fn context_with(pipeline: &Pipeline, site: Site, host: Arc<EmbeddedHost>) -> Context {
+    let order = StartOrder {
+        job: JobId { namespace: "default".into(), name: "preview".into(), uid: String::new() },
+        attempt: 1,
+        spec: Spec { parallelism: 1, pipeline: Some(pipeline.clone()), ..Spec::default() },
+        peers: Vec::new(),
+        not_before: Timestamp::UNIX_EPOCH,
+        last_checkpoint: None,
+        savepoint_url: None,
+        restore_spent: false,
+        note: None,
+        strategy: String::new(),
+        restart_strategy: None,
+        silence: Duration::ZERO,
+        // A local worker commits nothing to a consumer group.
+        site: Site { local: true, ..site },
+        check_only: false,
+    };
+    Context { order: Arc::new(order), worker: 0, lineage: "preview".into(), claim: 1, restored: None, host }
+}
+
+/// `pipeline` with the columns and keys that it leaves to a registry, a file or a table. An outage is waited out for
+/// `wait`.
+pub async fn complete(pipeline: &Pipeline, site: Site, wait: Duration) -> Result<Pipeline, Failure> {
+    let host = Arc::new(EmbeddedHost::default());
+    let context = context_with(pipeline, site, host.clone());
+    tokio::select! {
+        discoveries = discovery::discover(pipeline, &context) => Ok(discovery::completed(pipeline, &discoveries?)),
+        outage = host.outage(wait) => Err(outage),
+    }
+}
