@@ -1,34 +1,20 @@
 """Keeps a balance for each account, and declines a payment that would overdraw it."""
 
-import json
-import os
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from typing import Any
+from dataclasses import dataclass
+
+import streamjob
 
 
-def answer(group: dict[str, Any]) -> dict[str, Any]:
-    """Takes one account's records in order, starting from its saved state."""
-    balance = group["state"] or 0
-    results: list[dict[str, Any]] = []
-    for payment in group["records"]:
-        if balance + payment["cents"] < 0:
-            results.append({"error": f"the balance is only {balance}"})
-        else:
-            balance += payment["cents"]
-            row = {"account": payment["account"], "balance": balance}
-            results.append({"rows": [row]})
-    return {"state": balance, "results": results}
+@dataclass
+class Payment:
+    account: str
+    cents: int
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self) -> None:
-        call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        body = json.dumps({"groups": [answer(g) for g in call["groups"]]}).encode()
-        self.send_response_only(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-
-port = int(os.environ["STREAMJOB_FUNCTION_PORT"])
-HTTPServer(("127.0.0.1", port), Handler).serve_forever()
+@streamjob.function
+def balances(payment: Payment, context: streamjob.Context[int]) -> streamjob.Row:
+    balance = context.state or 0
+    if balance + payment.cents < 0:
+        raise streamjob.Reject(f"the balance is only {balance}")
+    context.state = balance + payment.cents
+    return {"account": payment.account, "balance": context.state}

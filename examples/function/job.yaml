@@ -2,6 +2,7 @@
 #
 #   streamjob run examples/function/job.yaml
 #
+# `streamjob` in this folder is a link to the package in python/, so nothing needs to be installed.
 # For a cluster, build balance.py into an image, name it in `function.image`, and use s3:// paths.
 apiVersion: streamjob.dev/v1alpha1
 kind: StreamJob
@@ -17,7 +18,7 @@ spec:
     steps:
       - name: balances
         function:
-          command: [python3, balance.py]
+          command: [python3, -m, streamjob, balance.py]
           keyBy: [account]
           schema: account TEXT, balance BIGINT
     sinks:

@@ -4,6 +4,7 @@
 mod cluster;
 mod crashes;
 mod errors;
+mod package;
 mod timers;
 
 use serde_json::{Value, json};
