@@ -4,14 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use streamjob_api::Records;
-use streamjob_batch::Position;
+use streamjob_batch::Batch;
 use streamjob_connectors::BadRecord;
 use streamjob_worker::clock::now;
 
 use super::{Policy, RecentSkips, Stage, describe};
-
-/// How many skipped or late records are logged. Dead letters hold them all.
-const MAX_LOGGED: u64 = 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
@@ -77,27 +74,33 @@ impl Counters {
         self.arrivals.lock().clone()
     }
 
-    pub fn late(&self, step: &str, position: Position) {
-        if self.policy.metrics.late.inc() < MAX_LOGGED {
-            tracing::warn!(
+    /// Counts the rows of `batch` at the indices `rows`.
+    pub fn late(&self, step: &str, batch: &Batch, rows: &[usize]) {
+        self.policy.metrics.late.inc_by(rows.len() as u64);
+        self.policy.late_log.add(rows, |&row| {
+            let position = batch.position(row);
+            format!(
                 "{position} is late for step `{step}`: its window had closed. To wait longer, raise eventTime.lateness."
-            );
-        }
-        self.count(|counts| counts.late += 1);
+            )
+        });
+        self.count(|counts| counts.late += rows.len() as u64);
     }
 
-    pub fn skipped(&self, stage: Stage, record: &BadRecord) {
-        if self.policy.metrics.skips(stage.name()).inc() < MAX_LOGGED {
-            tracing::warn!("skipped {}", describe(record));
+    pub fn skipped(&self, stage: Stage, bad: &[BadRecord]) {
+        if bad.is_empty() {
+            return;
         }
+        let count = bad.len() as u64;
+        self.policy.metrics.skips(stage.name()).inc_by(count);
+        self.policy.skipped_log.add(bad, |record| format!("skipped {}", describe(record)));
         self.with(|Counts { records, recent }| {
-            records.skipped += 1;
+            records.skipped += count;
             *match stage {
                 Stage::Reading => &mut records.skipped_reading,
                 Stage::Writing => &mut records.skipped_writing,
                 _ => &mut records.skipped_processing,
-            } += 1;
-            self.policy.spec.skip_window.inspect(|window| recent.add(1, now(), *window));
+            } += count;
+            self.policy.spec.skip_window.inspect(|window| recent.add(count, now(), *window));
         });
     }
 }

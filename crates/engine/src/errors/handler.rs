@@ -34,7 +34,7 @@ impl ErrorHandler {
 
     /// Accounts for records whose skips have already been taken from the budget.
     pub async fn skipped(&self, stage: Stage, origin: &str, records: &[BadRecord]) -> Result<(), Failure> {
-        records.iter().for_each(|record| self.counters.skipped(stage, record));
+        self.counters.skipped(stage, records);
         self.send_dead_letters(stage, origin, records).await
     }
 
@@ -46,7 +46,7 @@ impl ErrorHandler {
 
     /// Accounts for the rows of `batch` at the indices `late`, whose window had closed.
     pub async fn late(&self, step: &str, batch: &Batch, late: &[usize]) -> Result<(), Failure> {
-        late.iter().for_each(|&row| self.counters.late(step, batch.position(row)));
+        self.counters.late(step, batch, late);
         if self.dead_letters.is_none() {
             return Ok(());
         }

@@ -4,6 +4,7 @@ mod counters;
 pub mod dead_letters;
 mod handler;
 mod policy;
+mod record_log;
 mod skip_budget;
 mod stage;
 

@@ -4,12 +4,15 @@ use streamjob_api::{Failure, OnError, Reason, SkipLimit};
 use streamjob_batch::shorten;
 use streamjob_connectors::BadRecord;
 
-use super::{SkipBudget, Stage};
+use super::{SkipBudget, Stage, record_log::RecordLog};
 use crate::metrics::Metrics;
 
 pub struct Policy {
     pub spec: OnError,
     pub metrics: Metrics,
+    /// They are apart, so that a flood of late rows does not hide the skipped ones.
+    pub(super) skipped_log: RecordLog,
+    pub(super) late_log: RecordLog,
     /// Only for a limit that is neither 0 nor unlimited.
     budget: Option<SkipBudget>,
 }
@@ -21,7 +24,13 @@ impl Policy {
             // Prometheus sees no increase in a series that first appears at 1.
             metrics.skips(stage.name());
         }
-        Self { spec, metrics, budget }
+        Self { spec, metrics, skipped_log: RecordLog::default(), late_log: RecordLog::default(), budget }
+    }
+
+    /// Logs the latest bad records now, since the worker is about to end.
+    pub fn flush_logs(&self) {
+        self.late_log.flush();
+        self.skipped_log.flush();
     }
 
     pub fn allows_skips(&self) -> bool {
@@ -49,6 +58,7 @@ impl Policy {
 
     /// `fix` is the way out other than skipping.
     pub fn refusal_with(&self, record: &BadRecord, fix: &str) -> Failure {
+        self.flush_logs();
         let what = describe(record);
         let SkipLimit::AtMost(limit @ 1..) = self.spec.skip_limit() else {
             return Failure::new(Reason::BadRecord, format!("{what}. {fix}, or set pipeline.onError.skipLimit."));
