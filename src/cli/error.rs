@@ -9,6 +9,14 @@ pub enum Error {
     /// The cluster did not answer. A command that is waiting anyway tries again.
     #[error("{0}")]
     Outage(String),
+    /// The cluster does not let the user do it.
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The request does not apply to the job as it is.
+    #[error("{0}")]
+    Refused(String),
     #[error("standard output was closed")]
     BrokenPipe,
     #[error("{0}")]

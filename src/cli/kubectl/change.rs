@@ -67,12 +67,16 @@ impl Goal {
     }
 }
 
+/// Patches the job `name`, and returns it as the patch left it.
+pub async fn send(cluster: &Cluster, name: &str, verb: &str, patch: Value, dry_run: bool) -> Result<Job, Error> {
+    let parameters = PatchParams { field_manager: Some("kubectl-streamjob".into()), dry_run, ..PatchParams::default() };
+    let patched = cluster.jobs().patch(name, &parameters, &Patch::Merge(patch)).await;
+    Job::read(patched.map_err(|error| cluster.explain(&format!("{verb} StreamJob {name}"), &error))?)
+}
+
 impl Arguments {
     pub async fn patch(&self, cluster: &Cluster, verb: &str, patch: Value) -> Result<Job, Error> {
-        let name = &self.target.job;
-        let parameters = PatchParams { field_manager: Some("kubectl-streamjob".into()), ..PatchParams::default() };
-        let patched = cluster.jobs().patch(name, &parameters, &Patch::Merge(patch)).await;
-        Job::read(patched.map_err(|error| cluster.explain(&format!("{verb} StreamJob {name}"), &error))?)
+        send(cluster, &self.target.job, verb, patch, false).await
     }
 
     /// Waits for `goal`, unless asked not to, and prints where the job then stands.

@@ -4,7 +4,10 @@ use streamjob_api::{CheckpointSummary, Phase, Status, Timestamp};
 use streamjob_checkpoint::store;
 use streamjob_control::recovery::{Capabilities, Revision};
 
-use super::job::{Job, Target};
+use super::{
+    cluster::word,
+    job::{Job, Target},
+};
 use crate::cli::{
     error::Error,
     output::{moment, print, print_stderr, size, span, table},
@@ -46,10 +49,4 @@ fn how_to_verify(job: &Job) -> Option<String> {
     let options: String =
         options.into_iter().filter_map(|(name, it)| Some(format!(" --{name} {}", word(&it?)))).collect();
     Some(format!("\nTo verify them: streamjob inspect {}{options}\n", word(&storage.url)))
-}
-
-/// `text` as one word of a command that is pasted into a shell.
-fn word(text: &str) -> String {
-    let plain = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:".contains(letter));
-    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

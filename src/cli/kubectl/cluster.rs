@@ -15,7 +15,7 @@ use crate::cli::error::Error;
 pub struct ConnectionOptions {
     /// The job's namespace [default: the context's]
     #[arg(short, long, value_parser = name)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The kubeconfig context to use
     #[arg(long)]
     context: Option<String>,
@@ -31,17 +31,28 @@ pub fn name(text: &str) -> Result<String, &'static str> {
     if fits { Ok(text.into()) } else { Err("a name has only lower-case letters, digits, hyphens and dots") }
 }
 
+/// `text` as one word of a command that is pasted into a shell.
+pub fn word(text: &str) -> String {
+    let plain = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:".contains(letter));
+    if plain && !text.is_empty() { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[derive(Clone)]
 pub struct Cluster {
     pub client: Client,
     pub namespace: String,
+    /// The name of the kubeconfig's context.
+    pub context: String,
     server: String,
+    /// `options`, without the namespace.
+    cluster_options: String,
     /// The options that select this cluster and namespace, for the commands that messages suggest.
     pub options: String,
 }
 
 impl ConnectionOptions {
     pub async fn connect(&self) -> Result<Cluster, Error> {
-        let config = self.config().await.map_err(|error| {
+        let (config, context) = self.config().await.map_err(|error| {
             let (cause, advice) = match error {
                 KubeconfigError::LoadContext(name) => {
                     (format!("it has no context {name}"), "See: kubectl config get-contexts")
@@ -59,28 +70,48 @@ impl ConnectionOptions {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client = Client::try_from(config)
             .map_err(|error| Error::Other(format!("cannot log in to {server}: {error}. Check the kubeconfig")))?;
-        let context = self.context.as_ref().map(|context| format!(" --context {context}"));
-        let file = self.kubeconfig.as_ref().map(|file| format!(" --kubeconfig {file:?}"));
-        let options = format!("-n {namespace}{}{}", context.unwrap_or_default(), file.unwrap_or_default());
-        Ok(Cluster { client, namespace, server, options })
+        let chosen = self.context.as_ref().map(|context| format!(" --context {}", word(context)));
+        let file = self.kubeconfig.as_ref().map(|file| format!(" --kubeconfig {}", word(&file.to_string_lossy())));
+        let cluster_options = chosen.unwrap_or_default() + &file.unwrap_or_default();
+        let options = format!("-n {}{cluster_options}", word(&namespace));
+        Ok(Cluster { client, namespace, context, server, cluster_options, options })
     }
 
-    async fn config(&self) -> Result<Config, KubeconfigError> {
+    /// With the name of its context.
+    async fn config(&self) -> Result<(Config, String), KubeconfigError> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(file) => Config::from_custom_kubeconfig(file, &options).await,
+            Ok(file) => {
+                let context = self.context.clone().or(file.current_context.clone()).unwrap_or_default();
+                Ok((Config::from_custom_kubeconfig(file, &options).await?, context))
+            }
             // In a pod, its service account serves, unless the user pointed elsewhere.
             Err(error) if self.kubeconfig.is_some() || self.context.is_some() => Err(error),
             Err(error) if std::env::var_os("KUBECONFIG").is_some() => Err(error),
-            Err(error) => Config::incluster().map_err(|_| error),
+            Err(error) => Ok((Config::incluster().map_err(|_| error)?, "in-cluster".into())),
         }
     }
 }
 
 impl Cluster {
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        let options = format!("-n {}{}", word(namespace), self.cluster_options);
+        Self { namespace: namespace.into(), options, ..self.clone() }
+    }
+
     /// Untyped, since a spec may be malformed or of a later release.
     pub fn jobs(&self) -> Api<DynamicObject> {
         Api::namespaced_with(self.client.clone(), &self.namespace, &ApiResource::erase::<StreamJob>(&()))
+    }
+
+    /// Those of every namespace.
+    pub fn all_jobs(&self) -> Api<DynamicObject> {
+        Api::all_with(self.client.clone(), &ApiResource::erase::<StreamJob>(&()))
+    }
+
+    pub fn no_answer(&self, what: &str, cause: &str) -> Error {
+        let advice = "Check the network, the context and your login";
+        Error::Outage(format!("cannot {what}: no answer from {}: {cause}. {advice}", self.server))
     }
 
     /// Why we could not do `what`, such as "read StreamJob orders".
@@ -88,24 +119,25 @@ impl Cluster {
         let Self { namespace, server, options, .. } = self;
         let kube::Error::Api(answer) = error else {
             let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-            let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-            let advice = "Check the network, the context and your login";
-            return Error::Outage(format!("cannot {what}: no answer from {server}: {cause}. {advice}"));
+            return self.no_answer(what, &causes.last().map(ToString::to_string).unwrap_or_default());
         };
         let message = answer.message.trim_end_matches('.');
         let subject = answer.details.as_ref().filter(|details| !details.name.is_empty());
-        Error::Other(match (answer.code, subject) {
-            (401, _) => format!("cannot {what}: {server} does not accept your credentials. Log in again"),
-            (403, _) => format!("cannot {what}: {message}. Ask an administrator for that permission"),
-            (404, Some(it)) => {
-                format!("there is no {} in namespace {namespace}. See: kubectl get {} {options}", it.name, it.kind)
+        match (answer.code, subject) {
+            (401, _) => {
+                Error::Forbidden(format!("cannot {what}: {server} does not accept your credentials. Log in again"))
             }
+            (403, _) => Error::Forbidden(format!("cannot {what}: {message}. Ask an administrator for that permission")),
+            (404, Some(it)) => Error::NotFound(format!(
+                "there is no {} in namespace {namespace}. See: kubectl get {} {options}",
+                it.name, it.kind
+            )),
             // A 404 names no object only if the server does not know the resource type at all.
-            (404, None) => format!(
+            (404, None) => Error::Other(format!(
                 "cannot {what}: {server} lacks the streamjob CRDs. Install the Helm chart, or choose another --context"
-            ),
-            (429 | 500.., _) => return Error::Outage(format!("cannot {what}: {message}. Try again")),
-            _ => format!("cannot {what}: {message}"),
-        })
+            )),
+            (429 | 500.., _) => Error::Outage(format!("cannot {what}: {message}. Try again")),
+            _ => Error::Other(format!("cannot {what}: {message}")),
+        }
     }
 }

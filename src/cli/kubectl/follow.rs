@@ -4,12 +4,12 @@ use std::{cell::RefCell, collections::HashMap, iter::repeat};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream::FuturesUnordered};
 use kube::api::LogParams;
-use streamjob_api::{Phase, Timestamp};
+use streamjob_api::Phase;
 
 use super::{
     cluster::Cluster,
     job::Job,
-    log::Log,
+    log::{Cursor, Log},
     logs::Arguments,
     wait::{PERIOD, retry_outages},
     worker::Worker,
@@ -19,17 +19,17 @@ use crate::cli::{error::Error, output::print_stderr};
 impl Arguments {
     /// Opens each container's log as it starts, and again from where its connection broke.
     pub async fn follow(&self, cluster: &Cluster, mut job: Job, mut workers: Vec<Worker>) -> Result<(), Error> {
-        let cursors = RefCell::new(HashMap::<Log, Cursor>::new());
+        let all_progress = RefCell::new(HashMap::<Log, Progress>::new());
         let mut readers = FuturesUnordered::new();
         let mut tail = self.tail;
         loop {
             let wanted = workers.iter().filter(|worker| self.wants(worker));
             for ((log, ended), attempt) in wanted.flat_map(|worker| Log::all_of(worker).zip(repeat(worker.attempt))) {
-                let mut all = cursors.borrow_mut();
-                let cursor = all.entry(log.clone()).or_insert(Cursor { tail, ..Cursor::default() });
-                if !cursor.taken {
-                    cursor.taken = true;
-                    readers.push(self.relay(cluster, log, attempt, ended, &cursors));
+                let mut all = all_progress.borrow_mut();
+                let progress = all.entry(log.clone()).or_insert(Progress { tail, ..Progress::default() });
+                if !progress.taken {
+                    progress.taken = true;
+                    readers.push(self.relay(cluster, log, attempt, ended, &all_progress));
                 }
             }
             tail = None;
@@ -64,60 +64,45 @@ impl Arguments {
         log: Log,
         attempt: u32,
         ended: bool,
-        cursors: &Cursors,
+        all_progress: &AllProgress,
     ) -> Result<(), Error> {
-        let mut cursor = cursors.borrow().get(&log).cloned().unwrap_or_default();
+        let mut progress = all_progress.borrow().get(&log).cloned().unwrap_or_default();
         let read = async {
-            let (since_time, mut repeats) = (cursor.last, cursor.at_last);
-            let tail_lines = cursor.tail.filter(|_| since_time.is_none()).map(i64::from);
+            let since_time = progress.cursor.rewind();
+            let tail_lines = progress.tail.filter(|_| since_time.is_none()).map(i64::from);
             let mut lines = log
                 .open(cluster, attempt, LogParams { follow: true, since_time, tail_lines, ..LogParams::default() })
                 .await?;
             while let Some(line) = lines.try_next().await? {
-                // The server rounds `since_time` down to whole seconds, and lines may share a time.
-                if Some(line.time) == since_time && repeats > 0 {
-                    repeats -= 1;
-                } else if Some(line.time) >= since_time {
+                if progress.cursor.advance(line.time) {
                     self.print(&line)?;
-                    cursor.advance(line.time);
                 }
             }
             Ok(())
         };
         match read.await {
-            Ok(()) => cursor.taken = ended,
+            Ok(()) => progress.taken = ended,
             Err(Error::Outage(cause)) => {
-                if !std::mem::replace(&mut cursor.has_warned, true) {
+                if !std::mem::replace(&mut progress.has_warned, true) {
                     print_stderr(&cause);
                 }
-                cursor.taken = false;
+                progress.taken = false;
             }
             Err(error) => return Err(error),
         }
-        cursors.borrow_mut().insert(log, cursor);
+        all_progress.borrow_mut().insert(log, progress);
         Ok(())
     }
 }
 
-type Cursors = RefCell<HashMap<Log, Cursor>>;
+type AllProgress = RefCell<HashMap<Log, Progress>>;
 
 /// How far a followed log has been printed.
 #[derive(Clone, Default)]
-struct Cursor {
+struct Progress {
     /// It is being read, or has been to its end.
     taken: bool,
     tail: Option<u32>,
-    last: Option<Timestamp>,
-    /// How many of the printed lines have the time `last`.
-    at_last: usize,
+    cursor: Cursor,
     has_warned: bool,
-}
-
-impl Cursor {
-    fn advance(&mut self, time: Timestamp) {
-        if Some(time) > self.last {
-            (self.last, self.at_last) = (Some(time), 0);
-        }
-        self.at_last += usize::from(Some(time) == self.last);
-    }
 }

@@ -2,7 +2,8 @@
 
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
-use streamjob_api::{Status, parse};
+use streamjob_api::{FailureRecord, Status, Timestamp, parse};
+use streamjob_control::recovery::Revision;
 
 use super::cluster::{Cluster, ConnectionOptions, name};
 use crate::cli::{error::Error, output::Output};
@@ -38,6 +39,7 @@ pub struct Job {
     pub name: String,
     pub uid: String,
     pub generation: i64,
+    pub created: Option<Timestamp>,
     pub spec: Value,
     pub status: Status,
 }
@@ -58,6 +60,7 @@ impl Job {
             name,
             uid: object.uid().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or_default(),
+            created: object.creation_timestamp().map(|time| time.0),
             spec: object.data["spec"].take(),
             status: status.unwrap_or_default(),
         })
@@ -82,9 +85,27 @@ impl Job {
         ready.map_or("the operator has yet to answer the spec; if this lasts, check that it runs", |it| &it.message)
     }
 
+    /// The number of workers in force. An edit that is not applied may ask for another.
+    pub fn parallelism(&self) -> u64 {
+        let applied = Revision::applied(&self.status).map(|revision| revision.spec.parallelism);
+        let chosen = self.status.autoscaling.as_ref().map(|it| it.parallelism);
+        applied.or(chosen).map(u64::from).or(self.spec["parallelism"].as_u64()).unwrap_or(1)
+    }
+
+    /// The first failure since the last checkpoint, since later ones are often its effects. If there is none, the
+    /// latest failure.
+    pub fn first_cause(&self) -> Option<&FailureRecord> {
+        let failures = &self.status.failures;
+        failures.iter().find(|failure| !self.has_checkpoint_after(failure)).or(failures.last())
+    }
+
+    pub fn has_checkpoint_after(&self, failure: &FailureRecord) -> bool {
+        self.status.last_checkpoint.is_some_and(|last| last.time >= failure.time)
+    }
+
     pub fn need_checkpointing(&self) -> Result<(), Error> {
         match self.spec["checkpointing"] {
-            Value::Null => Err(Error::Other(format!("{} has no checkpoints; set spec.checkpointing", self.name))),
+            Value::Null => Err(Error::Refused(format!("{} has no checkpoints; set spec.checkpointing", self.name))),
             _ => Ok(()),
         }
     }

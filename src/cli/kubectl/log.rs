@@ -1,6 +1,6 @@
 //! The log of one container, read line by line.
 
-use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream, stream::LocalBoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream, stream::BoxStream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::LogParams};
 use serde::Serialize;
@@ -30,7 +30,7 @@ pub struct Line {
 }
 
 /// It ends where the log does, or where the connection breaks.
-pub type Lines = LocalBoxStream<'static, Result<Line, Error>>;
+pub type Lines = BoxStream<'static, Result<Line, Error>>;
 
 impl Log {
     /// The logs of a worker, and whether each is complete.
@@ -57,7 +57,7 @@ impl Log {
             attempt = AttemptMarker::parse(&line.text).map_or(attempt, |marker| marker.attempt);
             Line { log: Self { attempt, ..line.log }, ..line }
         });
-        Ok(lines.boxed_local())
+        Ok(lines.boxed())
     }
 
     async fn read(&self, cluster: &Cluster, parameters: LogParams) -> Result<Lines, Error> {
@@ -72,7 +72,7 @@ impl Log {
             }
             error => cluster.explain(&what, error),
         })?;
-        let lines = stream::try_unfold(Box::pin(reader), async |mut reader| {
+        let lines = stream::try_unfold(Box::pin(reader), |mut reader| async move {
             let mut bytes = Vec::new();
             let count = reader.read_until(b'\n', &mut bytes).await?;
             Ok::<_, std::io::Error>((count > 0).then_some((bytes, reader)))
@@ -86,7 +86,7 @@ impl Log {
             let (time, text) = stamped.ok_or_else(|| Error::Outage(format!("cannot {what}: {line}")))?;
             Ok(Line { time, log: log.clone(), text: text.into() })
         });
-        Ok(lines.boxed_local())
+        Ok(lines.boxed())
     }
 }
 
@@ -95,5 +95,42 @@ impl std::fmt::Display for Line {
         let Log { attempt, worker, container, .. } = &self.log;
         let container = container.as_ref().filter(|name| *name != MAIN).map(|name| format!(" {name}"));
         write!(f, "[attempt {attempt} worker {worker}{}] {}", container.unwrap_or_default(), self.text)
+    }
+}
+
+/// How far a log has been read, so that it can be opened again and no line is taken twice.
+#[derive(Clone, Default)]
+pub struct Cursor {
+    last: Option<Timestamp>,
+    /// How many of the lines taken have the time `last`.
+    at_last: usize,
+    /// From when the log was last opened.
+    since: Option<Timestamp>,
+    /// How many lines of that time it has yet to repeat.
+    repeats: usize,
+}
+
+impl Cursor {
+    /// The time from which to open the log again.
+    pub fn rewind(&mut self) -> Option<Timestamp> {
+        (self.since, self.repeats) = (self.last, self.at_last);
+        self.since
+    }
+
+    /// Whether the next line, which has this time, is new.
+    pub fn advance(&mut self, time: Timestamp) -> bool {
+        // The server rounds `since` down to whole seconds, and lines may share a time.
+        if Some(time) == self.since && self.repeats > 0 {
+            self.repeats -= 1;
+            return false;
+        }
+        if Some(time) < self.since {
+            return false;
+        }
+        if Some(time) > self.last {
+            (self.last, self.at_last) = (Some(time), 0);
+        }
+        self.at_last += usize::from(Some(time) == self.last);
+        true
     }
 }

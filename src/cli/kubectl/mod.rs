@@ -1,7 +1,7 @@
 //! `kubectl streamjob`: the verbs for whoever is on call. They talk to the API server and to nothing
 //! else, and change a job only as an edit of its manifest could.
 
-mod change;
+pub(super) mod change;
 mod checkpoints;
 mod cluster;
 mod complete;
@@ -9,20 +9,26 @@ mod follow;
 mod job;
 mod log;
 mod logs;
-mod restart;
-mod restore;
-mod resume;
-mod savepoint;
+pub(super) mod restart;
+pub(super) mod restore;
+pub(super) mod resume;
+pub(super) mod savepoint;
 mod screen;
 mod status;
-mod suspend;
+pub(super) mod suspend;
 #[cfg(test)]
 mod tests;
 mod wait;
 mod worker;
 
-pub(super) use complete::complete;
-
+pub(super) use self::{
+    checkpoints::retained,
+    cluster::{Cluster, ConnectionOptions, name, word},
+    complete::complete,
+    job::Job,
+    log::{Cursor, Line, Log},
+    worker::Worker,
+};
 use super::error::Error;
 
 #[derive(clap::Subcommand)]

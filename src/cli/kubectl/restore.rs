@@ -1,12 +1,13 @@
 //! `restore`: sets `spec.restore`, with a new token.
 
 use kube::Api;
-use serde_json::json;
+use serde_json::{Value, json};
 use streamjob_api::{Restore, RestoreFrom, Savepoint, Timestamp};
 
 use super::{
     change::{self, Goal},
-    cluster::name,
+    cluster::{Cluster, name},
+    job::Job,
 };
 use crate::cli::error::Error;
 
@@ -38,28 +39,14 @@ pub struct Arguments {
 pub async fn restore(arguments: Arguments) -> Result<(), Error> {
     let change = &arguments.change;
     let (cluster, job) = change.target.open().await?;
-    job.need_checkpointing()?;
     if arguments.cancel {
+        job.need_checkpointing()?;
         let patched = change.patch(&cluster, "edit", json!({"spec": {"restore": null}})).await?;
         return change.report(&patched, "spec.restore is removed; a restore that has happened stays");
     }
-    if let Some(name) = &arguments.savepoint {
-        let found = Api::<Savepoint>::namespaced(cluster.client.clone(), &cluster.namespace).get(name).await;
-        found.map_err(|error| cluster.explain(&format!("read Savepoint {name}"), &error))?;
-    }
-    let restore = Restore {
-        token: format!("kubectl-{}", Timestamp::now()),
-        from: match arguments.savepoint {
-            Some(_) => RestoreFrom::Savepoint,
-            None if arguments.empty => RestoreFrom::Empty,
-            None => RestoreFrom::Checkpoint,
-        },
-        checkpoint: arguments.checkpoint,
-        savepoint: arguments.savepoint,
-        allow_data_loss: arguments.allow_data_loss.then_some(true),
-    };
-    // Absent fields go as nulls, which clear what an earlier restore had set.
-    let patched = change.patch(&cluster, "restore", json!({"spec": {"restore": restore}})).await?;
+    let Arguments { checkpoint, savepoint, empty, allow_data_loss, .. } = arguments;
+    let patch = Request { checkpoint, savepoint, empty, allow_data_loss }.patch(&cluster, &job).await?;
+    let patched = change.patch(&cluster, "restore", patch).await?;
     let (name, options) = (&job.name, &cluster.options);
     if patched.is_suspended() {
         return change
@@ -68,4 +55,35 @@ pub async fn restore(arguments: Arguments) -> Result<(), Error> {
     change.wait_for(&cluster, "restore", &patched, Goal::Replaced).await.map_err(|error| {
         Error::Other(format!("{error}\nTo take the request back: kubectl streamjob restore {name} --cancel {options}"))
     })
+}
+
+/// With none of the first three, it asks for the newest checkpoint.
+pub struct Request {
+    pub checkpoint: Option<u64>,
+    pub savepoint: Option<String>,
+    pub empty: bool,
+    pub allow_data_loss: bool,
+}
+
+impl Request {
+    pub async fn patch(self, cluster: &Cluster, job: &Job) -> Result<Value, Error> {
+        job.need_checkpointing()?;
+        if let Some(name) = &self.savepoint {
+            let found = Api::<Savepoint>::namespaced(cluster.client.clone(), &cluster.namespace).get(name).await;
+            found.map_err(|error| cluster.explain(&format!("read Savepoint {name}"), &error))?;
+        }
+        let restore = Restore {
+            token: format!("kubectl-{}", Timestamp::now()),
+            from: match self.savepoint {
+                Some(_) => RestoreFrom::Savepoint,
+                None if self.empty => RestoreFrom::Empty,
+                None => RestoreFrom::Checkpoint,
+            },
+            checkpoint: self.checkpoint,
+            savepoint: self.savepoint,
+            allow_data_loss: self.allow_data_loss.then_some(true),
+        };
+        // Absent fields go as nulls, which clear what an earlier restore had set.
+        Ok(json!({"spec": {"restore": restore}}))
+    }
 }

@@ -1,18 +1,26 @@
 //! `resume`: clears `spec.suspend`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use streamjob_api::Phase;
 
-use super::change::{Arguments, Goal};
+use super::{
+    change::{Arguments, Goal},
+    cluster::Cluster,
+    job::Job,
+};
 use crate::cli::error::Error;
 
 pub async fn resume(arguments: Arguments) -> Result<(), Error> {
     let (cluster, job) = arguments.target.open().await?;
+    let patched = arguments.patch(&cluster, "resume", patch(&cluster, &job)?).await?;
+    arguments.wait_for(&cluster, "resume", &patched, Goal::Started).await
+}
+
+pub fn patch(cluster: &Cluster, job: &Job) -> Result<Value, Error> {
     if !job.is_suspended() && job.status.phase == Phase::Failed {
         let (name, options) = (&job.name, &cluster.options);
         let advice = format!("To run it again: kubectl streamjob restart {name} {options}");
-        return Err(Error::Other(format!("{name} is not suspended, but has failed. {advice}")));
+        return Err(Error::Refused(format!("{name} is not suspended, but has failed. {advice}")));
     }
-    let patched = arguments.patch(&cluster, "resume", json!({"spec": {"suspend": null}})).await?;
-    arguments.wait_for(&cluster, "resume", &patched, Goal::Started).await
+    Ok(json!({"spec": {"suspend": null}}))
 }

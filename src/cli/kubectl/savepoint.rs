@@ -5,7 +5,11 @@ use std::ops::ControlFlow;
 use kube::{Api, ResourceExt, api::PostParams};
 use streamjob_api::{Savepoint, SavepointSpec};
 
-use super::{cluster::name, job::Target, wait::Wait};
+use super::{
+    cluster::{Cluster, name},
+    job::{Job, Target},
+    wait::Wait,
+};
 use crate::cli::{
     error::Error,
     output::{print, size},
@@ -25,17 +29,8 @@ pub struct Arguments {
 
 pub async fn savepoint(Arguments { target, name, wait }: Arguments) -> Result<(), Error> {
     let (cluster, job) = target.open().await?;
-    job.need_checkpointing()?;
+    let mut savepoint = create(&cluster, &job, name, false).await?;
     let savepoints = Api::<Savepoint>::namespaced(cluster.client.clone(), &cluster.namespace);
-    let mut savepoint = Savepoint::new("", SavepointSpec { job: Some(job.name.clone()), url: None });
-    savepoint.metadata.generate_name = name.is_none().then(|| format!("{}-", job.name));
-    savepoint.metadata.name = name;
-    savepoint = savepoints.create(&PostParams::default(), &savepoint).await.map_err(|error| match &error {
-        kube::Error::Api(answer) if answer.code == 409 => {
-            Error::Other(format!("{}; choose another --name", answer.message))
-        }
-        error => cluster.explain("create a Savepoint", error),
-    })?;
     let name = savepoint.name_any();
     if !wait.no_wait {
         let poll = async || {
@@ -50,6 +45,22 @@ pub async fn savepoint(Arguments { target, name, wait }: Arguments) -> Result<()
     };
     savepoint.metadata.managed_fields = None;
     print(&target.output.choose(&savepoint, &text))
+}
+
+pub async fn create(cluster: &Cluster, job: &Job, name: Option<String>, dry_run: bool) -> Result<Savepoint, Error> {
+    job.need_checkpointing()?;
+    let savepoints = Api::<Savepoint>::namespaced(cluster.client.clone(), &cluster.namespace);
+    let mut savepoint = Savepoint::new("", SavepointSpec { job: Some(job.name.clone()), url: None });
+    savepoint.metadata.generate_name = name.is_none().then(|| format!("{}-", job.name));
+    savepoint.metadata.name = name;
+    savepoints.create(&PostParams { dry_run, ..PostParams::default() }, &savepoint).await.map_err(
+        |error| match &error {
+            kube::Error::Api(answer) if answer.code == 409 => {
+                Error::Refused(format!("{}; choose another --name", answer.message))
+            }
+            error => cluster.explain("create a Savepoint", error),
+        },
+    )
 }
 
 pub fn progress(savepoint: Savepoint) -> Result<ControlFlow<Savepoint, String>, Error> {

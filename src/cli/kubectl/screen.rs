@@ -1,7 +1,7 @@
 //! The text of `status`. Each part is cut to size, so that the whole fits a screen. Pure.
 
 use serde::Serialize;
-use streamjob_api::{Duration, FailureRecord, Phase, Status, Timestamp};
+use streamjob_api::{Duration, Phase, Status, Timestamp};
 use streamjob_control::recovery::{RestartBudget, Revision};
 
 use super::{checkpoints::retained, job::Job, worker::Worker};
@@ -30,7 +30,7 @@ pub fn budget(status: &Status, now: Timestamp) -> Option<RestartsLeft> {
 
 pub fn screen(job: &Job, workers: &Result<Vec<Worker>, String>, now: Timestamp) -> String {
     let workers = workers.as_ref().map_or_else(|error| format!("{error}\n"), |workers| pods(workers));
-    let parts = [facts(job, now), workers, timeline(&job.status, now), first_cause(&job.status).unwrap_or_default()];
+    let parts = [facts(job, now), workers, timeline(&job.status, now), first_cause(job).unwrap_or_default()];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
@@ -42,10 +42,6 @@ fn facts(job: &Job, now: Timestamp) -> String {
         Some(ready) if job.holds("Stalled") => format!("Stalled ({}), needs a person", ready.reason),
         Some(ready) => format!("Reconciling ({})", ready.reason),
     };
-    // An edit that is not applied may ask for another number.
-    let applied = Revision::applied(status).map(|revision| u64::from(revision.spec.parallelism));
-    let chosen = status.autoscaling.as_ref().map(|it| u64::from(it.parallelism));
-    let parallelism = applied.or(chosen).or(job.spec["parallelism"].as_u64()).unwrap_or(1);
     let bounds = &job.spec["autoscaling"];
     let autoscaling = status.autoscaling.as_ref().filter(|_| bounds.is_object());
     let autoscaling =
@@ -57,7 +53,7 @@ fn facts(job: &Job, now: Timestamp) -> String {
         newest.into_iter().chain(unhealthy.map(|it| format!("{}: {}", it.reason, it.message))).collect();
     let left = match budget(status, now) {
         Some(RestartsLeft { allowed, left }) => format!("; the budget has {left} of {allowed} left"),
-        None if applied.is_some() => "; the budget has no limit".into(),
+        None if Revision::applied(status).is_some() => "; the budget has no limit".into(),
         None => String::new(),
     };
     let next = status.next_restart_time.map(|time| format!("in {}, at {}", span(now, time), moment(time)));
@@ -68,7 +64,7 @@ fn facts(job: &Job, now: Timestamp) -> String {
         ("Job", Some(format!("{}/{}", job.namespace, job.name))),
         ("Phase", Some(format!("{}, attempt {}", status.phase, status.attempt))),
         ("Health", Some(format!("{health}: {}", job.message()))),
-        ("Workers", Some(format!("{} of {parallelism} running", status.workers))),
+        ("Workers", Some(format!("{} of {} running", status.workers, job.parallelism()))),
         ("Autoscaling", autoscaling),
         ("Records", records),
         ("Load", status.load.as_ref().map(|load| load.summary.clone())),
@@ -124,13 +120,9 @@ fn timeline(status: &Status, now: Timestamp) -> String {
     table([["TIME", "AGO", "EVENT"].map(String::from)].into_iter().chain(rows))
 }
 
-/// The first failure since the last checkpoint, since later ones are often its effects. If there is none, the
-/// latest failure.
-fn first_cause(status: &Status) -> Option<String> {
-    let is_open = |failure: &&FailureRecord| status.last_checkpoint.is_none_or(|last| last.time < failure.time);
-    let open = status.failures.iter().find(is_open);
-    let failure = open.or(status.failures.last())?;
-    let over = if open.is_some() { "" } else { ", before the last checkpoint" };
+fn first_cause(job: &Job) -> Option<String> {
+    let failure = job.first_cause()?;
+    let over = if job.has_checkpoint_after(failure) { ", before the last checkpoint" } else { "" };
     let mut lines = failure.message.lines();
     let heading = format!("First cause (attempt {}{over}): {}\n", failure.attempt, lines.next().unwrap_or_default());
     let tail: Vec<_> = lines.rev().take(MAX_LOG_LINES).map(|line| format!("  | {line}\n")).collect();
