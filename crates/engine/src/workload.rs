@@ -205,6 +205,7 @@ impl Workload for RunningPipeline {
             part.files = files.into_iter().chain(staged.chain(description).cloned()).collect();
         }
         if finished || barrier.last {
+            self.sinks.errors.policy().flush_logs();
             self.failure_signal.let_peers_leave();
         }
         let positions = saved.sources.into_iter().map(|(name, source)| (name, source.positions)).collect();
