@@ -13,7 +13,7 @@ from .output import Output
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned", bound=Output)
-OnTimer = TypeVar("OnTimer", bound=Callable[[Timer, Context[Any]], Output])
+OnTimer = TypeVar("OnTimer", bound=Callable[[Timer, Context[Any]], Output] | Callable[[Timer], Output])
 
 
 class Function(Generic[Parameters, Returned]):

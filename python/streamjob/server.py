@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from socketserver import ThreadingTCPServer
 from threading import Thread
 from typing import NoReturn
@@ -53,7 +53,11 @@ def serve(answer: Callable[[bytes], bytes]) -> NoReturn:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     Thread(target=_Server(("127.0.0.1", int(port)), Connection).serve_forever, daemon=True).start()
     while True:
-        call, replies = calls.get()
+        try:
+            # A signal that comes just before the wait, or to another thread, is handled only once the wait ends.
+            call, replies = calls.get(timeout=0.2)
+        except Empty:
+            continue
         try:
             replies.put((200, answer(call)))
         except Exception as error:  # noqa: BLE001

@@ -3,7 +3,7 @@
 mod mistakes;
 mod types;
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, process::Command};
 
 use serde_json::{Value, json};
 
@@ -135,4 +135,13 @@ fn a_file_that_serves_itself_gets_a_processing_time_timer_without_further_input(
     run.until("the timer", |status| status["records"]["written"] == 2);
     run.stop();
     assert_eq!(sorted(project.published("out")), ["record 1 [1]", "timer a processing [1]"]);
+}
+
+#[test]
+fn sigterm_ends_an_idle_function_in_order_whichever_thread_gets_it() {
+    let Some(project) = project(include_str!("terminated.py"), LISTS, json!({})) else { return };
+    let mut python = Command::new("python3");
+    python.env("PYTHONPATH", repository("python")).env("STREAMJOB_FUNCTION_PORT", "0");
+    let output = python.args(["-m", "streamjob", "step.py"]).current_dir(project.dir()).output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"closed\n"[..]), "{output:?}");
 }
