@@ -3170,6 +3170,52 @@ spec:
                     minimum: 0.0
                     nullable: true
                     type: integer
+                  operators:
+                    default: []
+                    description: The sources, then the steps, then the sinks.
+                    items:
+                      description: One source, step or sink, over all workers and about the last five seconds.
+                      properties:
+                        blockedPercent:
+                          default: 0
+                          description: >-
+                            How much of the time it waits for what comes after it, on the worker where that
+                            is most.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        busyPercent:
+                          default: 0
+                          description: How much of the time it works, on the worker where that is most.
+                          format: int64
+                          maximum: 4294967295
+                          minimum: 0.0
+                          type: integer
+                        kind:
+                          default: Source
+                          description: "`Source`, `Step` or `Sink`."
+                          enum:
+                          - Source
+                          - Step
+                          - Sink
+                          type: string
+                        name:
+                          default: ""
+                          description: Its name in the pipeline.
+                          type: string
+                        rowsIn:
+                          default: 0.0
+                          description: The rows that it takes in a second, to two digits.
+                          format: double
+                          type: number
+                        rowsOut:
+                          default: 0.0
+                          description: The rows that it hands on or writes in a second, to two digits.
+                          format: double
+                          type: number
+                      type: object
+                    type: array
                   summary:
                     default: ""
                     description: One sentence, which names the bottleneck if there is one.

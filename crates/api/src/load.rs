@@ -58,10 +58,31 @@ pub struct OperatorLoad {
     pub lag_growth: Option<f64>,
     /// How many partitions of a source this worker reads, if their number limits the workers that can read it.
     pub partitions: Option<u32>,
+    /// How far this worker is with its part of a source that ends, if the source can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extent: Option<Extent>,
+}
+
+/// How much of a bounded input has been read, by this attempt and earlier ones. The unit is the source's own: bytes for
+/// files, and otherwise records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extent {
+    pub done: u64,
+    pub total: u64,
+}
+
+impl std::iter::Sum for Extent {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            done: a.done.saturating_add(b.done),
+            total: a.total.saturating_add(b.total),
+        })
+    }
 }
 
 /// Whether the job keeps up with its input, and what limits it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Load {
     /// One sentence, which names the bottleneck if there is one.
@@ -72,6 +93,26 @@ pub struct Load {
     pub busy_percent: u32,
     /// What limits the job. Absent while it keeps up.
     pub bottleneck: Option<Bottleneck>,
+    /// The sources, then the steps, then the sinks.
+    pub operators: Vec<OperatorRates>,
+}
+
+/// One source, step or sink, over all workers and about the last five seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OperatorRates {
+    /// `Source`, `Step` or `Sink`.
+    pub kind: OperatorKind,
+    /// Its name in the pipeline.
+    pub name: String,
+    /// The rows that it takes in a second, to two digits.
+    pub rows_in: f64,
+    /// The rows that it hands on or writes in a second, to two digits.
+    pub rows_out: f64,
+    /// How much of the time it works, on the worker where that is most.
+    pub busy_percent: u32,
+    /// How much of the time it waits for what comes after it, on the worker where that is most.
+    pub blocked_percent: u32,
 }
 
 /// The source, step or sink that limits a job.

@@ -9,7 +9,7 @@ use arrow::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Failure, Sink, Source};
+use streamjob_api::{Extent, Failure, Sink, Source};
 use streamjob_batch::Shape;
 use streamjob_checkpoint::StateFile;
 use streamjob_worker::workload::{Barrier, Context};
@@ -101,6 +101,12 @@ pub trait Reader: Send {
     #[doc(hidden)]
     fn backlog(&self) -> Backlog {
         Backlog::Empty
+    }
+
+    /// How much of this worker's input the events so far cover, if it ends and its size is known.
+    #[doc(hidden)]
+    fn extent(&self) -> Option<Extent> {
+        None
     }
 
     /// Whether the first positions depend on when they were asked for. If so, they are committed

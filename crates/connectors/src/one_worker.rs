@@ -1,7 +1,7 @@
 //! Sources that have one partition, and so are read by one worker.
 
 use async_trait::async_trait;
-use streamjob_api::{Failure, Source};
+use streamjob_api::{Extent, Failure, Source};
 use streamjob_worker::workload::Context;
 
 use crate::{Positions, Read, Reader};
@@ -18,5 +18,9 @@ struct Unassigned(Option<Positions>);
 impl Reader for Unassigned {
     async fn next(&mut self) -> Result<Read, Failure> {
         Ok(self.0.take().map_or(Read::Ended, Read::Assigned))
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        Some(Extent::default())
     }
 }

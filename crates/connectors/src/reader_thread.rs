@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use streamjob_api::Failure;
+use streamjob_api::{Extent, Failure};
 use streamjob_worker::crashed;
 use tokio::{runtime::Handle, sync::mpsc};
 
@@ -27,11 +27,15 @@ impl From<Failure> for Stop {
     }
 }
 
+/// An event, with how far the source is after it.
+type Event = Result<(Read, Backlog, Option<Extent>), Failure>;
+
 /// Where a source's thread sends the events that its [`ThreadReader`] returns.
 #[derive(Clone)]
 pub struct SourceOutput {
-    events: Arc<mpsc::Sender<Result<(Read, Backlog), Failure>>>,
+    events: Arc<mpsc::Sender<Event>>,
     backlog: Arc<Mutex<Backlog>>,
+    extent: Arc<Mutex<Option<Extent>>>,
     runtime: Handle,
     /// The thread is busy unless it sends, waits or sleeps.
     pub stopwatch: Stopwatch,
@@ -40,8 +44,13 @@ pub struct SourceOutput {
 impl SourceOutput {
     /// Blocks while the dataflow is behind.
     pub fn send(&self, event: Read) -> Result<(), Stop> {
-        let (backlog, _paused) = (*self.backlog.lock(), self.stopwatch.pause());
-        self.events.blocking_send(Ok((event, backlog))).map_err(|_| Stop::Dropped)
+        let (backlog, extent, _paused) = (*self.backlog.lock(), *self.extent.lock(), self.stopwatch.pause());
+        self.events.blocking_send(Ok((event, backlog, extent))).map_err(|_| Stop::Dropped)
+    }
+
+    /// Says how much of the input is read once the next event is.
+    pub fn set_extent(&self, extent: Option<Extent>) {
+        *self.extent.lock() = extent;
     }
 
     /// Says what is left after the events so far. Until the first call, that is the snapshot.
@@ -75,8 +84,9 @@ impl SourceOutput {
 }
 
 pub struct ThreadReader {
-    events: mpsc::Receiver<Result<(Read, Backlog), Failure>>,
+    events: mpsc::Receiver<Event>,
     backlog: Backlog,
+    extent: Option<Extent>,
     stopwatch: Stopwatch,
 }
 
@@ -85,12 +95,12 @@ impl ThreadReader {
     pub fn spawn(read: impl FnOnce(&SourceOutput) -> Result<(), Stop> + Send + 'static) -> Result<Self, Failure> {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
         let (stopwatch, runtime) = (Stopwatch::default(), Handle::current());
-        let output =
-            SourceOutput { events: Arc::new(sender), backlog: Arc::default(), runtime, stopwatch: stopwatch.clone() };
+        let (backlog, extent) = Default::default();
+        let output = SourceOutput { events: Arc::new(sender), backlog, extent, runtime, stopwatch: stopwatch.clone() };
         let run = move || {
             let busy = output.stopwatch.busy();
             let last = match read(&output) {
-                Ok(()) => Ok((Read::Ended, Backlog::Empty)),
+                Ok(()) => Ok((Read::Ended, Backlog::Empty, *output.extent.lock())),
                 Err(Stop::Failed(failure)) => Err(failure),
                 Err(Stop::Dropped) => return,
             };
@@ -98,21 +108,25 @@ impl ThreadReader {
             output.events.blocking_send(last).ok();
         };
         std::thread::Builder::new().name("source".into()).spawn(run).map_err(crashed)?;
-        Ok(Self { events, backlog: Backlog::Snapshot, stopwatch })
+        Ok(Self { events, backlog: Backlog::Snapshot, extent: None, stopwatch })
     }
 }
 
 #[async_trait]
 impl Reader for ThreadReader {
     async fn next(&mut self) -> Result<Read, Failure> {
-        let (read, backlog) =
+        let (read, backlog, extent) =
             self.events.recv().await.ok_or_else(|| crashed("a source stopped without saying why"))??;
-        self.backlog = backlog;
+        (self.backlog, self.extent) = (backlog, extent);
         Ok(read)
     }
 
     fn backlog(&self) -> Backlog {
         self.backlog
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.extent
     }
 
     fn stopwatch(&self) -> Option<Stopwatch> {

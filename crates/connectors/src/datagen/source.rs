@@ -5,7 +5,7 @@ use std::time::Instant;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use serde::Deserialize;
-use streamjob_api::{DatagenSource, Failure, Invalid, Source};
+use streamjob_api::{DatagenSource, Extent, Failure, Invalid, Source};
 use streamjob_worker::{clock::now, crashed, workload::Context};
 
 use super::{
@@ -56,6 +56,8 @@ fn generate(
     place: &str,
     output: &SourceOutput,
 ) -> Result<(), Stop> {
+    let extent = |next: u64| table.rows.map(|total| Extent { done: next.min(total), total });
+    output.set_extent(extent(next));
     output.send(Read::Assigned([(PARTITION.into(), next.into())].into()))?;
     if table.rows.is_none() {
         output.set_backlog(Backlog::Newer)?;
@@ -70,6 +72,7 @@ fn generate(
             rows.accept(number.cast_signed() + 1).map_err(crashed)?;
         }
         next += count;
+        output.set_extent(extent(next));
         output.send(Read::Chunk(rows.chunk(PARTITION, place, next.into())?))?;
         output.sleep(rate_limiter.delay(count as usize, Instant::now()))?;
     }

@@ -6,7 +6,7 @@ use super::{
     input::{Access, Input, Interrupt, damaged, unreadable},
     listing::File,
     records::{Position, Records},
-    split::{CHUNK_BYTES, Split, SplitReader},
+    split::{CHUNK_BYTES, Split, SplitReader, share},
 };
 use crate::{
     Chunk,
@@ -29,6 +29,7 @@ pub struct AvroReader {
     /// `None` for an empty file.
     header: Option<(Header, Decoder)>,
     block: Option<Block>,
+    block_records: u64,
     /// Where `block` starts, and how many records were read of the file.
     offset: u64,
     number: u64,
@@ -46,8 +47,9 @@ impl AvroReader {
         let decoder = header.as_ref().map(|header| header.decoder(&rows, &options)).transpose();
         let header = header.zip(decoder.map_err(|problem| unreadable(&split.file.name, problem))?);
         let saved = Position { version: split.file.version.clone(), ..split.position.clone() };
+        let number = saved.lines;
         let mut reader =
-            Self { split, records, header, block: None, offset: 0, number: saved.lines, rows, from_folders };
+            Self { split, records, header, block: None, block_records: 0, offset: 0, number, rows, from_folders };
         if let Some(Framing::Avro { block: offset, at, remaining }) = saved.framing {
             reader.records = Records::new(Input::open(access, &reader.split.file, offset)?, Position::default());
             reader.next_block()?;
@@ -63,6 +65,7 @@ impl AvroReader {
         let Some((header, _)) = &self.header else { return Ok(false) };
         self.offset = self.records.offset();
         self.block = self.records.take(|bytes| header.block(bytes))?;
+        (_, self.block_records) = self.block.as_ref().map(Block::position).unwrap_or_default();
         Ok(self.block.is_some())
     }
 }
@@ -95,5 +98,11 @@ impl SplitReader for AvroReader {
         let framing = Some(Framing::Avro { block: self.offset, at, remaining });
         let position = Position { lines: self.number, ended, framing, ..self.records.position() };
         Ok((self.rows.chunk(&self.split.partition(), &place, serde_json::json!(position))?, position))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        let (_, remaining) = self.block.as_ref().map(Block::position).unwrap_or_default();
+        let end = self.records.offset();
+        self.records.stored_bytes(end - share(end.saturating_sub(self.offset), remaining, self.block_records))
     }
 }

@@ -1,9 +1,11 @@
 //! The bytes of one version of a file, decompressed. Outages are waited out.
 
 use std::{
+    cell::Cell,
     fmt::Display,
     io::{self, BufRead, Read},
     ops::Range,
+    rc::Rc,
     sync::Arc,
 };
 
@@ -15,6 +17,7 @@ use streamjob_worker::{crashed, outage::wait_out, workload::Host};
 use super::{
     listing::File,
     name::{Compression, compression},
+    split::share,
 };
 use crate::reader_thread::{SourceOutput, Stop};
 
@@ -66,21 +69,39 @@ pub fn damaged(name: &str, problem: impl Display) -> Interrupt {
 pub struct Input {
     pub name: String,
     bytes: Box<dyn BufRead>,
+    /// For a compressed file: how many of its bytes the decompressor has taken.
+    packed: Option<Rc<Cell<u64>>>,
+    /// How many bytes were visited, and how many more are at hand.
+    visited: u64,
+    buffered: u64,
 }
 
 impl Input {
     /// Reads from `offset`, which counts decompressed bytes.
     pub fn open(access: &Access, file: &File, offset: u64) -> Result<Self, Interrupt> {
-        let blocks = |offset| Blocks { access: access.clone(), file: file.clone(), offset, block: Bytes::new() };
+        let consumed = Rc::new(Cell::new(0));
+        let blocks = |offset| Blocks {
+            access: access.clone(),
+            file: file.clone(),
+            offset,
+            block: Bytes::new(),
+            consumed: consumed.clone(),
+        };
+        let new = |bytes, packed| Self { name: file.name.clone(), bytes, packed, visited: 0, buffered: 0 };
         let unpacked: Box<dyn Read> = match compression(&file.name).filter(|_| file.size > 0) {
-            None => return Ok(Self { name: file.name.clone(), bytes: Box::new(blocks(offset)) }),
+            None => return Ok(new(Box::new(blocks(offset)), None)),
             Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(blocks(0))),
             Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(blocks(0)).map_err(crashed)?),
         };
         let bytes = io::BufReader::with_capacity(256 << 10, unpacked);
-        let mut input = Self { name: file.name.clone(), bytes: Box::new(bytes) };
+        let mut input = new(Box::new(bytes), Some(consumed));
         input.visit(offset, |_| {})?;
         Ok(input)
+    }
+
+    /// About how many bytes of the file hold its first `bytes` decompressed ones.
+    pub fn stored_bytes(&self, bytes: u64) -> u64 {
+        self.packed.as_ref().map_or(bytes, |packed| share(packed.get(), bytes, self.visited + self.buffered))
     }
 
     /// Passes the next `count` bytes to `visitor`, block by block. Returns how many there were.
@@ -97,6 +118,7 @@ impl Input {
             }
             let len = (block.len() as u64).min(count - seen) as usize;
             visitor(&block[..len]);
+            (self.visited, self.buffered) = (self.visited + len as u64, (block.len() - len) as u64);
             self.bytes.consume(len);
             seen += len as u64;
         }
@@ -110,6 +132,7 @@ struct Blocks {
     file: File,
     offset: u64,
     block: Bytes,
+    consumed: Rc<Cell<u64>>,
 }
 
 impl BufRead for Blocks {
@@ -124,6 +147,7 @@ impl BufRead for Blocks {
 
     fn consume(&mut self, count: usize) {
         self.block.advance(count);
+        self.consumed.update(|consumed| consumed + count as u64);
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
     listing::File,
     ranges::{Ranges, footer},
     records::Position,
-    split::{CHUNK_BYTES, Split, SplitReader},
+    split::{CHUNK_BYTES, Split, SplitReader, share},
 };
 use crate::{
     Chunk,
@@ -168,6 +168,11 @@ impl SplitReader for ParquetReader<'_> {
         }
         let position = self.split.position.clone();
         Ok((self.rows.chunk(&self.split.partition(), &place, serde_json::json!(position))?, position))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        let rows = self.metadata.as_ref().map_or(0, |(it, _)| it.metadata().file_metadata().num_rows());
+        share(self.split.file.size, self.split.position.lines, rows.cast_unsigned())
     }
 }
 

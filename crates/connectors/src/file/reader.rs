@@ -10,7 +10,7 @@ use std::{
 
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
-use streamjob_api::{Envelope, Failure, FileSource, InputFormat, Reason, Source, is_bucket};
+use streamjob_api::{Envelope, Extent, Failure, FileSource, InputFormat, Reason, Source, is_bucket};
 use streamjob_worker::workload::Context;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -58,7 +58,7 @@ pub fn spawn(
     Ok(Box::new(ThreadReader::spawn(move |output: &SourceOutput| {
         let block_bytes = if is_bucket(&spec.path) { 8 << 20 } else { 1 << 20 };
         let access = Access { host: context.host.clone(), output: output.clone(), who, block_bytes };
-        let (queue, lines, has_lines, rate_limiter) = Default::default();
+        let (queue, lines, has_lines, rate_limiter, extent) = Default::default();
         FileReader {
             spec,
             envelope,
@@ -73,6 +73,7 @@ pub fn spawn(
             lines,
             has_lines,
             rate_limiter,
+            extent,
         }
         .run()
     })?))
@@ -95,6 +96,8 @@ struct FileReader {
     /// For the large files whose start had to be looked at, whether their records are lines.
     has_lines: HashMap<String, bool>,
     rate_limiter: Option<RateLimiter>,
+    /// The bytes of this worker's splits, unless files are watched. The split that is being read counts as unread.
+    extent: Option<Extent>,
 }
 
 impl FileReader {
@@ -177,11 +180,12 @@ impl FileReader {
         let splits = files.iter().map(|file| self.splits(file)).collect::<Result<Vec<_>, _>>()?.concat();
         let total: u64 = splits.iter().map(Split::remaining).sum();
         let allow_loss = allows_data_loss(&self.context);
-        let mut mine = BTreeMap::new();
+        let (mut mine, mut size) = (BTreeMap::new(), 0);
         for split in splits.into_iter().filter(|split| self.owns(&split.file.name, split.range)).collect::<Vec<_>>() {
             let name = split.partition();
             if let Some(split) = self.verify(split, allow_loss)? {
                 mine.insert(name, split.position.clone());
+                size += split.size();
                 self.queue.extend(Some(split).filter(|split| !split.position.ended));
             }
         }
@@ -194,8 +198,11 @@ impl FileReader {
                 mine.extend(self.removed(file, &position, allow_loss)?.then_some((name, position)));
             }
         }
-        self.announce(mine)?;
         let own: u64 = self.queue.iter().map(Split::remaining).sum();
+        self.extent = Some(Extent { done: size - own, total: size }).filter(|_| self.spec.watch != Some(true));
+        // Only its reader can tell how far a compressed or a Parquet file has been read.
+        self.access.output.set_extent(self.extent.filter(|_| self.queue.iter().all(|it| it.position.bytes == 0)));
+        self.announce(mine)?;
         let fraction =
             if self.spec.watch == Some(true) { 1.0 } else { (own.max(1) as f64 / total.max(1) as f64).min(1.0) };
         self.rate_limiter =
@@ -288,6 +295,8 @@ impl FileReader {
     }
 
     fn read(&mut self, mut split: Split) -> Result<(), Stop> {
+        let size = split.size();
+        self.extent.iter_mut().for_each(|extent| extent.done -= size - split.remaining());
         loop {
             match self.read_version(&mut split) {
                 Ok(()) => break,
@@ -301,6 +310,8 @@ impl FileReader {
             };
             split = now;
         }
+        self.extent.iter_mut().for_each(|extent| extent.done += size);
+        self.access.output.set_extent(self.extent);
         self.access.output.send(Read::PartitionEnded(split.partition()))?;
         self.known.insert(split.partition(), split.position);
         Ok(())
@@ -332,6 +343,8 @@ impl FileReader {
                     .output
                     .sleep(rate_limiter.delay(chunk.rows.num_rows() + chunk.bad.len(), Instant::now()))?;
             }
+            let read = reader.bytes_read().min(split.size());
+            self.access.output.set_extent(self.extent.map(|it| Extent { done: (it.done + read).min(it.total), ..it }));
             self.access.output.send(Read::Chunk(chunk))?;
             split.position = position;
         }

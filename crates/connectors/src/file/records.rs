@@ -56,6 +56,11 @@ impl Records {
         self.position.bytes + (self.taken - self.counted) as u64
     }
 
+    /// See [`Input::stored_bytes`].
+    pub fn stored_bytes(&self, offset: u64) -> u64 {
+        self.input.stored_bytes(offset)
+    }
+
     pub fn position(&mut self) -> Position {
         let mut checksum = crc32fast::Hasher::new_with_initial(self.position.checksum);
         checksum.update(&self.buffer[self.counted..self.taken]);

@@ -41,9 +41,14 @@ impl Split {
         self.range.map_or(u64::MAX, |range| (range + 1) * RANGE_BYTES - self.start())
     }
 
+    /// How many bytes of the file it covers.
+    pub fn size(&self) -> u64 {
+        self.file.size.saturating_sub(self.start()).min(self.len())
+    }
+
     /// About how many bytes are left to read.
     pub fn remaining(&self) -> u64 {
-        let all = self.file.size.saturating_sub(self.start()).min(self.len());
+        let all = self.size();
         match self.position.ended {
             true => 0,
             false if compression(&self.file.name).is_some() => all,
@@ -81,4 +86,12 @@ impl Split {
 pub trait SplitReader {
     /// Reads up to `most` records, and returns them with the position after them.
     fn read(&mut self, most: usize) -> Result<(Chunk, Position), Interrupt>;
+
+    /// About how much of [`Split::size`] the records so far take up.
+    fn bytes_read(&self) -> u64;
+}
+
+/// The share of `bytes` that `part` is of `whole`.
+pub fn share(bytes: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(bytes) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
 }

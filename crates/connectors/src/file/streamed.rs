@@ -107,6 +107,10 @@ impl SplitReader for StreamedReader<'_> {
         let place = format!("{name} {}", if start == 0 { unit } else { "byte" });
         Ok((rows.chunk(&split.partition(), &place, serde_json::json!(position))?, position))
     }
+
+    fn bytes_read(&self) -> u64 {
+        self.records.stored_bytes(self.records.offset())
+    }
 }
 
 fn read_header(

@@ -8,6 +8,7 @@ use std::{
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
+use streamjob_api::Extent;
 use streamjob_worker::clock::now;
 
 use super::offsets::{PartitionId, Position};
@@ -22,6 +23,13 @@ const MAX_ENDS: usize = 256;
 
 #[derive(Default)]
 pub struct TopicLag(Mutex<State>);
+
+/// Where the job began to read its partitions.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Earliest,
+    ThisAttempt,
+}
 
 /// Times are in milliseconds since 1970.
 #[derive(Default)]
@@ -45,6 +53,8 @@ struct Totals {
 struct PartitionLag {
     /// The next offset for the dataflow.
     offset: Option<i64>,
+    /// The first that this attempt was told.
+    first_offset: Option<i64>,
     stop: Option<i64>,
     has_ended: bool,
     first_end: Option<i64>,
@@ -63,6 +73,16 @@ impl PartitionLag {
     fn records(&self) -> u64 {
         let records = self.stop.unwrap_or(self.held.end) - self.offset();
         if self.has_ended { 0 } else { records.try_into().unwrap_or(0) }
+    }
+
+    fn extent(&self, origin: Origin) -> Option<Extent> {
+        let Some(stop) = self.stop else { return self.has_ended.then(Extent::default) };
+        let start = match origin {
+            Origin::Earliest => self.first_end.map(|_| self.held.start)?,
+            Origin::ThisAttempt => self.first_offset?,
+        };
+        let total = u64::try_from(stop - start).unwrap_or(0);
+        Some(Extent { done: total.saturating_sub(self.records()), total })
     }
 
     /// A producer may set any timestamp, so one is used only for records that were there before the first listing.
@@ -102,6 +122,7 @@ impl State {
         let Ok(Position { offset, stop, .. }) = Position::deserialize(position) else { return };
         let partition = self.partition(name);
         (partition.offset, partition.stop, partition.has_ended) = (offset, stop.map(|stop| stop.offset), false);
+        partition.first_offset = partition.first_offset.or(offset);
     }
 
     fn records(&self) -> u64 {
@@ -147,6 +168,11 @@ impl TopicLag {
         let listed =
             partitions.iter().filter_map(|((topic, number), held)| Some((format!("{topic}/{number}"), held.clone()?)));
         self.0.lock().list(listed, now());
+    }
+
+    /// The offsets from `origin` to the stops, once all of those are known.
+    pub fn extent(&self, origin: Origin) -> Option<Extent> {
+        self.0.lock().partitions.values().map(|partition| partition.extent(origin)).sum()
     }
 
     /// Takes the timestamp of a record that has just been read.

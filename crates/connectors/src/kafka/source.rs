@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use streamjob_api::{Failure, Hold, Invalid, KafkaSource, Source, StartFrom, Timestamp};
+use streamjob_api::{Extent, Failure, Hold, Invalid, KafkaSource, Source, StartFrom, StopAt, Timestamp};
 use streamjob_worker::{crashed, outage::wait_out, workload::Context};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     discovery,
     error::{Error, Outage},
     group::Group,
-    lag::TopicLag,
+    lag::{Origin, TopicLag},
     monitor::{Monitor, Subscription},
     offsets::Position,
     reader::{PAUSE, PartitionReader},
@@ -82,6 +82,12 @@ impl SourceFactory for KafkaSource {
         } else {
             StartFrom::Earliest
         };
+        // No checkpoint says where reading began. And a stop by time is not known until a message reaches it.
+        let origin = match self.start() {
+            Some(StartFrom::Earliest) => Some(Origin::Earliest),
+            _ => saved.is_empty().then_some(Origin::ThisAttempt),
+        };
+        let origin = origin.filter(|_| self.stop() == Some(StopAt::Latest));
         let (group, monitor) = (Group::new(source, self, context), Monitor::new(Subscription::new(self), context));
         let pin = start != StartFrom::Earliest || stops.as_ref().is_some_and(Stops::needs_pinning);
         let key_registry = self.key_format.as_ref().and_then(|key| key.registry.as_ref());
@@ -102,7 +108,7 @@ impl SourceFactory for KafkaSource {
         };
         saved.into_iter().filter(|(id, _)| monitor.owns(id)).try_for_each(|(id, position)| reader.add(id, position))?;
         let thread = ThreadReader::spawn(move |output| run(reader, output))?;
-        Ok(Box::new(TopicReader { thread, group, lag: monitor.lag, pin }))
+        Ok(Box::new(TopicReader { thread, group, lag: monitor.lag, origin, pin }))
     }
 }
 
@@ -142,6 +148,8 @@ struct TopicReader {
     thread: ThreadReader,
     group: Arc<Group>,
     lag: Arc<TopicLag>,
+    /// Set if the source can tell its extent.
+    origin: Option<Origin>,
     pin: bool,
 }
 
@@ -153,6 +161,10 @@ impl Reader for TopicReader {
 
     fn backlog(&self) -> crate::Backlog {
         self.thread.backlog()
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.lag.extent(self.origin?)
     }
 
     fn needs_pinning(&self) -> bool {

@@ -13,6 +13,7 @@ mod lookup;
 mod marker;
 mod merge;
 mod publish;
+mod row_count;
 mod scan;
 mod selection;
 mod server;

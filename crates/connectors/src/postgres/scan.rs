@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use postgres_protocol::escape::escape_literal;
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Failure, PostgresSource, Source};
+use streamjob_api::{Extent, Failure, PostgresSource, Source};
 use streamjob_batch::find_name;
 use streamjob_worker::{crashed, workload::Context};
 use tokio_postgres::Row;
@@ -17,6 +17,7 @@ use tokio_postgres::Row;
 use super::{
     connection::Database,
     error::PostgresError,
+    row_count::RowCount,
     selection::{Selection, begin},
     session::Session,
     table::{Table, TableName, quote},
@@ -89,6 +90,7 @@ struct Scan {
     schema: SchemaRef,
     needed: Vec<bool>,
     position: Position,
+    count: RowCount,
     /// Dropped after any error, and opened again from `position`.
     cursor: Option<Cursor>,
 }
@@ -118,7 +120,8 @@ impl ScanReader {
         let names = schema.fields().iter().map(|field| field.name().as_str());
         let time_column = source.event_time.as_ref().map(|time| time.column.clone());
         let time_column = time_column.filter(|column| find_name(names, column).is_some());
-        let scan = Scan { table: spec.table.clone(), time_column, schema, needed, position, cursor: None };
+        let count = RowCount::new(true, context);
+        let scan = Scan { table: spec.table.clone(), time_column, schema, needed, position, count, cursor: None };
         Ok(Self { database, scan, events })
     }
 
@@ -143,6 +146,10 @@ impl Reader for ScanReader {
 
     fn backlog(&self) -> Backlog {
         Backlog::Snapshot
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.scan.count.extent(self.scan.position.rows)
     }
 }
 
@@ -180,6 +187,7 @@ impl Scan {
         let rest = if last.is_empty() { String::new() } else { format!("WHERE ({sorted}) >= ({})", last.join(", ")) };
         let query = format!("SELECT {values} FROM {} AS t {rest} ORDER BY {sorted}", table.name.sql());
         session.run(&format!("DECLARE scan NO SCROLL CURSOR FOR {query}")).await?;
+        self.count.take(session, &table).await?;
         self.position.order = Some(order);
         Ok(Cursor { session: session.number, selection, to_skip: self.position.repeats, page_rows: FIRST_PAGE_ROWS })
     }

@@ -6,13 +6,14 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Failure, NoticeKind, PostgresSource, Reason, Source};
+use streamjob_api::{Extent, Failure, NoticeKind, PostgresSource, Reason, Source};
 use streamjob_worker::{crashed, workload::Context};
 use tokio_postgres::Row;
 
 use super::{
     connection::Database,
     error::PostgresError,
+    row_count::RowCount,
     selection::{Selection, begin},
     session::Session,
     stable_cursor::StableCursor,
@@ -63,6 +64,7 @@ impl TableReader {
             schema: options.schema,
             needed: options.needed,
             position,
+            count: RowCount::new(spec.watch != Some(true), context),
             plan: None,
             has_snapshot: false,
         };
@@ -129,6 +131,10 @@ impl Reader for TableReader {
 
     fn backlog(&self) -> Backlog {
         self.backlog
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.pages.count.extent(self.pages.position.rows)
     }
 }
 
@@ -201,6 +207,7 @@ struct Pages {
     schema: SchemaRef,
     needed: Vec<bool>,
     position: Position,
+    count: RowCount,
     /// Dropped after any error, since the user may alter the table to fix that error.
     plan: Option<Plan>,
     /// Whether the rows up to a first stable cursor have been read.
@@ -251,6 +258,7 @@ impl Pages {
             Some(plan) => plan,
             None => self.plan(session).await?,
         };
+        self.count.take(session, &plan.described).await?;
         let mut position = self.position.clone();
         let page = self.advance(session, &mut plan, &mut position).await?;
         session.commit().await?;

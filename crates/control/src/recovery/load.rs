@@ -2,6 +2,7 @@
 
 mod bottleneck;
 mod pace;
+mod rates;
 #[cfg(test)]
 mod tests;
 
@@ -47,5 +48,6 @@ fn describe(loads: &[&WorkerLoad], has_outage: bool) -> Load {
         lag_seconds: pace.lag_seconds.map(|seconds| seconds as u64).filter(|seconds| *seconds > 0 || !has_outage),
         busy_percent: bottleneck::percent(busy),
         bottleneck: found.map(|found| found.bottleneck),
+        operators: rates::of(loads),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use streamjob_api::OperatorKind;
+use streamjob_api::{Extent, OperatorKind};
 use streamjob_connectors::{LagMeter, Stopwatch};
 use streamjob_sql::{NodeId, Op, Plan};
 
@@ -24,6 +24,8 @@ pub struct Meter {
     pub reader: OnceLock<ReaderMeter>,
     /// The partitions that a source reads here, if their number limits the workers that can read it.
     pub partitions: Mutex<Option<u32>>,
+    /// How far the dataflow has taken a source that ends.
+    pub extent: Mutex<Option<Extent>>,
     /// In microseconds.
     pub watermark: Mutex<Option<i64>>,
 }

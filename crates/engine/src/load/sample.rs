@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use streamjob_api::{OperatorKind, OperatorLoad, WorkerLoad};
+use streamjob_api::{Extent, OperatorKind, OperatorLoad, WorkerLoad};
 use streamjob_connectors::{Lag, Times};
 
 use super::meter::{Meter, Meters};
@@ -29,6 +29,7 @@ struct Reading {
     task: Times,
     lag: Option<Lag>,
     partitions: Option<u32>,
+    extent: Option<Extent>,
 }
 
 impl Reading {
@@ -48,6 +49,7 @@ impl Reading {
             },
             lag: reader.and_then(|reader| Some(reader.lag.as_ref()?.lag())),
             partitions: *meter.partitions.lock(),
+            extent: *meter.extent.lock(),
         }
     }
 
@@ -69,6 +71,7 @@ impl Reading {
             arrivals: self.lag.and_then(|lag| lag.arrivals),
             lag_growth: self.lag.and_then(|lag| lag.growth),
             partitions: self.partitions,
+            extent: self.extent,
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use arrow::array::TimestampMicrosecondArray;
-use streamjob_api::{Failure, NoticeKind};
+use streamjob_api::{Extent, Failure, NoticeKind};
 use streamjob_batch::Batch;
 use streamjob_connectors::{
     Backlog, Chunk, CommitListener, Connectors, Positions, Read, ReadOptions, Reader, Stopwatch,
@@ -45,6 +45,8 @@ struct Event {
     read_time: Duration,
     /// What it had left before `read`. An epoch may end in the middle of a chunk, and must not count all of it as read.
     backlog: Backlog,
+    /// Likewise before `read`.
+    extent: Option<Extent>,
     has_outage: bool,
     at: Instant,
 }
@@ -119,6 +121,7 @@ impl Input {
             ended: false,
         };
         input.measure(&Read::Assigned(assigned.clone()));
+        *input.meter.extent.lock() = reader.extent();
         input.assign(assigned);
         // A run on a laptop must not move the consumer group of the job that is deployed.
         let listener = reader.on_commit().filter(|_| !context.order.site.local || plan.spec.kafka.is_none());
@@ -155,10 +158,16 @@ impl Input {
     /// The next chunk that is at hand. It counts as taken: all of it must enter the dataflow before the next snapshot.
     pub fn poll(&mut self) -> Option<Chunk> {
         loop {
-            let Event { read, read_time, backlog, has_outage, at } = self.events.try_recv().ok()?;
+            let Event { read, read_time, backlog, extent, has_outage, at } = self.events.try_recv().ok()?;
             self.times.iter_mut().for_each(|times| times.read_time = read_time);
             self.silence.iter_mut().for_each(|silence| silence.note(backlog == Backlog::Empty && !has_outage, at));
             self.backlog = backlog;
+            let has_ended = matches!(read, Some(Read::Ended));
+            *self.meter.extent.lock() = match extent {
+                // The rest of the job may go on, and a source without an extent would keep it from having one.
+                _ if has_ended => Some(extent.map_or_else(Extent::default, |it| Extent { done: it.total, ..it })),
+                extent => extent,
+            };
             self.has_snapshot |= backlog > Backlog::Snapshot;
             read.iter().for_each(|read| self.measure(read));
             match read {
@@ -249,7 +258,7 @@ async fn read_ahead(
 ) -> Result<(), Failure> {
     let (mut read_time, mut reported) = (Duration::ZERO, Backlog::Snapshot);
     loop {
-        let backlog = reader.backlog();
+        let (backlog, extent) = (reader.backlog(), reader.extent());
         // A reader's `next` must not be cancelled, so one call is kept across the checks for idleness.
         let mut next = pin!(stopwatch.time(reader.next()));
         loop {
@@ -261,7 +270,7 @@ async fn read_ahead(
             }
             let (has_read, ended) = (read.is_some(), matches!(read, Some(Read::Ended)));
             let blocked = stopwatch.blocked();
-            let sent = events.send(Event { read, read_time, backlog, has_outage, at: Instant::now() }).await;
+            let sent = events.send(Event { read, read_time, backlog, extent, has_outage, at: Instant::now() }).await;
             drop(blocked);
             reported = backlog;
             waker.wake();

@@ -61,9 +61,14 @@ impl Pace {
     }
 }
 
-/// To two digits, since the rest is noise: `0.25`, `37`, `2,100`.
+/// The rest is noise.
+pub fn two_digits(number: f64) -> f64 {
+    format!("{number:.1e}").parse().unwrap_or(number)
+}
+
+/// To two digits: `0.25`, `37`, `2,100`.
 fn rounded(number: f64) -> String {
-    let number: f64 = format!("{:.1e}", number.abs()).parse().unwrap_or(number);
+    let number = two_digits(number.abs());
     let mut text = number.to_string();
     if number >= 1000.0 {
         (1..text.len()).rev().skip(2).step_by(3).for_each(|index| text.insert(index, ','));

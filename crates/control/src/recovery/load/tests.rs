@@ -126,3 +126,13 @@ fn an_outage_is_not_taken_for_keeping_up_or_for_work() {
         assert_eq!((&*load.summary, load.lag_seconds), ("reading 0 rows/s: it waits for an outage to end", None));
     }
 }
+
+#[test]
+fn rates_are_summed_to_two_digits_and_shares_are_the_highest_workers() {
+    let slow = OperatorLoad { rows_in: 0.02, rows_out: 0.01, ..sink(0.0, 0.0) };
+    let first = worker(&[OperatorLoad { rows_in: 1234.5, rows_out: 20.2, ..files(0.1, 0.5) }, slow.clone()]);
+    let second = worker(&[files(0.304, 0.2), slow]);
+    let operators = describe(&[&first, &second], false).operators;
+    let rates = operators.iter().map(|it| (&*it.name, it.rows_in, it.rows_out, it.busy_percent, it.blocked_percent));
+    assert_eq!(Vec::from_iter(rates), [("in", 2200.0, 20.0, 30, 50), ("orders", 0.04, 0.02, 0, 0)]);
+}

@@ -5,7 +5,8 @@ use streamjob_api::{OperatorLoad, WorkerLoad};
 use super::*;
 
 fn report_lag(world: &mut World, index: u32, lag: u64) {
-    let operators = vec![OperatorLoad { lag: Some(lag), lag_seconds: Some(9.0), ..OperatorLoad::default() }];
+    let (rows_out, lag) = (lag as f64, Some(lag));
+    let operators = vec![OperatorLoad { rows_out, lag, lag_seconds: Some(9.0), ..OperatorLoad::default() }];
     world.worker(index).report.as_mut().unwrap().load = Some(WorkerLoad { operators, ..WorkerLoad::default() });
 }
 
@@ -34,4 +35,5 @@ fn a_load_that_changes_each_second_is_written_once_in_ten() {
         world.wait(1);
     }
     assert_eq!(world.writes - before, 3);
+    assert!(world.job.status.load.as_ref().unwrap().operators[0].rows_out > 6000.0);
 }
