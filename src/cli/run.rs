@@ -1,16 +1,20 @@
 //! `streamjob run`.
 
+mod progress;
+
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
 };
 
 use streamjob_api::{Duration, Invalid, Phase, StreamJob};
 use streamjob_control::local;
 
+use self::progress::ProgressLine;
 #[cfg(feature = "pipeline")]
 use super::script;
-use super::{error::Error, input, manifest};
+use super::{error::Error, input, manifest, ui};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,6 +44,12 @@ pub struct Arguments {
     /// A worker that says nothing for this long is unresponsive
     #[arg(long, value_name = "DURATION", env = "STREAMJOB_SILENCE", default_value = "5s")]
     silence: Duration,
+    /// Serve a web page for the job, which stays up until Ctrl-C
+    #[arg(long)]
+    ui: bool,
+    /// Serve that page on this port of 127.0.0.1 [default: a free one]
+    #[arg(long, value_name = "PORT")]
+    ui_port: Option<u16>,
 }
 
 pub fn secret(text: &str) -> Result<(String, PathBuf), String> {
@@ -86,7 +96,18 @@ async fn run_job(
         wait: arguments.wait,
         silence: arguments.silence,
     };
-    match local::run(resource, options).await {
+    let mut frontend = local::Frontend::default();
+    if arguments.ui || arguments.ui_port.is_some() {
+        ui::local::serve(&mut frontend, arguments.file.display().to_string(), arguments.ui_port.unwrap_or(0)).await?;
+    }
+    let line = ProgressLine::new(&resource.spec).map(Arc::new);
+    if let Some(line) = &line {
+        frontend.terminal = Some(line.clone());
+        frontend.observers.push(line.clone());
+    }
+    let outcome = local::run_with(resource, options, frontend).await;
+    line.inspect(|line| line.clear());
+    match outcome {
         Ok(Phase::Failed) => Ok(ExitCode::FAILURE),
         Ok(_) => Ok(ExitCode::SUCCESS),
         Err(local::Error::Invalid(invalid)) => Err(refuse(invalid)),

@@ -9,6 +9,7 @@ pub mod error;
 mod graph;
 mod guard;
 mod history;
+pub mod local;
 mod routes;
 pub mod summary;
 mod timeline;

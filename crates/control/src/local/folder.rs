@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! checkpoints/<namespace>/<name>/   the job's log
-//! runs/<namespace>/<name>/          job.json: the resource with its status; a lock; workers' scratch and cache folders
+//! checkpoints/<namespace>/_savepoints/<name>/
+//! runs/<namespace>/<name>/          job.json: the resource with its status; savepoints.json; a lock; workers' folders
 //! ```
 
 use std::{
@@ -12,20 +13,27 @@ use std::{
 };
 
 use kube::ResourceExt;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use streamjob_api::{RESTARTED_AT, Status, Storage, StreamJob, compact, protocol::JobId};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Options,
     error::{Error, failed_to},
     random::random_name,
+    requests::is_requested,
 };
-use crate::recovery::{Job, SavepointState, interrupted, refuse_removed_checkpointing};
+use crate::recovery::{Job, Revision, SavepointState, has_restored, interrupted, refuse_removed_checkpointing};
+
+/// An annotation of a resource that requests have changed: a hash of the manifest as it was before them.
+const MANIFEST: &str = "streamjob.dev/manifest";
 
 pub struct Folder {
     dir: PathBuf,
     status_file: Option<PathBuf>,
     resource: StreamJob,
+    manifest_hash: String,
     _lock: File,
 }
 
@@ -47,7 +55,11 @@ impl Folder {
             checkpointing.storage = Some(Storage { url, ..Storage::default() });
         }
         let last = read(&dir.join("job.json")).map_err(failed_to(format!("read {}/job.json", dir.display())))?;
-        let last = last.unwrap_or_else(|| StreamJob::new(&name, resource.spec.clone()));
+        let last: StreamJob = last.unwrap_or_else(|| StreamJob::new(&name, resource.spec.clone()));
+        let manifest_hash = hash(&resource);
+        if last.annotations().get(MANIFEST) == Some(&manifest_hash) {
+            keep_requests(&last, &mut resource, &manifest_hash);
+        }
         // A plan would refuse the edit too, but then run the old spec.
         last.status.iter().try_for_each(|status| refuse_removed_checkpointing(&resource.spec, status))?;
         // All runs share one UID, or the log would take each for another job that writes to the same place.
@@ -72,7 +84,7 @@ impl Folder {
             savepoint: SavepointState::Absent,
             refusal: None,
         };
-        let mut folder = Self { dir, status_file: options.status_file.clone(), resource, _lock: lock };
+        let mut folder = Self { dir, status_file: options.status_file.clone(), resource, manifest_hash, _lock: lock };
         folder.save(&job)?;
         Ok((folder, job))
     }
@@ -83,6 +95,20 @@ impl Folder {
         let cleared = if scratch.exists() { fs::remove_dir_all(&scratch) } else { Ok(()) };
         cleared.and_then(|()| fs::create_dir(&scratch)).map_err(failed_to(format!("clear {}", scratch.display())))?;
         Ok(scratch)
+    }
+
+    pub fn savepoints_file(&self) -> PathBuf {
+        self.dir.join("savepoints.json")
+    }
+
+    /// Saves a job that a request has changed. That it is suspended is left out: the next run resumes it.
+    pub fn save_changed(&mut self, job: &Job) -> Result<(), Error> {
+        self.resource.metadata.generation = Some(job.generation);
+        self.resource.spec.restore = job.spec.as_ref().ok().and_then(|spec| spec.restore.clone());
+        let annotations = self.resource.annotations_mut();
+        annotations.insert(MANIFEST.into(), self.manifest_hash.clone());
+        annotations.extend(job.restarted_at.clone().map(|time| (RESTARTED_AT.into(), time)));
+        self.save(job)
     }
 
     pub fn save(&mut self, job: &Job) -> Result<(), Error> {
@@ -97,12 +123,34 @@ impl Folder {
     }
 }
 
-fn read(path: &Path) -> io::Result<Option<StreamJob>> {
+fn hash(resource: &StreamJob) -> String {
+    let mut manifest = compact(&(&resource.spec, resource.annotations().get(RESTARTED_AT)));
+    manifest.sort_all_objects();
+    format!("{:016x}", xxh3_64(manifest.to_string().as_bytes()))
+}
+
+/// Gives an unchanged manifest the restart and the restore that the last run carried out, or it would pass for an edit
+/// that undoes them. One that was not carried out ends with its run.
+fn keep_requests(last: &StreamJob, resource: &mut StreamJob, manifest_hash: &str) {
+    let Some((status, applied)) = last.status.as_ref().and_then(|it| Some((it, Revision::applied(it)?))) else {
+        return;
+    };
+    if let Some(restore) = applied.spec.restore.clone().filter(|it| is_requested(it) && has_restored(status, it)) {
+        resource.spec.restore = Some(restore);
+    }
+    let annotations = resource.annotations_mut();
+    annotations.insert(MANIFEST.into(), manifest_hash.into());
+    if last.annotations().get(RESTARTED_AT) != annotations.get(RESTARTED_AT) {
+        annotations.extend(applied.restarted_at().map(|time| (RESTARTED_AT.into(), time.into())));
+    }
+}
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     if path.exists() { Ok(Some(serde_json::from_slice(&fs::read(path)?)?)) } else { Ok(None) }
 }
 
 /// A reader sees the old content or the new, never a part.
-fn replace(path: &Path, value: &Value, sync: bool) -> io::Result<()> {
+pub fn replace(path: &Path, value: &Value, sync: bool) -> io::Result<()> {
     let draft = path.with_added_extension("new");
     let mut file = File::create(&draft)?;
     file.write_all(format!("{value:#}\n").as_bytes())?;

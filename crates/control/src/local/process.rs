@@ -27,7 +27,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{output::print_lines, progress::log_line};
+use super::{console::Console, output::print_lines};
 use crate::recovery::{Exit, Process, Role, Slot, Worker};
 
 /// A shell script that leads a worker's process group, and kills the group when its standard input ends. That
@@ -54,13 +54,14 @@ pub struct Processes {
     scratch: PathBuf,
     token: String,
     wake: Arc<Notify>,
+    console: Console,
     children: Vec<Child>,
     created: u64,
 }
 
 impl Processes {
-    pub fn new(site: Site, scratch: PathBuf, token: String, wake: Arc<Notify>) -> Self {
-        Self { site, scratch, token, wake, children: Vec::new(), created: 0 }
+    pub fn new(site: Site, scratch: PathBuf, token: String, wake: Arc<Notify>, console: Console) -> Self {
+        Self { site, scratch, token, wake, console, children: Vec::new(), created: 0 }
     }
 
     pub fn site(&self, uid: &str) -> Site {
@@ -116,7 +117,7 @@ impl Processes {
             .spawn()?;
         let group = pid(&guard);
         command.stdin(Stdio::null()).stderr(Stdio::piped()).process_group(group.as_raw());
-        if spec.program.is_some() && spec.parallelism > 1 {
+        if spec.program.is_some() && spec.parallelism > 1 || self.console.shares_stdout() {
             command.stdout(Stdio::piped());
         }
         let name = command.get_program().display().to_string();
@@ -124,10 +125,11 @@ impl Processes {
             .spawn()
             .map_err(|error| io::Error::other(format!("cannot start {name}: {error}")))?;
         let (process, wake) = (pid(&child), self.wake.clone());
-        log_line(format!("worker {index} of attempt {attempt} is process {process}"));
-        let relay = tokio::spawn(relay(child.stderr.take(), index));
+        self.console.line(format!("worker {index} of attempt {attempt} is process {process}"));
+        let relay = tokio::spawn(relay(child.stderr.take(), worker.slot.clone(), index, self.console.clone()));
         let exited = CancellationToken::new();
-        let printing = child.stdout.take().map(|output| tokio::spawn(print_lines(output, exited.clone())));
+        let print = |output| tokio::spawn(print_lines(output, exited.clone(), self.console.clone()));
+        let printing = child.stdout.take().map(print);
         tokio::spawn(async move {
             let status = child.wait().await.ok();
             drop(guard);
@@ -158,9 +160,15 @@ impl Processes {
         let running =
             self.children.iter().rfind(|child| child.worker.slot.attempt == attempt && child.exit.get().is_none());
         if let Some((child, (process, _))) = running.and_then(|child| Some((child, child.ids?))) {
-            log_line(format!("rehearsing a failure: killing worker {} (process {process})", index(&child.worker)));
+            self.console
+                .line(format!("rehearsing a failure: killing worker {} (process {process})", index(&child.worker)));
             kill(process, Signal::SIGKILL).ok();
         }
+    }
+
+    pub fn process_id(&self, uid: &str) -> Option<i32> {
+        let (process, _) = self.children.iter().find(|child| child.worker.uid == uid)?.ids?;
+        Some(process.as_raw())
     }
 
     pub fn any_is_starting(&self) -> bool {
@@ -231,12 +239,12 @@ fn pid(child: &tokio::process::Child) -> Pid {
 }
 
 /// Shows a worker's log as it comes, and returns its last lines.
-async fn relay(log: Option<ChildStderr>, index: u32) -> String {
+async fn relay(log: Option<ChildStderr>, slot: Slot, index: u32, console: Console) -> String {
     let Some(mut log) = log.map(BufReader::new) else { return String::new() };
     let (mut tail, mut line) = (VecDeque::new(), Vec::new());
     while (&mut log).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
         let text = String::from_utf8_lossy(&line).trim_end().to_owned();
-        log_line(format!("[worker {index}] {text}"));
+        console.log(&slot, index, &text);
         tail.push_back(text);
         tail.drain(..tail.len().saturating_sub(TAIL_LINES));
         line.clear();

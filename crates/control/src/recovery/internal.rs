@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use streamjob_api::{Hold, Phase, Spec, Status, Timestamp, compact};
+use streamjob_api::{Hold, Phase, Restore, Spec, Status, Timestamp, compact};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Capabilities, RestartBudget, Role, Slot};
@@ -82,6 +82,10 @@ impl Revision {
         Slot { revision: self.id(), attempt: 0, role: Role::Check }
     }
 
+    pub(crate) fn restarted_at(&self) -> Option<&str> {
+        self.restarted_at.as_deref()
+    }
+
     pub(super) fn restore_token(&self) -> Option<&String> {
         self.spec.restore.as_ref().map(|restore| &restore.token)
     }
@@ -111,6 +115,11 @@ impl RestartBudget {
 /// Whether this release can read `status.internal`, which a later one may have written.
 pub fn is_readable(status: &Status) -> bool {
     status.internal.as_ref().is_none_or(|internal| InternalStatus::deserialize(internal).is_ok())
+}
+
+/// Whether `restore` is the last under which an attempt has run.
+pub fn has_restored(status: &Status, restore: &Restore) -> bool {
+    InternalStatus::of(status).spent_restore.as_ref() == Some(&restore.token)
 }
 
 /// The status from which a job goes on after its driver and all its workers have ended: with a

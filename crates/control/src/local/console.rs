@@ -1,0 +1,55 @@
+//! Where the events, the logs and the printed rows of a run go.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+};
+
+use super::frontend::{Observer, Snapshot, Terminal};
+use crate::recovery::{Event, Slot};
+
+#[derive(Clone)]
+pub struct Console {
+    pub terminal: Option<Arc<dyn Terminal>>,
+    pub observers: Vec<Arc<dyn Observer>>,
+}
+
+impl Console {
+    /// Prints to standard error in one write, so that a worker's output on the same terminal cannot land inside the
+    /// line.
+    pub fn line(&self, line: String) {
+        self.write(io::stderr(), (line + "\n").as_bytes()).ok();
+    }
+
+    pub fn event(&self, event: &Event) {
+        self.line(format!("{}: {}", event.reason, event.message));
+        self.observers.iter().for_each(|observer| observer.event(event));
+    }
+
+    pub fn log(&self, slot: &Slot, index: u32, line: &str) {
+        self.line(format!("[worker {index}] {line}"));
+        self.observers.iter().for_each(|observer| observer.log(slot, line));
+    }
+
+    pub fn show(&self, snapshot: impl FnOnce() -> Snapshot) {
+        if !self.observers.is_empty() {
+            let snapshot = snapshot();
+            self.observers.iter().for_each(|observer| observer.snapshot(&snapshot));
+        }
+    }
+
+    /// Whether a worker that wrote to standard output by itself would write into the line of progress.
+    pub fn shares_stdout(&self) -> bool {
+        self.terminal.is_some() && io::stdout().is_terminal()
+    }
+
+    pub fn write(&self, mut output: impl Write, lines: &[u8]) -> io::Result<()> {
+        let mut written = Ok(());
+        let mut write = || written = output.write_all(lines).and_then(|()| output.flush());
+        match &self.terminal {
+            Some(terminal) => terminal.write_above(&mut write),
+            None => write(),
+        }
+        written
+    }
+}
