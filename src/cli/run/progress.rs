@@ -2,8 +2,8 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal},
-    os::fd::AsFd,
+    io,
+    os::{fd::AsFd, unix::fs::FileTypeExt},
 };
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
@@ -58,9 +58,8 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 fn is_piped() -> bool {
-    use std::os::unix::fs::FileTypeExt;
     let metadata = io::stdout().as_fd().try_clone_to_owned().and_then(|output| File::from(output).metadata());
-    !io::stdout().is_terminal() && metadata.is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
+    metadata.is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
 }
 
 /// What matters most comes first, since a narrow terminal cuts the end off.

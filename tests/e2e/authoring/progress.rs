@@ -1,1 +1,153 @@
-//! `progress`.
+//! What `streamjob run` shows on a terminal.
+
+use std::{
+    fs::File,
+    io::Write,
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    run::{Project, binary, streamjob},
+    wait::{self, PATIENCE},
+};
+
+/// `streamjob run` in a pseudo-terminal, which `script` provides.
+struct Terminal<'a> {
+    project: &'a Project,
+    columns: usize,
+    script: Child,
+}
+
+impl<'a> Terminal<'a> {
+    /// `rest` follows the command in the shell.
+    fn run(project: &'a Project, kind: &str, columns: usize, rest: &str) -> Self {
+        let mut script = Command::new("script");
+        script.env_clear().envs(streamjob().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        script.env("TERM", kind).env("BINARY", binary()).env("STREAMJOB_SILENCE", "30s").current_dir(project.dir());
+        let command = format!("stty cols {columns} rows 24 -echo; exec \"$BINARY\" run job.yaml {rest}");
+        script.args(["-qefc", &command, "/dev/null"]).stdin(Stdio::piped());
+        Self { project, columns, script: script.stdout(File::create(project.path("tty")).unwrap()).spawn().unwrap() }
+    }
+
+    fn sent(&self) -> String {
+        self.project.read("tty")
+    }
+
+    /// The lines that a terminal would show, with those that have scrolled away, each of them unwrapped.
+    fn screen(&self) -> Vec<String> {
+        let apply = |line: &str| {
+            // Erasing a line that has wrapped would leave its start behind.
+            let (erased, shown) = line.rsplit_once("\r\x1b[2K").unwrap_or(("", line));
+            assert!(erased.split("\r\x1b[2K").all(|it| it.chars().count() <= self.columns), "{line:?}");
+            shown.to_owned()
+        };
+        self.sent().split("\r\n").map(apply).collect()
+    }
+
+    /// Waits for a line of progress that passes `test`, and returns it.
+    #[track_caller]
+    fn until_line(&self, test: impl Fn(&str) -> bool) -> String {
+        wait::until("a line of progress", PATIENCE, || self.screen().pop().filter(|line| test(line)))
+    }
+
+    /// Presses Ctrl-C, and returns what stays on the screen.
+    fn interrupt(&mut self) -> Vec<String> {
+        self.script.stdin.as_ref().unwrap().write_all(b"\x03").unwrap();
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Vec<String> {
+        assert!(wait::until("the run to end", PATIENCE, || self.script.try_wait().unwrap()).success());
+        self.screen()
+    }
+}
+
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        self.script.kill().ok();
+        self.script.wait().ok();
+        if std::thread::panicking() {
+            eprintln!("--- the terminal: {:?}", self.sent());
+        }
+    }
+}
+
+fn printing(datagen: Value) -> Project {
+    let sources = [json!({"name": "numbers", "schema": "id INT", "datagen": datagen})];
+    // The aggregate gives both workers rows to print.
+    let steps = [json!({"name": "once", "sql": "SELECT DISTINCT id FROM numbers"})];
+    let pipeline = json!({"sources": sources, "steps": steps, "sinks": [{"name": "out", "stdout": {}}]});
+    Project::new(&json!({"parallelism": 2, "checkpointing": {"interval": "200ms"}, "pipeline": pipeline}).to_string())
+}
+
+fn sequence(end: u64, rate: u64) -> Value {
+    json!({"rowsPerSecond": rate, "fields": {"id": {"kind": "Sequence", "start": 1, "end": end}}})
+}
+
+/// The rows on the screen. Each other line must be a whole event or a whole line of a log.
+#[track_caller]
+fn ids(screen: &[String]) -> Vec<u64> {
+    let (rows, others): (Vec<_>, Vec<_>) = screen.iter().partition(|line| line.starts_with('{'));
+    let starts = ["Starting: ", "Resumed: ", "Running: attempt", "Suspended: ", "Completed: ", "worker ", "[worker "];
+    for line in others.iter().filter(|line| !line.is_empty()) {
+        assert!(starts.iter().any(|start| line.starts_with(start)) && !line.contains(['\x1b', '\r']), "{line:?}");
+    }
+    let id = |row: &&String| serde_json::from_str::<Value>(row).unwrap()["id"].as_u64().unwrap();
+    rows.iter().map(id).collect()
+}
+
+fn percent(line: &str) -> Option<u64> {
+    line.split_once('%')?.0.rsplit(' ').next()?.parse().ok()
+}
+
+#[test]
+fn a_bar_follows_bounded_input_across_a_resume_and_garbles_no_row() {
+    let project = printing(sequence(200_000, 1000));
+    let mut wide = Terminal::run(&project, "xterm", 100, "");
+    let line = wide.until_line(|line| percent(line) > Some(0) && line.contains(" written"));
+    assert!(line.starts_with('[') && line.contains(" rows/s  checkpoint "), "{line}");
+    let mut printed = ids(&wide.interrupt());
+    let resumed_at = printed.len() as u64 / 2000;
+
+    project.write("job.yaml", project.read("job.yaml").replace("\"rowsPerSecond\":1000", "\"rowsPerSecond\":1"));
+    let mut narrow = Terminal::run(&project, "xterm", 20, "");
+    let line = narrow.until_line(|line| percent(line).is_some());
+    assert!((resumed_at..=resumed_at + 1).contains(&percent(&line).unwrap()) && !line.contains('['), "{line}");
+    let screen = narrow.interrupt();
+    printed.extend(ids(&Vec::from_iter(screen.into_iter().filter(|line| !line.starts_with("Edited: ")))));
+    printed.sort_unstable();
+    assert_eq!(printed, Vec::from_iter(1..=printed.len() as u64));
+}
+
+#[test]
+fn a_flood_of_rows_reaches_the_terminal_whole_and_leaves_no_line_behind() {
+    let project = printing(sequence(30_000, 1_000_000));
+    let mut terminal = Terminal::run(&project, "xterm", 80, "");
+    let screen = terminal.finish();
+    let mut printed = ids(&screen);
+    printed.sort_unstable();
+    assert!(printed == Vec::from_iter(1..=30_000) && terminal.sent().contains("\x1b[2K"));
+    assert!(screen.contains(&"Completed: 30000 records read, 30000 written, 0 skipped".into()));
+}
+
+#[test]
+fn endless_input_has_a_rate_and_no_bar() {
+    let project = printing(json!({"rowsPerSecond": 100}));
+    let mut terminal = Terminal::run(&project, "xterm", 80, "> rows");
+    terminal.until_line(|line| line.contains(" rows/s"));
+    assert!(ids(&terminal.interrupt()).is_empty() && !terminal.sent().contains('%'));
+    assert!(project.read("rows").starts_with("{\"id\":"));
+}
+
+#[test]
+fn a_dumb_terminal_and_rows_that_come_through_a_pipe_get_plain_lines() {
+    for (kind, rest) in [("dumb", ""), ("xterm", "| cat")] {
+        let project = printing(sequence(100_000, 10));
+        let terminal = Terminal::run(&project, kind, 80, rest);
+        let has_line = |start: &str| terminal.screen().iter().any(|line| line.starts_with(start));
+        wait::until("plain lines", PATIENCE, || (has_line("checkpoint ") && has_line("{\"id\":")).then_some(()));
+        assert!(!terminal.sent().contains('\x1b'));
+    }
+}

@@ -9,6 +9,7 @@ mod cluster;
 mod concurrent_publish;
 mod exactly_once;
 mod example;
+mod extent;
 mod file_formats;
 mod file_sink;
 mod file_source;

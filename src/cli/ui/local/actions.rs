@@ -50,7 +50,7 @@ fn without_page(action: &Action, job: &Job) -> &'static str {
         Action::Resume {} => "Ctrl-C and a new `streamjob run` do the same.",
         Action::Restart {} => "For a job that is not completed, Ctrl-C and a new `streamjob run` do the same.",
         Action::Savepoint { .. } => {
-            "On this machine only this page takes one. `streamjob run --savepoint URL` can use it."
+            "On this machine only this page takes one. The manifest's spec.restore can name it."
         }
         Action::Restore { .. } if job.is_suspended() => {
             "Resume it from this page, since Ctrl-C takes the request back. Setting spec.restore in the manifest does \
