@@ -1,0 +1,27 @@
+import type { Action, Job } from "../api";
+
+export interface Effect {
+  /** What will be lost or repeated. */
+  text: string;
+  isHarmful: boolean;
+}
+
+export function effect(action: Action, job: Job): Effect {
+  const safe = (text: string): Effect => ({ text, isHarmful: false });
+  const harmful = (text: string): Effect => ({ text, isHarmful: true });
+  if (action.action === "savepoint") return safe("Nothing is lost or repeated, and the job is not interrupted.");
+  if (action.action === "restore") {
+    const text = action.empty
+      ? "All of the job's state is lost. It reads its input from the beginning, and repeats its output."
+      : "The state that the job has built since then is lost, and the output since then is repeated.";
+    const more = " Input that is gone is skipped, and the state of steps that changed is dropped.";
+    return harmful(action.allowDataLoss ? text + more : text);
+  }
+  if (!job.hasCheckpointing) {
+    return harmful("This job takes no checkpoints, so its state is lost and it may repeat work when it starts again.");
+  }
+  if (action.action === "resume" || job.phase !== "Running") {
+    return safe("Nothing is lost. The job starts again from its newest checkpoint, and redoes any work since.");
+  }
+  return safe("Nothing is lost. If the last checkpoint fails, the job redoes the work since the one before.");
+}

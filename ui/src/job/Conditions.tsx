@@ -1,0 +1,20 @@
+import type { VNode } from "preact";
+import type { Condition } from "../api";
+import { Card } from "../common/Card";
+import { Sentence } from "../common/Sentence";
+import { type Column, Table } from "../common/Table";
+
+const COLUMNS: Column<Condition>[] = [
+  { title: "Type", cell: (it) => it.type },
+  { title: "Status", cell: (it) => it.status },
+  { title: "Reason", class: "wide", cell: (it) => it.reason },
+  { title: "Message", class: "grow", cell: (it) => <Sentence text={it.message} /> },
+];
+
+export function Conditions({ conditions }: { conditions: Condition[] }): VNode {
+  return (
+    <Card title="Conditions">
+      <Table label="Conditions" columns={COLUMNS} rows={conditions} rowKey={(it) => it.type} />
+    </Card>
+  );
+}
