@@ -14,7 +14,7 @@ use streamjob_control::{
 };
 
 /// Below this many columns the percentage stands alone.
-const BAR_COLUMNS: u16 = 60;
+const BAR_COLUMNS: usize = 60;
 
 pub struct ProgressLine(ProgressBar);
 
@@ -42,14 +42,15 @@ impl Terminal for ProgressLine {
 
 impl Observer for ProgressLine {
     fn snapshot(&self, snapshot: &Snapshot) {
-        let percent = percent(snapshot);
-        self.0.set_style(style(match percent {
-            Some(_) if console::Term::stderr().size().1 >= BAR_COLUMNS => "[{bar:16}] {pos:>3}%  {wide_msg}",
-            Some(_) => "{pos}% {wide_msg}",
-            None => "{wide_msg}",
-        }));
+        let (percent, columns) = (percent(snapshot), usize::from(console::Term::stderr().size().1));
+        let (template, taken) = match percent {
+            Some(_) if columns >= BAR_COLUMNS => ("[{bar:16}] {pos:>3}%  {wide_msg}", 25),
+            Some(_) => ("{pos:>3}%  {wide_msg}", 6),
+            None => ("{wide_msg}", 0),
+        };
+        self.0.set_style(style(template));
         self.0.update(|state| state.set_pos(percent.unwrap_or(0)));
-        self.0.set_message(words(&snapshot.job.status));
+        self.0.set_message(words(&snapshot.job.status, columns.saturating_sub(taken)));
     }
 }
 
@@ -62,8 +63,8 @@ fn is_piped() -> bool {
     metadata.is_ok_and(|it| it.file_type().is_fifo() || it.file_type().is_socket())
 }
 
-/// What matters most comes first, since a narrow terminal cuts the end off.
-fn words(status: &Status) -> String {
+/// As many figures as fit in `columns`, the most telling first. One that was cut off would read as a smaller number.
+fn words(status: &Status, columns: usize) -> String {
     let rate = status.load.as_ref().map(|load| {
         let sources = load.operators.iter().filter(|it| it.kind == OperatorKind::Source);
         match sources.map(|it| it.rows_in).fold(0.0, |sum, rate| sum + rate) {
@@ -80,7 +81,11 @@ fn words(status: &Status) -> String {
         status.records.filter(|it| it.skipped > 0).map(|it| format!("{} skipped", HumanCount(it.skipped))),
         status.records.filter(|it| it.late > 0).map(|it| format!("{} late", HumanCount(it.late))),
     ];
-    Vec::from_iter(parts.into_iter().flatten()).join("  ")
+    let mut parts = Vec::from_iter(parts.into_iter().flatten());
+    while parts.join("  ").len() > columns {
+        parts.pop();
+    }
+    parts.join("  ")
 }
 
 /// How far the source is that has the most left, if every source can tell on every worker.

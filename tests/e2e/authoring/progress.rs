@@ -115,6 +115,7 @@ fn a_bar_follows_bounded_input_across_a_resume_and_garbles_no_row() {
     let mut narrow = Terminal::run(&project, "xterm", 20, "");
     let line = narrow.until_line(|line| percent(line).is_some());
     assert!((resumed_at..=resumed_at + 1).contains(&percent(&line).unwrap()) && !line.contains('['), "{line}");
+    assert!(line.trim_end().ends_with(['%', 's']), "a figure is cut off: {line}");
     let screen = narrow.interrupt();
     printed.extend(ids(&Vec::from_iter(screen.into_iter().filter(|line| !line.starts_with("Edited: ")))));
     printed.sort_unstable();
