@@ -1,5 +1,6 @@
 //! Arguments and printing.
 
+mod caret;
 mod check;
 mod error;
 #[cfg(feature = "pipeline")]
@@ -13,15 +14,24 @@ mod inspect;
 #[cfg(feature = "pipeline")]
 mod inspect_state;
 mod kubectl;
+mod locate;
 mod logging;
 mod manifest;
 mod output;
+#[cfg(feature = "pipeline")]
+mod preview;
+#[cfg(feature = "pipeline")]
+mod query;
+#[cfg(feature = "pipeline")]
+mod result;
 mod run;
 mod schema;
 #[cfg(feature = "pipeline")]
 mod script;
 #[cfg(feature = "pipeline")]
 mod site;
+#[cfg(feature = "pipeline")]
+mod test;
 mod ui;
 mod words;
 
@@ -60,6 +70,15 @@ enum Command {
     /// Print a pipeline's steps as a tree, with what each emits, its key and its state
     #[cfg(feature = "pipeline")]
     Explain(explain::Arguments),
+    /// Run a query over files or a manifest's sources and show its table, once or at a prompt
+    #[cfg(feature = "pipeline")]
+    Sql(query::Arguments),
+    /// Show the first rows of a step, and write nothing
+    #[cfg(feature = "pipeline")]
+    Preview(preview::Arguments),
+    /// Run the tests beside a manifest: rows in, and expected rows out
+    #[cfg(feature = "pipeline")]
+    Test(test::Arguments),
     /// Print the manifest for a script of Flink SQL, or for a FlinkDeployment
     #[cfg(feature = "pipeline")]
     Import(import::Arguments),
@@ -81,6 +100,20 @@ enum Command {
     Schema,
 }
 
+impl Command {
+    /// What is logged unless `RUST_LOG` is set.
+    fn log_filter(&self) -> &'static str {
+        match self {
+            // The Kubernetes client logs the errors that a verb goes on to explain.
+            Self::Kubectl(_) | Self::Ui(_) => "off",
+            // These say in their own words what went wrong or was skipped, and a log would break a live table.
+            #[cfg(feature = "pipeline")]
+            Self::Init(_) | Self::Explain(_) | Self::Sql(_) | Self::Preview(_) | Self::Test(_) => "off",
+            _ => "warn,streamjob=info",
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
     let name = words.first().and_then(|path| Path::new(path).file_stem()).map(OsString::from).unwrap_or_default();
@@ -93,9 +126,7 @@ pub fn main() -> ExitCode {
     }
     words::verb_first(&command, words.get_mut(1..).unwrap_or_default());
     let arguments = Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
-    // The Kubernetes client logs the errors that a verb goes on to explain.
-    let default_filter = if matches!(arguments.command, Command::Kubectl(_) | Command::Ui(_)) { "off" } else { "warn,streamjob=info" };
-    logging::init(arguments.log_format, default_filter);
+    logging::init(arguments.log_format, arguments.command.log_filter());
     if matches!(arguments.command, Command::Worker) && std::env::var_os(api::protocol::env::SUPERVISE).is_some() {
         return worker::supervise();
     }
@@ -132,6 +163,12 @@ async fn execute(command: Command) -> Result<ExitCode, Error> {
         Command::Init(arguments) => init::init(arguments).await?,
         #[cfg(feature = "pipeline")]
         Command::Explain(arguments) => explain::explain(arguments).await?,
+        #[cfg(feature = "pipeline")]
+        Command::Sql(arguments) => query::sql(arguments).await?,
+        #[cfg(feature = "pipeline")]
+        Command::Preview(arguments) => preview::preview(arguments).await?,
+        #[cfg(feature = "pipeline")]
+        Command::Test(arguments) => return test::test(arguments).await,
         Command::Ui(arguments) => ui::ui(arguments).await?,
         Command::Schema => schema::schema()?,
         Command::Inspect(arguments) => inspect::inspect(arguments).await?,

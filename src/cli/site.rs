@@ -2,9 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use streamjob_api::{Duration, protocol::Site};
+use streamjob_api::{Duration, Invalid, Pipeline, protocol::Site};
+use streamjob_engine::embedded::{self, Run, Selection};
 
-use super::error::Error;
+use super::{
+    error::Error,
+    input, manifest, result,
+    script::{self, SecretFolders},
+};
 
 #[derive(clap::Args)]
 pub struct Access {
@@ -21,5 +26,53 @@ impl Access {
     pub fn site(&self, base_dir: &Path) -> Result<Site, Error> {
         let base_dir = std::path::absolute(Path::new(".").join(base_dir)).map_err(Error::other)?;
         Ok(Site { base_dir, secrets: self.secrets.iter().cloned().collect(), local: true, ..Site::default() })
+    }
+
+    /// Reads a manifest or a script.
+    pub fn open(&self, path: &Path) -> Result<OpenJob, Error> {
+        let mut site = self.site(path.parent().unwrap_or(path))?;
+        let (job, folders) = match input::is_script(path) {
+            true => {
+                let imported = script::read(path, None)?;
+                let folders = SecretFolders::write(&imported.secrets).map_err(Error::other)?;
+                // Of two with one name, the user's own counts.
+                site.secrets = folders.by_name.iter().cloned().chain(site.secrets).collect();
+                (imported.job, Some(folders))
+            }
+            false => (manifest::read_one(path)?, None),
+        };
+        let pipeline = job.spec.pipeline.ok_or_else(|| input::refuse(path, "has no `pipeline`, and so no steps"))?;
+        Ok(OpenJob { pipeline, site, _secrets: folders })
+    }
+
+    /// Finds the columns and keys that the sources leave out, and plans the selection.
+    pub async fn plan(
+        &self,
+        mut selection: Selection,
+        site: &Site,
+        refuse: impl Fn(Invalid) -> Error,
+    ) -> Result<Run, Error> {
+        if let Some(name) = selection.pipeline.secret_names().into_iter().find(|name| !site.secrets.contains_key(*name))
+        {
+            let problem =
+                format!("the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key");
+            return Err(Error::Input(problem));
+        }
+        let completed = embedded::complete(&selection.pipeline, site.clone(), self.wait).await;
+        selection.pipeline = completed.map_err(result::failed)?;
+        Run::plan(selection).map_err(refuse)
+    }
+}
+
+/// A pipeline, with where its paths start and its Secrets are.
+pub struct OpenJob {
+    pub pipeline: Pipeline,
+    pub site: Site,
+    _secrets: Option<SecretFolders>,
+}
+
+impl OpenJob {
+    pub fn new(pipeline: Pipeline, site: Site) -> Self {
+        Self { pipeline, site, _secrets: None }
     }
 }

@@ -7,6 +7,7 @@
 
 mod catalog;
 mod declared;
+mod diagnosis;
 mod dialect;
 mod error;
 mod expr;
@@ -16,6 +17,7 @@ mod graph;
 mod group_by;
 mod keyed;
 mod literal;
+pub mod outline;
 mod passes;
 mod plan;
 mod planner;
@@ -23,6 +25,7 @@ mod result_order;
 mod schema;
 pub mod script;
 mod state;
+mod statements;
 mod step_inputs;
 mod stream;
 #[cfg(test)]
@@ -49,5 +52,6 @@ pub use state::{
     compatibility::StateLayout,
     fingerprint::{Fingerprint, RowsFingerprint, SavedAggregate},
 };
+pub use statements::split_statements;
 pub use step_inputs::{step_inputs, tables_read};
 pub use window::{MILLISECOND, Window, Windows};

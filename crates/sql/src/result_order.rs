@@ -5,13 +5,14 @@ use datafusion::{
     arrow::{compute::SortOptions, datatypes::Schema},
     sql::sqlparser::{
         ast::{Expr, LimitClause, OrderByExpr, OrderByKind, OrderBySort, Query, SelectItem, Statement},
-        tokenizer::{Token, Tokenizer},
+        keywords::Keyword,
+        tokenizer::Token,
     },
 };
 use streamjob_api::Dialect;
 use streamjob_batch::find_name;
 
-use crate::{dialect::SYNTAX, passes::parse, planner::on_own_thread};
+use crate::{passes::parse, planner::on_own_thread, statements};
 
 #[derive(Default)]
 pub struct ResultOrder {
@@ -102,17 +103,13 @@ fn number(expr: &Expr) -> Option<usize> {
 /// `sql` up to its last `ORDER` that is in no brackets.
 fn before_order_by(sql: &str) -> Option<String> {
     let (mut depth, mut found) = (0, None);
-    for token in Tokenizer::new(SYNTAX, sql).tokenize_with_location().ok()? {
-        match &token.token {
+    for (at, token) in statements::tokens(sql)? {
+        match token {
             Token::LParen => depth += 1,
             Token::RParen => depth -= 1,
-            Token::Word(word) if depth == 0 && word.quote_style.is_none() => {
-                found = word.value.eq_ignore_ascii_case("order").then_some(token.span.start).or(found);
-            }
+            Token::Word(word) if depth == 0 && word.keyword == Keyword::ORDER => found = Some(at),
             _ => {}
         }
     }
-    let (start, mut lines) = (found?, sql.split_inclusive('\n'));
-    let before: String = lines.by_ref().take(start.line as usize - 1).collect();
-    Some(before + &String::from_iter(lines.next()?.chars().take(start.column as usize - 1)))
+    Some(sql[..found?].into())
 }

@@ -4,5 +4,9 @@
 mod check;
 mod explain;
 mod init;
+mod messages;
 mod progress;
+mod query;
+mod read_only;
 mod schema;
+mod test_files;

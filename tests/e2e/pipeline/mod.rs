@@ -89,16 +89,16 @@ fn has_read(count: u64) -> impl Fn(&Value) -> bool {
     move |status| status["records"]["read"].as_u64() >= Some(count)
 }
 
-/// What `streamjob check` says of a job that it must refuse.
+/// What `streamjob check` says of a job that it must refuse. The SQL that it quotes below is left out.
 #[track_caller]
 fn refusal(spec: &str) -> String {
     let output = Project::new(spec).command(&["check", "job.yaml"]);
     assert_eq!(output.status.code(), Some(2), "{output:?}");
-    String::from_utf8(output.stderr).unwrap()
+    String::from_utf8(output.stderr).unwrap().lines().take(1).collect()
 }
 
 /// Runs statements with DuckDB in the project's folder, and returns the rows of each. `None` skips the test.
-fn duckdb(project: &Project, statements: &[&str]) -> Option<Vec<Vec<Value>>> {
+pub fn duckdb(project: &Project, statements: &[&str]) -> Option<Vec<Vec<Value>>> {
     let mut command = std::process::Command::new(support::program("formats-python", "run tests/run")?);
     command.arg(support::repository("tests/duckdb_rows.py")).args(statements).current_dir(project.dir());
     Some(support::output(&mut command).lines().map(|rows| serde_json::from_str(rows).unwrap()).collect())

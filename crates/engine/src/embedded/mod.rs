@@ -6,6 +6,7 @@
 mod cells;
 mod collect;
 mod host;
+mod reach;
 mod read_only;
 mod run;
 mod select;
@@ -17,13 +18,13 @@ use streamjob_api::{
     Duration, Failure, Pipeline, Spec, Timestamp,
     protocol::{JobId, Site, StartOrder},
 };
-pub use streamjob_sql::{ResultOrder, tables_read};
 use streamjob_worker::workload::Context;
 
 use self::host::EmbeddedHost;
 pub use self::{
     cells::{Row, from_json},
     collect::{Change, Output},
+    reach::context_and_outage,
     run::{Event, Progress, Run},
     select::Selection,
     table::Table,

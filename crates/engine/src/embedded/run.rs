@@ -58,10 +58,10 @@ impl Run {
     }
 
     /// The names of the columns that a source reads, and that are not computed.
-    pub fn columns_read(&self, source: &str) -> Option<Vec<&str>> {
-        let plan = self.plan.sources.iter().chain(&self.plan.lookup_tables).find(|it| it.spec.name == source)?;
-        let own = &plan.schema.fields()[..streamjob_batch::own_columns(&plan.schema)];
-        Some(own.iter().map(|field| streamjob_batch::spelling(field)).collect())
+    pub fn columns_read(&self, source: &str) -> Vec<&str> {
+        let plans = self.plan.sources.iter().chain(&self.plan.lookup_tables).filter(|it| it.spec.name == source);
+        let own = plans.flat_map(|plan| &plan.schema.fields()[..streamjob_batch::own_columns(&plan.schema)]);
+        own.map(|field| streamjob_batch::spelling(field)).collect()
     }
 
     /// The sources whose table is read once, in place of its changes.
