@@ -31,6 +31,7 @@ mod reader_thread;
 mod registry;
 mod row_buffer;
 mod row_files;
+pub mod sample;
 mod schema_registry;
 mod secret;
 mod sink_spec;

@@ -3,6 +3,7 @@
 mod avro;
 mod discovery;
 mod folder;
+pub(crate) mod head;
 mod hive;
 mod input;
 mod listing;

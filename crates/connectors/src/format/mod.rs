@@ -23,6 +23,7 @@ mod contract;
 mod csv;
 mod delimited;
 mod flink;
+pub(crate) mod guess;
 mod json;
 pub(crate) mod logical;
 mod nulls;
@@ -36,7 +37,7 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
-mod text_file;
+pub(crate) mod text_file;
 mod value;
 mod value_count;
 
@@ -49,11 +50,11 @@ pub(crate) use contract::{
     Decoded, FileDecoder, FileEncoder, FileInputFormat, FileOptions, FileOutputFormat, Framing, MessageDecoder,
     MessageFormat, MessageOptions, Outcome, Skipped, Splitting,
 };
-pub(crate) use csv::Csv;
+pub(crate) use csv::{Csv, sample as csv_sample};
 pub use csv::{CsvDecoder, Fields};
 pub(crate) use delimited::protobuf_message;
 pub(crate) use flink::{FlinkText, print_lines};
-pub(crate) use json::{Json, json_into};
+pub(crate) use json::{Json, json_into, sample as json_sample};
 pub use json::{JsonDecoder, json_encoder, json_lines};
 pub use prepare::{columns_only, portable};
 pub(crate) use raw::Raw;

@@ -4,6 +4,7 @@ mod decode;
 mod encode;
 mod fields;
 mod flink;
+pub mod sample;
 
 use arrow::array::RecordBatch;
 pub use decode::CsvDecoder;

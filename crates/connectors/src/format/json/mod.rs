@@ -10,6 +10,7 @@ mod file;
 mod keys;
 mod message;
 mod node;
+pub mod sample;
 mod scanner;
 
 use arrow::array::RecordBatch;
