@@ -24,6 +24,37 @@ pub fn require(holds: bool, field: impl Into<String>, problem: impl Into<String>
 pub fn parse<T: serde::de::DeserializeOwned>(root: &str, value: &serde_json::Value) -> Result<T, Invalid> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let field = format!("{root}.{}", error.path());
-        Invalid::new(field.trim_matches('.'), error.into_inner().to_string())
+        Invalid::new(field.trim_matches('.'), reworded(&error.into_inner().to_string()))
     })
+}
+
+/// A message of serde's, with YAML's words for Rust's and with the nearest name.
+fn reworded(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.into() };
+    if let Some((kind, name)) = found.strip_prefix("unknown ").and_then(|rest| rest.split_once(' ')) {
+        let kind = if kind == "variant" { "value" } else { kind };
+        return match crate::nearest(name.trim_matches('`'), expected.split('`').skip(1).step_by(2)) {
+            Some(near) => format!("unknown {kind} {name}; did you mean `{near}`?"),
+            None => format!("unknown {kind} {name}, expected {expected}"),
+        };
+    }
+    let expected = match expected {
+        _ if expected.starts_with("struct ") || matches!(expected, "a map" | "ObjectMeta") => "a mapping",
+        "a sequence" => "a list",
+        "string or map" => "a string",
+        "u8" => "a whole number from 0 to 255",
+        "u16" => "a whole number from 0 to 65535",
+        "u32" => "a whole number from 0 to 4294967295",
+        "u64" | "usize" => "a whole number from 0 up",
+        "i32" | "i64" => "a whole number",
+        "f32" | "f64" => "a number",
+        other => other,
+    };
+    let found = match found {
+        "invalid type: map" => "invalid type: mapping",
+        "invalid type: sequence" => "invalid type: list",
+        _ if found.starts_with("invalid length") && expected == "a mapping" => "invalid type: list",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }

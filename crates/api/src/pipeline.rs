@@ -98,7 +98,8 @@ impl Pipeline {
                 Some(from) => format!("no source or earlier step is named `{from}`"),
                 None => "is needed where there are several sources".into(),
             };
-            Invalid::new(format!("{field}.from"), format!("{problem}; write one of: {}", names.join(", ")))
+            let advice = crate::suggestion(from.unwrap_or_default(), names.iter().copied());
+            Invalid::new(format!("{field}.from"), format!("{problem}; {advice}"))
         })
     }
 
