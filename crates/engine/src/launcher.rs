@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use streamjob_api::{Failure, Invalid, Pipeline};
 use streamjob_connectors::{self as connectors, Registry};
-use streamjob_sql::{Plan, SourcePlan, StateLayout};
+use streamjob_sql::{Plan, SourcePlan, StateLayout, outline::Outline};
 use streamjob_state::Limits;
 use streamjob_worker::{
     StateLimits,
@@ -32,6 +32,11 @@ impl Pipelines {
     /// A sentence for each state of `pipeline` that grows without bound. It must pass [`check`].
     pub fn warnings(pipeline: &Pipeline) -> Vec<String> {
         offline_plan(pipeline).ok().flatten().map(|plan| plan.warnings).unwrap_or_default()
+    }
+
+    /// What each source, step and sink emits and keeps, in that order. No source may be incomplete.
+    pub fn outline(pipeline: &Pipeline) -> Result<Vec<Outline>, Invalid> {
+        Plan::outline(pipeline)
     }
 
     /// For each step, the names of the sources and steps that it reads. It needs no source's columns.

@@ -23,4 +23,5 @@ mod workload;
 
 pub use checkpoint::{SavedStates, StateSize};
 pub use launcher::{Pipelines, check, compare};
+pub use streamjob_sql::outline;
 pub use streamjob_sql::script;

@@ -35,6 +35,7 @@ pub enum Typing {
 }
 
 /// A source, or the result of a step.
+#[derive(Clone)]
 pub struct Table {
     pub stream: Stream,
     pub literals: LiteralColumns,
@@ -72,6 +73,7 @@ fn with_fine_times(field: &FieldRef) -> FieldRef {
     Arc::new(Field::clone(field).with_data_type(data_type))
 }
 
+#[derive(Clone)]
 pub struct Catalog {
     pub typing: Typing,
     pub dialect: Dialect,
@@ -173,13 +175,46 @@ impl Catalog {
         self.tables.insert(name.to_ascii_lowercase(), table);
     }
 
+    /// Those of all tables.
+    pub fn columns(&self) -> impl Iterator<Item = &FieldRef> {
+        self.tables.values().flat_map(|table| table.stream.schema.fields())
+    }
+
     pub fn has_nested_columns(&self) -> bool {
-        self.tables.values().flat_map(|table| table.stream.schema.fields()).any(|column| column.data_type().is_nested())
+        self.columns().any(|column| column.data_type().is_nested())
+    }
+
+    pub fn table_names(&self) -> impl Iterator<Item = &str> {
+        self.tables.keys().map(String::as_str)
+    }
+
+    /// Those that users may write, with their aliases.
+    pub fn function_names(&self) -> impl Iterator<Item = &str> {
+        let aggregates = self.aggregates.iter().map(|it| (it.name(), it.aliases()));
+        let windows = self.windows.iter().map(|it| (it.name(), it.aliases()));
+        let all = aggregates.chain(self.scalars.iter().map(|it| (it.name(), it.aliases()))).chain(windows);
+        let names = all.flat_map(|(name, aliases)| aliases.iter().map(String::as_str).chain([name]));
+        names.filter(|name| !name.starts_with('_'))
+    }
+
+    /// A copy with which the binder notes where each column is named.
+    pub fn with_positions(&self) -> Self {
+        let mut copy = self.clone();
+        Arc::make_mut(&mut copy.options).sql_parser.collect_spans = true;
+        copy
+    }
+
+    /// A copy that also has `function`, whose calls `planner` replaces.
+    pub fn with_function(&self, function: ScalarUDF, planner: Arc<dyn ExprPlanner>) -> Self {
+        let mut copy = self.clone();
+        copy.scalars.push(Arc::new(function));
+        copy.planners.insert(0, planner);
+        copy
     }
 
     pub fn table(&self, name: &str) -> Result<&Table> {
         self.tables.get(&name.to_ascii_lowercase()).ok_or_else(|| {
-            let names: Vec<_> = self.tables.keys().map(String::as_str).collect();
+            let names: Vec<_> = self.table_names().collect();
             plan_datafusion_err!("no source or earlier step is named `{name}`; write one of: {}", names.join(", "))
         })
     }

@@ -4,6 +4,7 @@ use datafusion::{
     arrow::{datatypes::DataType, error::ArrowError},
     common::{DataFusionError, Result, plan_datafusion_err, plan_err},
 };
+use streamjob_api::Position;
 
 use crate::types;
 
@@ -21,10 +22,26 @@ pub fn unsupported_type(what: &str, data_type: &DataType) -> DataFusionError {
     plan_datafusion_err!("`{what}` is of type {}, which cannot be kept or written; {advice}", types::name(data_type))
 }
 
+/// Where the parser met `error`, in the text that it was given.
+pub fn parser_position(error: &DataFusionError) -> Option<Position> {
+    let DataFusionError::SQL(error, _) = error.find_root() else { return None };
+    split_position(&error.to_string()).1
+}
+
+/// A message of the parser without the `at Line: 3, Column: 7` at its end, and that position.
+fn split_position(message: &str) -> (&str, Option<Position>) {
+    let split = || {
+        let (before, rest) = message.rsplit_once(" at Line: ")?;
+        let (line, column) = rest.split_once(", Column: ")?;
+        Some((before, Some(Position { line: line.parse().ok()?, column: column.parse().ok()? })))
+    };
+    split().unwrap_or((message, None))
+}
+
 /// An error on one line, without DataFusion's wrappers.
 pub fn error_message(error: &DataFusionError) -> String {
     let message = match error.find_root() {
-        DataFusionError::SQL(error, _) => error.to_string().replace("sql parser error: ", ""),
+        DataFusionError::SQL(error, _) => split_position(&error.to_string()).0.replace("sql parser error: ", ""),
         DataFusionError::ArrowError(error, _) => match &**error {
             ArrowError::CastError(message) | ArrowError::ParseError(message) => message.clone(),
             other => other.to_string(),

@@ -8,6 +8,7 @@ use datafusion::{
 };
 
 use crate::{
+    outline::Part,
     plan::{Node, NodeId, Op, Plan},
     stream::Stream,
     usage::Reads,
@@ -24,6 +25,8 @@ pub struct Graph {
     pub views: BTreeMap<String, LogicalPlan>,
     /// What the state of each keyed node is described by, once it is known which columns it keeps.
     pub keyed: BTreeMap<NodeId, KeyedDraft>,
+    /// The sources, steps and sinks so far.
+    pub parts: Vec<Part>,
 }
 
 pub struct LookupSource {

@@ -1,19 +1,22 @@
-//! Calls the passes in order. [`plan_query`] plans the SQL of one step, and [`plan_pipeline`] the whole graph.
+//! Calls the passes in order. [`plan_query`] plans the SQL of one step, and [`plan_graph`] the whole graph.
 
 use std::cell::RefCell;
 
 use datafusion::{
     common::{Result, plan_err},
     logical_expr::{ExprSchemable, LogicalPlan},
+    sql::sqlparser::ast::Statement,
 };
 use streamjob_api::{Dialect, Failure, Invalid, Pipeline, Reason, Replacement, Source, Step, require};
 
 use crate::{
     catalog::{Catalog, Table, Typing},
+    diagnosis,
     error::error_message,
     flink::types::Type,
     graph::Graph,
     literal::{LiteralColumn, LiteralColumns},
+    outline::{self, Outline, Role},
     passes::{
         analyze, bind, check_plan, check_syntax, clauses, hints::Hints, keyed_state, lower, names::Names,
         needed_columns, parse, simplify, subqueries, typing, unnest, window_periods,
@@ -37,14 +40,19 @@ impl Plan {
         on_own_thread(|| plan_pipeline(pipeline, Typing::Exact))
     }
 
+    /// What each source, step and sink of `pipeline` emits and keeps, in that order.
+    pub fn outline(pipeline: &Pipeline) -> Result<Vec<Outline>, Invalid> {
+        let describe = || plan_graph(pipeline, Typing::Exact).map(|(graph, catalog)| outline::of(&graph, &catalog));
+        on_own_thread(describe).map_err(into_invalid)?
+    }
+
     /// Parses each step, which is all that can be checked without the sources' columns.
     pub fn check_syntax(pipeline: &Pipeline) -> Result<(), Invalid> {
         let check = |(index, step): (usize, &Step)| {
-            let parsed = step
-                .sql
-                .iter()
-                .try_for_each(|sql| check_syntax::run(&parse::run(sql, pipeline.dialect.unwrap_or_default())?));
-            parsed.map_err(|error| Invalid::new(format!("spec.pipeline.steps[{index}].sql"), error_message(&error)))
+            let (Some(sql), dialect) = (&step.sql, pipeline.dialect.unwrap_or_default()) else { return Ok(()) };
+            parse::run(sql, dialect).and_then(|statement| check_syntax::run(&statement)).map_err(|error| {
+                Invalid::new(format!("spec.pipeline.steps[{index}].sql"), diagnosis::of_syntax(&error, sql, dialect))
+            })
         };
         on_own_thread(|| pipeline.steps.iter().enumerate().try_for_each(check)).map_err(into_invalid)?
     }
@@ -60,7 +68,9 @@ fn into_invalid(failure: Failure) -> Invalid {
     Invalid::new("spec.pipeline", failure.message)
 }
 
-pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Invalid> + Send) -> Result<Result<T, Invalid>, Failure> {
+pub(crate) fn on_own_thread<T: Send>(
+    work: impl FnOnce() -> Result<T, Invalid> + Send,
+) -> Result<Result<T, Invalid>, Failure> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("planner".into()).stack_size(STACK_BYTES);
         let planner = thread.spawn_scoped(scope, work);
@@ -71,15 +81,23 @@ pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T, Invalid> +
 }
 
 fn plan_pipeline(pipeline: &Pipeline, typing: Typing) -> Result<Plan, Invalid> {
+    Ok(plan_graph(pipeline, typing)?.0.plan)
+}
+
+fn plan_graph(pipeline: &Pipeline, typing: Typing) -> Result<(Graph, Catalog), Invalid> {
     let (mut graph, mut catalog) = (Graph::default(), Catalog::of(pipeline, typing)?);
     for (index, source) in pipeline.sources.iter().enumerate() {
+        let first_node = graph.plan.nodes.len();
         let stream = plan_source(&mut graph, &mut catalog, source, &format!("spec.pipeline.sources[{index}]"))?;
         graph.plan.nodes.get_mut(stream.node).into_iter().for_each(|node| node.is_result = true);
+        graph.end_part(Role::Source, &source.name, first_node, &stream);
         catalog.add(&source.name, stream.into());
     }
     for (index, step) in pipeline.steps.iter().enumerate() {
+        let first_node = graph.plan.nodes.len();
         let table = plan_step(&mut graph, &catalog, pipeline, index)?;
         graph.plan.nodes.get_mut(table.stream.node).into_iter().for_each(|node| node.is_result = true);
+        graph.end_part(Role::Step, &step.name, first_node, &table.stream);
         catalog.add(&step.name, table);
         if let Some(function) = &step.function {
             catalog.declare(&step.name, Type::of_declared(&*schema::parse(&function.schema, &catalog, "")?));
@@ -88,10 +106,12 @@ fn plan_pipeline(pipeline: &Pipeline, typing: Typing) -> Result<Plan, Invalid> {
     for (field, sink) in pipeline.all_sinks().take(pipeline.sinks.len()) {
         let from = pipeline.input(sink.from.as_deref(), pipeline.steps.len(), &field)?;
         find_input(&graph, &catalog, from, &field)?;
+        let first_node = graph.plan.nodes.len();
         let input = lower::mark_instants(&mut graph, &catalog, sink, from);
         let input = input.map_err(|error| Invalid::new(&field, error_message(&error)))?;
         let input = lower::refuse_nulls(&mut graph, &catalog, sink, input, &field)?;
         lower::sink(&mut graph, sink, &input, catalog.dialect, &field)?;
+        graph.end_part(Role::Sink, &sink.name, first_node, &input);
     }
     lower::dead_letter(&mut graph, pipeline)?;
 
@@ -99,7 +119,7 @@ fn plan_pipeline(pipeline: &Pipeline, typing: Typing) -> Result<Plan, Invalid> {
     keyed_state::run(&mut graph);
     window_periods::run(&mut graph.plan);
     crate::passes::waiting_sources::run(&mut graph.plan);
-    Ok(graph.plan)
+    Ok((graph, catalog))
 }
 
 pub(crate) fn plan_source(
@@ -143,8 +163,10 @@ fn plan_step(graph: &mut Graph, catalog: &Catalog, pipeline: &Pipeline, index: u
             let input = find_input(graph, catalog, pipeline.input(function.from.as_deref(), index, &field)?, &field)?;
             lower::function(graph, catalog, step, function, input, &field)?.into()
         }
-        None => plan_query(graph, catalog, pipeline, step)
-            .map_err(|error| Invalid::new(format!("{field}.sql"), error_message(&error)))?,
+        None => plan_query(graph, catalog, pipeline, step).map_err(|error| {
+            let sql = step.sql.as_deref().unwrap_or_default();
+            Invalid::new(format!("{field}.sql"), diagnosis::of_query(&error, sql, catalog))
+        })?,
     };
     let uses_ttl = graph.plan.nodes[first_node..].iter().any(Node::expires);
     require(
@@ -204,11 +226,16 @@ fn is_read_whole(pipeline: &Pipeline, name: &str) -> bool {
     readers.any(|(from, steps_before)| pipeline.input(from.as_deref(), steps_before, "") == Ok(name))
 }
 
-pub(crate) fn logical_plan(sql: &str, catalog: &Catalog) -> Result<(LogicalPlan, LiteralColumns)> {
+/// `sql` as it is ready to be bound.
+pub(crate) fn syntax_tree(sql: &str, catalog: &Catalog) -> Result<Statement> {
     let mut statement = parse::run(sql, catalog.dialect)?;
     check_syntax::run(&statement)?;
     clauses::run(&mut statement)?;
-    let bound = bind::run(statement, catalog)?;
+    Ok(statement)
+}
+
+pub(crate) fn logical_plan(sql: &str, catalog: &Catalog) -> Result<(LogicalPlan, LiteralColumns)> {
+    let bound = bind::run(syntax_tree(sql, catalog)?, catalog)?;
     let flink_types = bound.schema().fields().iter().map(|it| Some(LiteralColumn::Flink(Type::of(it)))).collect();
     let logical = unnest::run(bound)?;
     let mut names = Names::default();

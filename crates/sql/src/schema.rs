@@ -11,13 +11,12 @@ use datafusion::{
         tokenizer::{Location, Token},
     },
 };
-use streamjob_api::{Dialect, Invalid};
+use streamjob_api::{Dialect, Invalid, suggestion};
 use streamjob_batch::{BEFORE, CHANGE, NUMBER, PLACE, READ_TIME, UNCHANGED, find_name};
 
 use crate::{
     catalog::{Catalog, Typing},
-    declared, dialect,
-    error::error_message,
+    declared, diagnosis, dialect,
 };
 
 const HINT: &str = "write columns as in CREATE TABLE: `carrier TEXT NOT NULL, dep_delay INT`. The types are TEXT, \
@@ -48,8 +47,10 @@ pub fn parse(text: &str, catalog: &Catalog, field: &str) -> Result<SchemaRef, In
 /// Parses `text`, which is the manifest's `{field}.schema`.
 pub fn parse_source(text: &str, catalog: &Catalog, field: &str) -> Result<Vec<SourceColumn>, Invalid> {
     let hint = if catalog.dialect == Dialect::Flink { FLINK_HINT } else { HINT };
-    parse_columns(text, catalog)
-        .map_err(|error| Invalid::new(format!("{field}.schema"), format!("{}; {hint}", error_message(&error))))
+    parse_columns(text, catalog).map_err(|error| {
+        let problem = diagnosis::of_syntax(&error, text, catalog.dialect);
+        Invalid::new(format!("{field}.schema"), format!("{problem}; {hint}"))
+    })
 }
 
 /// Those of `columns` that are not computed.
@@ -146,7 +147,7 @@ pub fn check_names(schema: &Schema) -> Result<(), String> {
 pub fn find_column(schema: &Schema, name: &str, field: &str) -> Result<usize, Invalid> {
     let names: Vec<_> = schema.fields().iter().map(|column| column.name().as_str()).collect();
     find_name(names.iter().copied(), name)
-        .ok_or_else(|| Invalid::new(field, format!("there is no column `{name}`; write one of: {}", names.join(", "))))
+        .ok_or_else(|| Invalid::new(field, format!("there is no column `{name}`; {}", suggestion(name, names))))
 }
 
 /// The columns of the rows that a dead-letter sink is given.

@@ -57,7 +57,7 @@ fn a_mistake_in_a_computed_column_or_its_absence_is_explained() {
     for (schema, time, problem) in [
         ("ms BIGINT", "ms", "add a column such as `seen AS to_timestamp_millis(ms)`"),
         ("ms BIGINT", "to_timestamp_millis(ms)", "add `seen AS to_timestamp_millis(ms)` to the schema"),
-        ("ms BIGINT, seen AS to_timestamp_millis(millis)", "seen", "column `seen`: No field named millis"),
+        ("ms BIGINT, seen AS to_timestamp_millis(millis)", "seen", "column `seen`: there is no column `millis`"),
         ("ms BIGINT, seen AS max(ms)", "seen", "column `seen`: must be one value"),
         ("ms BIGINT, seen AS", "seen", "an expression must follow AS"),
         ("ms BIGINT, ms AS now()", "ms", "two columns are named `ms`"),

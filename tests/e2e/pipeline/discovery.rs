@@ -34,9 +34,13 @@ fn the_columns_that_were_found_first_stay_when_the_files_change() {
 
 #[test]
 fn sql_that_does_not_fit_the_columns_found_fails_the_job_by_name() {
-    assert!(refusal(&of_parquet("", "SELEC name FROM t")).contains("steps[0].sql: Expected"));
+    assert!(refusal(&of_parquet("", "SELEC name FROM t")).contains("steps[0].sql: expected SELECT"));
     let project = Project::new(&of_parquet("", "SELECT name FROM t"));
     project.write("in/.keep", "");
     let Some(_) = duckdb(&project, &["COPY (SELECT 1 AS id) TO 'in/a.parquet'"]) else { return };
-    assert_failure(&project.run(&[], 1).status(), "InvalidSpec", &["steps[0].sql", "No field named name"]);
+    assert_failure(
+        &project.run(&[], 1).status(),
+        "InvalidSpec",
+        &["steps[0].sql", "line 1, column 8: there is no column `name`"],
+    );
 }

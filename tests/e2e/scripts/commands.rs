@@ -37,7 +37,10 @@ fn check_and_run_name_the_line_of_a_mistake() {
     let project = with_script(&SCRIPT.replace("GROUP BY k", "GROUP BY kk"));
     for verb in ["check", "run"] {
         let (_, log) = command(&project, &[verb, "job.sql"], 2);
-        assert!(log.starts_with("error: job.sql line 7: INSERT INTO `totals`: ") && log.contains("kk"), "{log}");
+        assert!(
+            log.starts_with("error: job.sql line 7, column 17: INSERT INTO `totals`: ") && log.contains("kk"),
+            "{log}"
+        );
     }
 }
 

@@ -44,7 +44,7 @@ fn an_expression_that_would_fail_on_every_row_is_refused_by_name() {
         ("date_format(ts, 'yyyy-mm-dd')", "the month is `MM`"),
         ("date_format(ts, 'yyyy-MM-dd HH:MM:ss')", "the minute is `mm`"),
         ("date_format(ts, 'yyyy-MM-DD')", "that of the month is `dd`"),
-        ("to_char(d, '999.00')", "there is no function 'to_char(Decimal128(12, 2), Utf8)'; CAST"),
+        ("to_char(d, '999.00')", "to_char() does not take (DECIMAL(12, 2), TEXT)"),
         ("date_format(ts, 'yyyy-MM-ddTHH')", "`T`"),
         ("date_format(ts, '%Y-%m-%d %H:%i')", "%i"),
         ("date_format(n, 'yyyy')", "not BIGINT"),

@@ -25,10 +25,10 @@ fn project(schema: &str, queries: &[String], skip_limit: Value) -> Project {
     Project::new(&json!({"pipeline": pipeline}).to_string())
 }
 
-/// The error that `streamjob check` prints, if it refuses the job.
+/// The error that `streamjob check` prints, if it refuses the job. The SQL that it quotes below is left out.
 fn refusal(project: &Project) -> Option<String> {
     let output = project.command(&["check", "job.yaml"]);
-    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
+    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).lines().take(1).collect())
 }
 
 fn json_lines(rows: &[Value]) -> String {

@@ -89,12 +89,12 @@
 - {name: no statement that runs, script: "\nSET 'a' = 'b'", error: "line 2: the script ends without an INSERT INTO"}
 - {name: a table in another case, script: "\nSELECT *\nFROM T", error: "line 3: there is no table or view `T`; letter case matters"}
 - {name: a table twice, script: "\nCREATE TABLE t (a INT)", error: "line 2: line 1 has created table `t`"}
-- {name: an unknown column, script: "INSERT INTO void\nSELECT id\nFROM t\nWHERE nope > 1", error: "line 4: INSERT INTO `void`: "}
-- {name: a column that only the sink has, script: "INSERT INTO void\nSELECT\nid FROM (SELECT k FROM t)", error: "line 3: INSERT INTO `void`: "}
-- {name: an unknown function, script: "INSERT INTO void\nSELECT\nmine(id) FROM t", error: "line 3: INSERT INTO `void`: MINE"}
+- {name: an unknown column, script: "INSERT INTO void\nSELECT id\nFROM t\nWHERE nope > 1", error: "line 4, column 7: INSERT INTO `void`: "}
+- {name: a column that only the sink has, script: "INSERT INTO void\nSELECT\nid FROM (SELECT k FROM t)", error: "line 3, column 1: INSERT INTO `void`: "}
+- {name: an unknown function, script: "INSERT INTO void\nSELECT\nmine(id) FROM t", error: "line 3, column 1: INSERT INTO `void`: MINE"}
 - {name: a key that is no column, script: "\nCREATE TABLE s (a INT, PRIMARY KEY (b) NOT ENFORCED)", error: "line 2: PRIMARY KEY names `b`"}
 - {name: a watermark on a number, script: "CREATE TABLE s (\nWATERMARK FOR id AS id) LIKE t; SELECT * FROM s", error: "line 2: the WATERMARK of table `s`: `id` must be a TIMESTAMP"}
-- {name: a mistake in a view, script: "\nCREATE VIEW v AS\nSELECT id,\n+ * 2 FROM t;\nSELECT * FROM v", error: "line 4: view `v`: "}
+- {name: a mistake in a view, script: "\nCREATE VIEW v AS\nSELECT id,\n+ * 2 FROM t;\nSELECT * FROM v", error: "line 4, column 3: view `v`: "}
 - {name: a mistake in a computed column, script: "CREATE TABLE s (\na INT,\nb AS c) WITH ('connector' = 'datagen');\nSELECT * FROM s", error: "line 3: table `s`: column `b`"}
 - {name: too many columns, script: "\nINSERT INTO void SELECT id, k FROM t", error: "line 2: INSERT INTO `void`: the query has 2 columns, but 1 "}
 - {name: a column that the table lacks, script: "\nINSERT INTO void (n) SELECT id FROM t", error: "line 2: INSERT INTO `void`: `n` cannot be written"}

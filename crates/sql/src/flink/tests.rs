@@ -190,7 +190,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("UTC", "n INT", "SELECT UPPER(n) FROM t", "UPPER does not take (INT)"),
         ("UTC", "`user` INT", "SELECT user FROM t", "write it in backticks: `user`"),
         ("UTC", "s STRING", "SELECT UPPER(s) IGNORE NULLS FROM t", "UPPER is not supported as an aggregate"),
-        ("UTC", "n INT", "SELECT N FROM t", "No field named"),
+        ("UTC", "n INT", "SELECT N FROM t", "letter case matters, so write `n`"),
         ("UTC", "n INT", "SELECT CAST(n AS TIMESTAMP) FROM t", "INT cannot be cast to TIMESTAMP(6)"),
         ("UTC", "s STRING", "SELECT REGEXP(s, 'a(?=b)') FROM t", "look-around"),
         ("UTC", "n MULTISET<INT>", "SELECT n FROM t", "column `n`: the type MULTISET is not supported"),
@@ -199,6 +199,15 @@ fn what_is_not_supported_is_refused_by_name() {
     ] {
         let invalid = Plan::new(&pipeline(zone, schema, sql)).expect_err(sql);
         assert!(invalid.problem.contains(problem), "no {problem:?} in {invalid}");
+    }
+}
+
+#[test]
+fn every_function_that_is_suggested_exists() {
+    for name in super::functions::names::all() {
+        let planned = Plan::new(&pipeline("UTC", "n INT", &format!("SELECT {name}(n) FROM t")));
+        let problem = planned.err().map(|invalid| invalid.problem).unwrap_or_default();
+        assert!(!problem.contains("not one of the supported") && !problem.contains("no function"), "{problem}");
     }
 }
 

@@ -11,7 +11,8 @@ use datafusion::{
             TableFactor, TableWithJoins, Value, VisitMut, VisitorMut,
         },
         dialect::GenericDialect,
-        parser::Parser,
+        parser::{Parser, ParserError},
+        tokenizer::Tokenizer,
     },
 };
 
@@ -218,7 +219,9 @@ fn using(select: &mut Select, order: Option<&mut OrderBy>) -> Result<()> {
     let listed = keys.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let merged = keys.iter().map(|key| format!("coalesce({left}.{key}, {right}.{key}) AS {key}, ")).collect::<String>();
     let text = format!("SELECT {merged} {left}.* EXCEPT ({listed}), {right}.* EXCEPT ({listed})");
-    let SetExpr::Select(all) = *Parser::new(&GenericDialect).try_with_sql(&text)?.parse_query()?.body else {
+    // Without their positions in `text`, which an error would take for those in the user's SQL.
+    let tokens = Tokenizer::new(&GenericDialect, &text).tokenize().map_err(ParserError::from)?;
+    let SetExpr::Select(all) = *Parser::new(&GenericDialect).with_tokens(tokens).parse_query()?.body else {
         return Ok(());
     };
     let key = |expr: &Expr| {

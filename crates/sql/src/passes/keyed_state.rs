@@ -51,33 +51,46 @@ fn describe(name: &str, keyed: &Keyed, draft: &KeyedDraft) -> StateSpec {
 }
 
 fn warning(graph: &Graph, id: NodeId) -> Option<String> {
-    let node = &graph.plan.nodes[id];
-    // State over a table's changes is as large as the table.
-    let is_endless =
-        |node| graph.sources(node).into_iter().any(|source| !graph.plan.sources[source].spec.has_changes());
-    let (kept, way_out) = match &node.op {
+    let (step, Growth { kept, way_out }) = (&graph.plan.nodes[id].step, unbounded(graph, id)?);
+    Some(match kept {
+        EVERY_VERSION => format!("step `{step}` keeps {kept}, since the rows joined to it can change"),
+        _ => format!("step `{step}` keeps {kept}, so its state grows without bound; {way_out}"),
+    })
+}
+
+const EVERY_VERSION: &str = "every version of its table";
+
+/// State that grows for as long as the job runs.
+pub struct Growth {
+    pub kept: &'static str,
+    pub way_out: String,
+}
+
+/// Whether rows reach `node` from a source other than a table's changes. State over those is as large as the table.
+pub fn is_endless(graph: &Graph, node: NodeId) -> bool {
+    graph.sources(node).into_iter().any(|source| !graph.plan.sources[source].spec.has_changes())
+}
+
+pub fn unbounded(graph: &Graph, id: NodeId) -> Option<Growth> {
+    let (kept, way_out) = match &graph.plan.nodes[id].op {
         Op::GroupBy(_, it) if it.window.is_none() && !it.keys.is_empty() && it.state.ttl.is_none() => {
             ("every key of its GROUP BY", ", or group by a window too")
         }
         Op::Keyed(_, keyed, _) if matches!(keyed.kind, KeyedKind::TemporalJoin { .. }) && keyed.inputs[0].retracts => {
-            let step = &node.step;
-            return Some(format!(
-                "step `{step}` keeps every version of its table, since the rows joined to it can change"
-            ));
+            return Some(Growth { kept: EVERY_VERSION, way_out: "join rows that only append to it".into() });
         }
         Op::Keyed(inputs, keyed, _) => {
             let is_present = matches!(&keyed.kind, KeyedKind::Join(join) if join.timing == JoinTiming::Present);
             let mut kept = keyed.inputs.iter().zip(inputs).skip(is_present.into());
-            kept.any(|(input, &node)| input.ttl.is_none() && is_endless(node)).then(|| grows(keyed))??
+            kept.any(|(input, &node)| input.ttl.is_none() && is_endless(graph, node)).then(|| grows(keyed))??
         }
         _ => return None,
     };
-    is_endless(id)
-        .then(|| format!("step `{}` keeps {kept}, so its state grows without bound; set stateTtl{way_out}", node.step))
+    is_endless(graph, id).then(|| Growth { kept, way_out: format!("set stateTtl{way_out}") })
 }
 
 /// What of its state no watermark frees, and another way than a time to live to change that.
-fn grows(keyed: &Keyed) -> Option<(&'static str, &'static str)> {
+pub fn grows(keyed: &Keyed) -> Option<(&'static str, &'static str)> {
     use CallFunction::*;
     let (has_keys, retracts) = (keyed.key_columns > 0, keyed.inputs[0].retracts);
     match &keyed.kind {

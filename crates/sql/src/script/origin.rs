@@ -1,6 +1,6 @@
 //! Leads from a field of the manifest back to the line of the script that it was made from.
 
-use streamjob_api::Invalid;
+use streamjob_api::{Invalid, Position};
 
 use super::remark::Remark;
 
@@ -43,31 +43,42 @@ struct Origin {
     sql: Sql,
 }
 
-#[derive(Default)]
-pub struct Origins(Vec<Origin>);
+pub struct Origins {
+    script: String,
+    all: Vec<Origin>,
+}
 
 impl Origins {
+    pub fn new(script: &str) -> Self {
+        Self { script: script.into(), all: Vec::new() }
+    }
+
     /// Says that `field` and all below it come from `subject`, at `line`. Of two for one field, the later counts.
     pub fn add(&mut self, field: impl Into<String>, subject: impl Into<String>, line: usize, sql: Sql) {
-        self.0.push(Origin { field: field.into(), subject: subject.into(), line, sql });
+        self.all.push(Origin { field: field.into(), subject: subject.into(), line, sql });
     }
 
     pub fn locate(&self, invalid: &Invalid) -> Remark {
         let covers = |origin: &&Origin| {
             invalid.field.strip_prefix(&origin.field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let Some(origin) = self.0.iter().filter(covers).max_by_key(|origin| origin.field.len()) else {
+        let Some(origin) = self.all.iter().filter(covers).max_by_key(|origin| origin.field.len()) else {
             return Remark::new(1, format!("the script makes a job that is not valid: {invalid}"));
         };
-        let (problem, line) = without_position(&invalid.problem);
-        let problem = wrong_count(&problem).unwrap_or(problem);
-        let problem = with_script_terms(&problem);
-        let line = line.and_then(|line| origin.sql.lines.get(line.checked_sub(1)?).copied());
-        let line = line.or_else(|| origin.sql.line_of(named_in(&problem)?)).unwrap_or(origin.line);
-        match invalid.field[origin.field.len()..].trim_start_matches('.') {
+        let (position, problem) = Position::split(&invalid.problem);
+        let problem = with_script_terms(&wrong_count(problem).unwrap_or(problem.into()));
+        let line = position.and_then(|it| origin.sql.lines.get(it.line.checked_sub(1)?).copied());
+        let declared = || origin.sql.line_of(words(problem.strip_prefix("column `")?).next()?);
+        let line = line.or_else(|| declared().filter(|_| invalid.field.ends_with(".schema"))).unwrap_or(origin.line);
+        let position = position.filter(|it| !origin.sql.generated.contains(&it.line.wrapping_sub(1)));
+        let parts = position.and_then(|it| it.split_line(&origin.sql.text));
+        let column = parts.and_then(|parts| column_in(self.script.split('\n').nth(line - 1)?, parts));
+        let excerpt = parts.map(|(before, after)| (before.into(), after.into()));
+        let remark = match invalid.field[origin.field.len()..].trim_start_matches('.') {
             "" | "sql" | "schema" => Remark::new(line, format!("{}: {problem}", origin.subject)),
             field => Remark::new(line, format!("{}, as `{field}` of a manifest: {problem}", origin.subject)),
-        }
+        };
+        Remark { column, excerpt, ..remark }
     }
 }
 
@@ -78,16 +89,6 @@ pub fn with_script_terms(message: &str) -> String {
     found.fold(message.into(), |text, (field, term)| format!("{text}. In a script, {field} is {term}"))
 }
 
-/// `problem` without the parser's `at Line: 3, Column: 7`, and that line.
-fn without_position(problem: &str) -> (String, Option<usize>) {
-    let split = || {
-        let (before, rest) = problem.split_once(" at Line: ")?;
-        let (line, rest) = rest.split_once(", Column: ")?;
-        Some((format!("{before}{}", rest.trim_start_matches(|it: char| it.is_ascii_digit())), line.parse().ok()))
-    };
-    split().unwrap_or((problem.into(), None))
-}
-
 /// The planner speaks of the list of names that a query was wrapped in, which the script does not show.
 fn wrong_count(problem: &str) -> Option<String> {
     let (found, rest) = problem.strip_prefix("Source table contains ")?.split_once(" columns but only ")?;
@@ -95,15 +96,18 @@ fn wrong_count(problem: &str) -> Option<String> {
     Some(format!("the query has {found} columns, but {wanted} are expected; they go by position"))
 }
 
-/// The column or the function that `problem` is about.
-fn named_in(problem: &str) -> Option<&str> {
-    let starts = ["No field named ", "Invalid function ", "column `", "no function "];
-    match starts.iter().find_map(|start| problem.split_once(start)) {
-        Some((_, rest)) => words(rest.split([' ', '(']).next()?).next_back(),
-        None => words(problem).next().filter(|word| word.len() > 1 && !word.contains(char::is_lowercase)),
-    }
+/// The column in `written` of the place in a line of a query that is between `before` and `after`. The query has no
+/// comments and may have other names for tables, so the longest of its parts that can be found counts.
+fn column_in(written: &str, (before, after): (&str, &str)) -> Option<usize> {
+    let word = words(after).next().filter(|word| after.starts_with(word)).unwrap_or(after);
+    let before = before.trim_start();
+    [(before, after), (before, word), ("", after)].into_iter().find_map(|(before, after)| {
+        let part = format!("{before}{after}");
+        let at = written.find(&part).filter(|at| Some(*at) == written.rfind(&part))?;
+        Some(written[..at + before.len()].chars().count() + 1)
+    })
 }
 
-fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
+fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }

@@ -8,19 +8,24 @@ pub struct Remark {
     /// Counted from 1.
     pub line: usize,
     pub text: String,
+    /// Counted from 1, in characters.
+    pub column: Option<usize>,
+    /// The line of the query without comments, split at the column.
+    pub excerpt: Option<(String, String)>,
 }
 
 pub type Result<T> = std::result::Result<T, Remark>;
 
 impl Remark {
     pub fn new(line: usize, text: impl Into<String>) -> Self {
-        Self { line, text: text.into() }
+        Self { line, text: text.into(), column: None, excerpt: None }
     }
 }
 
 impl fmt::Display for Remark {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "line {}: {}", self.line, self.text)
+        let column = self.column.map(|column| format!(", column {column}")).unwrap_or_default();
+        write!(formatter, "line {}{column}: {}", self.line, self.text)
     }
 }
 

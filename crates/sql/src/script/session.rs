@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
+use streamjob_api::nearest;
+
 use super::{
     like,
     query::{DEFAULT_CATALOG, DEFAULT_DATABASE, hinted_options, mentions},
@@ -118,7 +120,10 @@ impl<'a> Session<'a> {
                 None if path[0] != DEFAULT_CATALOG => {
                     "a catalog's tables are not looked up, so add its CREATE TABLE".into()
                 }
-                None => "create it earlier in the script".into(),
+                None => match nearest(&path[2], self.relations.values().map(|it| it.name())) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "create it earlier in the script".into(),
+                },
             };
             Remark::new(name.line, format!("there is no table or view `{}`; {advice}", name.parts.join(".")))
         })

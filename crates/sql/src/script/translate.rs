@@ -54,7 +54,7 @@ pub fn import(script: &str, name: JobName) -> Result<Imported> {
             "the script ends without an INSERT INTO or a SELECT to run",
         );
     }
-    let (mut spec, mut origins) = (Spec::default(), Origins::default());
+    let (mut spec, mut origins) = (Spec::default(), Origins::new(&script));
     let job = settings::apply(&settings, &mut spec, &mut origins, &notes)?;
     let name = object_name(match name {
         JobName::Exactly(name) => name,

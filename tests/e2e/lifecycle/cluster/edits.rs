@@ -20,7 +20,8 @@ fn bad_edits_leave_the_old_attempt_running_and_a_good_one_replays_nothing() {
     assert!(job.until_reason(&["InvalidPod"]).contains("nodeSelektor"));
     job.patch(with_sql(&counter, "SELECT kk, count(*) AS n FROM events GROUP BY kk"));
     job.patch(json!({"podTemplate": null}));
-    assert!(job.until_reason(&["InvalidSpec"]).contains("spec.pipeline.steps[0].sql"));
+    let message = job.until_reason(&["InvalidSpec"]);
+    assert!(message.contains("steps[0].sql: line 1, column ") && message.contains("did you mean `k`?"), "{message}");
     job.patch(with_sql(&counter, "SELECT id AS k, count(*) AS n FROM events GROUP BY id"));
     assert!(job.until_reason(&["IncompatibleState"]).contains("counts"));
     counter.assert_carries_on();

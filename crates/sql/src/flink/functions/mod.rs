@@ -9,6 +9,7 @@ mod encoding;
 mod json_reader;
 pub mod json_writer;
 mod math;
+pub mod names;
 mod pattern;
 mod printf;
 mod string;

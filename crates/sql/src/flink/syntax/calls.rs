@@ -18,10 +18,13 @@ pub fn text(text: impl ToString) -> Expr {
 }
 
 pub fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
-    let args = [text(name)].into_iter().chain(args.into_iter().map(as_row));
-    let args = args.map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect();
+    named_call(PLACEHOLDER, [text(name)].into_iter().chain(args.into_iter().map(as_row)))
+}
+
+pub fn named_call(function: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
+    let args = args.into_iter().map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect();
     Expr::Function(Function {
-        name: ObjectName::from(vec![Ident::new(PLACEHOLDER)]),
+        name: ObjectName::from(vec![Ident::new(function)]),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
         args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),

@@ -11,10 +11,10 @@ use datafusion::{
 
 use super::calls::{binary, call, not_if, restore_numbers, text};
 use crate::{
+    diagnosis::TRACE,
     flink::{
         aggregate::{IGNORE_NULLS, is_aggregate},
         functions::dispatch::NUMBER,
-        planner::PLACEHOLDER,
     },
     functions::window,
 };
@@ -98,22 +98,27 @@ pub fn rewrite(expr: Expr) -> Result<Expr> {
         }
         Expr::CompoundFieldAccess { root, access_chain } => access_chain.into_iter().try_fold(*root, access)?,
         Expr::Function(function) => self::function(function)?,
-        Expr::Cast { .. }
+        other => other,
+    })
+}
+
+/// Refuses what only other dialects have. The children of `expr` are still as they were written.
+pub fn check_form(expr: &Expr) -> Result<()> {
+    match expr {
+        Expr::Cast { format: Some(_), .. }
         | Expr::ILike { .. }
         | Expr::AtTimeZone { .. }
         | Expr::Array(_)
         | Expr::Struct { .. }
         | Expr::Dictionary(_)
         | Expr::Map(_)
-        | Expr::Floor { .. }
-        | Expr::Ceil { .. }
-        | Expr::Trim { .. } => return plan_err!("this form is not part of Flink's SQL: {}", first_words(&expr)),
-        other => other,
-    })
-}
-
-fn first_words(expr: &Expr) -> String {
-    streamjob_batch::quoted(&expr.to_string().replace(PLACEHOLDER, ""))
+        | Expr::Floor { field: CeilFloorKind::Scale(_), .. }
+        | Expr::Ceil { field: CeilFloorKind::Scale(_), .. }
+        | Expr::Trim { trim_characters: Some(_), .. } => {
+            plan_err!("this form is not part of Flink's SQL: {}", streamjob_batch::quoted(&expr.to_string()))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn rounded(name: &str, value: Expr, unit: DateTimeField) -> Expr {
@@ -150,7 +155,8 @@ fn function(mut function: Function) -> Result<Expr> {
     if window::functions().any(|marker| marker.name().eq_ignore_ascii_case(&name)) {
         restore_numbers(&mut function.args);
         return Ok(Expr::Function(function));
-    } else if ["COUNT", "ROW_NUMBER", "RANK", "DENSE_RANK"].contains(&name.as_str()) {
+    } else if ["COUNT", "ROW_NUMBER", "RANK", "DENSE_RANK"].contains(&name.as_str()) || name.eq_ignore_ascii_case(TRACE)
+    {
         return Ok(Expr::Function(function));
     } else if function.args == FunctionArguments::None && (name.ends_with("USER") || name == "CURRENT_CATALOG") {
         return plan_err!("{name} is a reserved word; if it is a column, write it in backticks: `{}`", function.name);

@@ -1,6 +1,6 @@
 //! Rewrites a statement, so that DataFusion's binder leaves to `planner` all that Flink does differently.
 
-mod calls;
+pub mod calls;
 mod expression;
 mod interval;
 pub mod names;

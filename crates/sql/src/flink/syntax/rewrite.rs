@@ -12,7 +12,7 @@ use datafusion::{
 
 use super::{
     calls::{as_row, restore_number, restore_numbers, take},
-    expression::rewrite,
+    expression::{check_form, rewrite},
     interval, names,
 };
 
@@ -75,7 +75,7 @@ impl VisitorMut for Rewriter {
                     *expr = Expr::value(Value::Number(format!("-{digits}"), false));
                 }
             }
-            _ => {}
+            other => return flow(check_form(other)),
         }
         ControlFlow::Continue(())
     }

@@ -14,6 +14,7 @@ use streamjob_batch::{EVENT_TIME, PRIMARY_KEY, source_change_fields};
 use super::{builder::projected, changes};
 use crate::{
     catalog::Catalog,
+    diagnosis,
     error::error_message,
     expr::compile::compile_as,
     graph::{Graph, LookupSource},
@@ -91,8 +92,8 @@ pub fn finish_source(
             let compiled = bind(sql).and_then(|(expr, columns)| {
                 Ok((compile_as(types::output_type, &expr, &columns, catalog)?, unqualified(expr)))
             });
-            let ((value, data_type), expr) =
-                compiled.map_err(|error| invalid(format!("column `{name}`: {}", error_message(&error))))?;
+            let ((value, data_type), expr) = compiled
+                .map_err(|error| invalid(format!("column `{name}`: {}", diagnosis::of_expression(&error, catalog))))?;
             fields.push(Arc::new(Field::new(name, data_type, true)));
             logical.push(expr);
             physical.push(value);
