@@ -5,13 +5,20 @@ use std::path::{Path, PathBuf};
 use kube::ResourceExt;
 use streamjob_api::{Checkpointing, Spec, StrategyInForce};
 use streamjob_control::operator::check_for_cluster;
+#[cfg(feature = "pipeline")]
+use streamjob_engine::outline::{Outline, Role};
 
-use super::{error::Error, manifest, output::print};
+use super::{
+    error::Error,
+    input, manifest,
+    output::{print, print_stderr},
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The manifest, or a script of Flink SQL
-    file: PathBuf,
+    /// Manifests, scripts of Flink SQL, or - for a manifest on standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// Also check that FILE can resume from the checkpoints of this earlier manifest
     #[arg(long, value_name = "OLD")]
     against: Option<PathBuf>,
@@ -24,22 +31,58 @@ enum Outcome {
     Resumes(&'static str),
 }
 
-pub fn check(arguments: &Arguments) -> Result<(), Error> {
-    let jobs = manifest::read(&arguments.file)?;
-    let earlier = arguments.against.as_deref().map(|path| manifest::read_earlier(path, &jobs)).transpose()?;
+pub fn check(Arguments { files, against }: &Arguments) -> Result<(), Error> {
+    if files.iter().chain(against).filter(|path| input::is_stdin(path)).count() > 1 {
+        return Err(Error::Input("standard input can be read only once; give - once".into()));
+    } else if let [file] = &files[..] {
+        return check_file(file, against.as_deref());
+    }
+    let mut refused = Vec::new();
+    for (at, file) in files.iter().enumerate() {
+        print(&format!("{}==> {} <==\n", if at > 0 { "\n" } else { "" }, input::name(file)))?;
+        match check_file(file, against.as_deref()) {
+            Err(Error::Input(problem)) => {
+                print_stderr(&format!("error: {problem}"));
+                refused.push(input::name(file));
+            }
+            other => other?,
+        }
+    }
+    match refused.len() {
+        0 => Ok(()),
+        count => Err(Error::Input(format!("{count} of {} files did not pass: {}", files.len(), refused.join(", ")))),
+    }
+}
+
+/// As in a `schema`.
+#[cfg(feature = "pipeline")]
+pub fn column_list(outline: &Outline) -> String {
+    outline.columns.iter().map(|it| format!("{} {}", it.name, it.type_name)).collect::<Vec<_>>().join(", ")
+}
+
+fn check_file(file: &Path, against: Option<&Path>) -> Result<(), Error> {
+    let jobs = manifest::read(file)?;
+    let earlier = against.map(|path| manifest::read_earlier(path, &jobs)).transpose()?;
     for job in jobs {
         let (name, spec) = (job.name_any(), &job.spec);
-        let refuse = |problem: String| Error::Input(format!("{}: {problem}", arguments.file.display()));
+        let refuse = |problem: String| input::refuse(file, problem);
         let strategy = StrategyInForce::choose(spec.restart_strategy.as_ref(), None, spec.checkpointing.is_some());
         print(&format!(
             "{name} is valid\nrestart strategy: {}\n",
             strategy.map_err(|invalid| refuse(invalid.to_string()))?
         ))?;
+        let unchecked = incomplete_sources(spec).map_err(refuse)?;
+        #[cfg(feature = "pipeline")]
+        if let Some(pipeline) = spec.pipeline.as_ref().filter(|_| unchecked.is_empty()) {
+            let outlines = streamjob_engine::Pipelines::outline(pipeline).map_err(|it| refuse(it.to_string()))?;
+            for outline in outlines.iter().filter(|outline| outline.role != Role::Sink) {
+                print(&format!("{} {}: {}\n", outline.role, outline.name, column_list(outline)))?;
+            }
+        }
         if let Err(invalid) = check_for_cluster(spec) {
             print(&format!("it runs only on this machine, since a cluster would refuse it: {invalid}\n"))?;
         }
         spec.unmatched_containers().iter().try_for_each(|message| print(&format!("warning: {message}\n")))?;
-        let unchecked = incomplete_sources(spec).map_err(refuse)?;
         if let Some(source) = unchecked.first() {
             print(&format!(
                 "note: its steps and sinks are checked when it starts, since source `{source}` leaves its columns or its key to be found\n"
@@ -47,7 +90,7 @@ pub fn check(arguments: &Arguments) -> Result<(), Error> {
         }
         #[cfg(feature = "pipeline")]
         for warning in spec.pipeline.iter().flat_map(streamjob_engine::Pipelines::warnings) {
-            let is_script = super::input::is_script(&arguments.file);
+            let is_script = input::is_script(file);
             let warning = if is_script { streamjob_engine::script::with_script_terms(&warning) } else { warning };
             print(&format!("warning: {warning}\n"))?;
         }

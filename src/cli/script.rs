@@ -9,7 +9,7 @@ use std::{
 use streamjob_engine::script::{self, Imported, JobName, Remark, Secrets};
 use tempfile::TempDir;
 
-use super::{error::Error, input, output::print_stderr};
+use super::{caret, error::Error, input, output::print_stderr};
 
 /// The valid job that a script makes. Unless it sets `pipeline.name`, that is called `name`, or else after the file.
 pub fn read(path: &Path, name: Option<JobName>) -> Result<Imported, Error> {
@@ -22,7 +22,8 @@ pub fn read(path: &Path, name: Option<JobName>) -> Result<Imported, Error> {
 }
 
 pub fn refuse(path: &Path, remark: &Remark) -> Error {
-    Error::Input(format!("{} {remark}", path.display()))
+    let excerpt = remark.excerpt.as_ref().map(|(before, after)| caret::between((before, after)));
+    Error::Input(format!("{} {remark}{}", input::name(path), excerpt.unwrap_or_default()))
 }
 
 pub fn print_notes(path: &Path, notes: &[Remark]) {
