@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
 import type { Jobs, Session } from "./api";
 import { Loaded } from "./common/Loaded";
 import { Placeholder } from "./common/Placeholder";
@@ -8,7 +9,6 @@ import { usePoll } from "./poll";
 import { jobLink, type Route, useRoute } from "./route";
 import { ThemeContext, useTheme } from "./theme";
 import { TopBar } from "./TopBar";
-import { useEffect } from "preact/hooks";
 
 export function App(): VNode {
   const session = usePoll<Session>("api/session", { once: true });

@@ -15,7 +15,7 @@ const INTERVAL_MS = 2000;
  * Asks for `path` again and again, or with `once` until the first success. The next request waits for the last one's
  * answer, and a hidden tab asks nothing.
  */
-export function usePoll<T>(path: string, { once = false, intervalMs = INTERVAL_MS } = {}): Poll<T> {
+export function usePoll<T>(path: string, { once = false } = {}): Poll<T> {
   const [state, setState] = useState<Poll<T> & { path: string }>({ path });
   useEffect(() => {
     const controller = new AbortController();
@@ -29,7 +29,7 @@ export function usePoll<T>(path: string, { once = false, intervalMs = INTERVAL_M
       if (!error) kept = { data, time: Date.now() };
       else if (error.kind === "forbidden" || error.kind === "notFound") kept = {};
       setState({ path, ...kept, error });
-      if (error || !once) timer = setTimeout(askOnceVisible, intervalMs);
+      if (error || !once) timer = setTimeout(askOnceVisible, INTERVAL_MS);
     }
 
     function askOnceVisible(): void {
@@ -42,6 +42,6 @@ export function usePoll<T>(path: string, { once = false, intervalMs = INTERVAL_M
       controller.abort();
       clearTimeout(timer);
     };
-  }, [path, once, intervalMs]);
+  }, [path, once]);
   return state.path === path ? state : {};
 }

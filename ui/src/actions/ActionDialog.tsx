@@ -1,10 +1,12 @@
 import type { VNode } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Action, ActionResult, Job } from "../api";
-import { act, type Answer, type Failure } from "../client";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Action, Job } from "../api";
+import { act, type Failure } from "../client";
 import { Icon } from "../common/Icon";
 import { Sentence } from "../common/Sentence";
+import { clock } from "../format";
 import { Command } from "./Command";
+import { useDryRun } from "./dryRun";
 import { effect } from "./effect";
 import { RestoreFields } from "./RestoreFields";
 
@@ -28,7 +30,8 @@ export function ActionDialog({ job, initial, onDone, onClose }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [action, setAction] = useState(initial);
   const [sent, setSent] = useState<{ action: Action; error?: Failure }>();
-  const isChosen = action.action !== "restore" || !!(action.checkpoint ?? action.savepoint ?? action.empty);
+  // A restore that names nothing means the newest checkpoint, but only once the user has picked that.
+  const isChosen = action !== initial || action.action !== "restore" || "checkpoint" in action || "savepoint" in action;
   const [plan, isCurrent] = useDryRun(job, isChosen ? action : undefined);
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
@@ -42,7 +45,8 @@ export function ActionDialog({ job, initial, onDone, onClose }: Props): VNode {
     const doubt = "No answer came, so the request may or may not stand. Look at the job before you try again.";
     if (error) setSent({ action, error: error.kind === "offline" ? { ...error, message: doubt } : error });
     // After the dialog is closed, its own notice can no longer tell the outcome.
-    if (data || !dialog.current?.open) onDone(data ? data.message : error.message);
+    if (data || !dialog.current?.open)
+      onDone(data ? `Requested at ${clock(Date.now())}: ${data.message}` : error.message);
     if (data) dialog.current?.close();
   }
 
@@ -65,7 +69,9 @@ export function ActionDialog({ job, initial, onDone, onClose }: Props): VNode {
             />
           </label>
         )}
-        {action.action === "restore" && <RestoreFields job={job} action={action} onChange={setAction} />}
+        {action.action === "restore" && (
+          <RestoreFields job={job} action={action} isChosen={isChosen} onChange={setAction} />
+        )}
         {isChosen && !plan && <p class="muted">Checking…</p>}
         {plan?.data && (
           <>
@@ -98,25 +104,4 @@ export function ActionDialog({ job, initial, onDone, onClose }: Props): VNode {
       </form>
     </dialog>
   );
-}
-
-const TYPING_PAUSE_MS = 200;
-
-/** The latest dry run, and whether it is of this very action. An older one stays in view, so that nothing jumps. */
-function useDryRun(job: Job, action: Action | undefined): [Answer<ActionResult> | undefined, boolean] {
-  const [last, setLast] = useState<{ action: Action; answer: Answer<ActionResult> }>();
-  useEffect(() => {
-    if (!action) return;
-    let isWanted = true;
-    const ask = async (): Promise<void> => {
-      const answer = await act(job, action, { dryRun: true });
-      if (isWanted) setLast({ action, answer });
-    };
-    const timer = setTimeout(() => void ask(), last ? TYPING_PAUSE_MS : 0);
-    return () => {
-      isWanted = false;
-      clearTimeout(timer);
-    };
-  }, [action]);
-  return [last?.answer, last?.action === action];
 }

@@ -13,23 +13,26 @@ const key = ({ checkpoint, savepoint, empty }: Point): string => JSON.stringify(
 interface Props {
   job: Job;
   action: Restore;
+  isChosen: boolean;
   onChange: (action: Restore) => void;
 }
 
-export function RestoreFields({ job, action, onChange }: Props): VNode {
+export function RestoreFields({ job, action, isChosen, onChange }: Props): VNode {
   // As of the dialog's opening, since a list that moves cannot be chosen from.
   const [checkpoints] = useState(() => job.checkpoints.toReversed());
   const savepoints = usePoll<Savepoint[]>(`${jobPath(job)}/savepoints`, { once: true }).data ?? [];
   const names = new Set(savepoints.filter((it) => it.ready).map((it) => it.name));
   if (action.savepoint) names.add(action.savepoint);
-  const choose = (value: string): void =>
-    onChange({ action: "restore", allowDataLoss: action.allowDataLoss, ...(JSON.parse(value) as Point) });
+  function choose(value: string): void {
+    const point = JSON.parse(value) as Point;
+    onChange({ action: "restore", ...point, allowDataLoss: point.empty ? undefined : action.allowDataLoss });
+  }
   return (
     <>
       <label class="field">
         Restore from
-        <select value={key(action)} onChange={(event) => choose(event.currentTarget.value)}>
-          <option value={key({})} disabled>
+        <select value={isChosen ? key(action) : ""} onChange={(event) => choose(event.currentTarget.value)}>
+          <option value="" disabled>
             Choose…
           </option>
           {[...names].map((savepoint) => (
@@ -37,6 +40,7 @@ export function RestoreFields({ job, action, onChange }: Props): VNode {
               Savepoint {savepoint}
             </option>
           ))}
+          <option value={key({})}>The newest checkpoint</option>
           {checkpoints.map(({ id, time }) => (
             <option key={id} value={key({ checkpoint: id })}>
               Checkpoint {id}, of {clock(time)}
@@ -53,6 +57,7 @@ export function RestoreFields({ job, action, onChange }: Props): VNode {
       <label class="choice">
         <input
           type="checkbox"
+          disabled={!isChosen || action.empty}
           checked={action.allowDataLoss ?? false}
           onChange={(event) => onChange({ ...action, allowDataLoss: event.currentTarget.checked })}
         />

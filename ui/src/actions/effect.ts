@@ -11,16 +11,17 @@ export function effect(action: Action, job: Job): Effect {
   const harmful = (text: string): Effect => ({ text, isHarmful: true });
   if (action.action === "savepoint") return safe("Nothing is lost or repeated, and the job is not interrupted.");
   if (action.action === "restore") {
-    const text = action.empty
-      ? "All of the job's state is lost. It reads its input from the beginning, and repeats its output."
-      : "The state that the job has built since then is lost, and the output since then is repeated.";
-    const more = " Input that is gone is skipped, and the state of steps that changed is dropped.";
-    return harmful(action.allowDataLoss ? text + more : text);
+    if (action.empty)
+      return harmful("All of the job's state is lost, and the output of what it reads again is repeated.");
+    const since = "The state that the job has built since then is lost, and the output since then is repeated.";
+    const allowed = "Input that is gone, and the state of steps that changed, are lost for good.";
+    const losses = [(action.checkpoint != null || action.savepoint) && since, action.allowDataLoss && allowed];
+    if (losses.some(Boolean)) return harmful(losses.filter(Boolean).join(" "));
   }
   if (!job.hasCheckpointing) {
     return harmful("This job takes no checkpoints, so its state is lost and it may repeat work when it starts again.");
   }
-  if (action.action === "resume" || job.phase !== "Running") {
+  if (action.action === "resume" || action.action === "restore" || job.phase !== "Running") {
     return safe("Nothing is lost. The job starts again from its newest checkpoint, and redoes any work since.");
   }
   return safe("Nothing is lost. If the last checkpoint fails, the job redoes the work since the one before.");

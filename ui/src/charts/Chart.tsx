@@ -27,8 +27,8 @@ export function Chart({ title, unit, times, series, empty }: Props): VNode {
         <>
           <Plot label={`A chart of ${title.toLowerCase()} over time`} times={times} series={series} onPoint={point} />
           <p class="legend">
-            {series.map(({ label, values, format }) => (
-              <span key={label} class="series">
+            {series.map(({ label, values, format, bars }) => (
+              <span key={label} class={bars ? "series bars" : "series"}>
                 {label} <b>{format(values[index])}</b>
               </span>
             ))}

@@ -6,6 +6,9 @@ import { bytes, compact, millis } from "../format";
 import { usePoll } from "../poll";
 import { Chart } from "./Chart";
 
+const POWERS_OF_TWO = Array.from({ length: 50 }, (_, power) => 2 ** power);
+const WHOLE_STEPS = Array.from({ length: 15 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
+
 export function Charts({ job }: { job: Job }): VNode {
   const poll = usePoll<History>(`${jobPath(job)}/history`);
   const isRunning = job.phase === "Running";
@@ -29,7 +32,7 @@ export function Charts({ job }: { job: Job }): VNode {
             title="Lag"
             unit="records"
             times={samples.map((it) => it.time)}
-            series={[{ label: "Waiting", values: samples.map((it) => it.lag), format: compact }]}
+            series={[{ label: "Waiting", values: samples.map((it) => it.lag), format: compact, steps: WHOLE_STEPS }]}
             empty={isRunning ? "No source of this job reports its lag" : waiting}
           />
           <Chart
@@ -37,7 +40,13 @@ export function Charts({ job }: { job: Job }): VNode {
             times={checkpoints.map((it) => it.time)}
             series={[
               { label: "Duration", values: checkpoints.map((it) => it.millis), format: millis, bars: true },
-              { label: "Size", values: checkpoints.map((it) => it.bytes), format: bytes, ownAxis: true },
+              {
+                label: "Size",
+                values: checkpoints.map((it) => it.bytes),
+                format: bytes,
+                steps: POWERS_OF_TWO,
+                ownAxis: true,
+              },
             ]}
             empty={job.hasCheckpointing ? "No checkpoint has been committed yet" : "This job takes no checkpoints"}
           />

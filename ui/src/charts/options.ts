@@ -4,6 +4,8 @@ export interface Series {
   label: string;
   values: (number | null | undefined)[];
   format: (value: number | null | undefined) => string;
+  /** The distances that the marks on its axis may have. */
+  steps?: number[];
   bars?: boolean;
   /** Measures it on the right. */
   ownAxis?: boolean;
@@ -12,6 +14,9 @@ export interface Series {
 const [RIGHT, LEFT] = [1, 3];
 const HEIGHT = 150;
 const LEAST_SECONDS = 30;
+const TIME_STEPS = [1 / 6, 0.5, 1, 2, 5, 10, 30, 60, 180, 360, 720, 1440, 14_400, 144_000].map(
+  (minutes) => minutes * 60,
+);
 
 /** How uPlot draws these series, in the colours of the present theme. */
 export function options(series: Series[], width: number, onPoint: (index: number | null) => void): uPlot.Options {
@@ -29,10 +34,11 @@ export function options(series: Series[], width: number, onPoint: (index: number
     hooks: { setCursor: [(plot) => onPoint(plot.cursor.idx ?? null)] },
     scales: { x: { range: timeRange }, y: fromZero, own: fromZero },
     axes: [
-      { ...axis, size: 24, space: 70, grid: { show: false }, values: timeLabels },
-      ...measured.map(({ format, ownAxis }): uPlot.Axis => ({
+      { ...axis, size: 24, space: 60, incrs: TIME_STEPS, grid: { show: false }, values: timeLabels },
+      ...measured.map(({ format, steps, ownAxis }): uPlot.Axis => ({
         ...axis,
         size: 56,
+        ...(steps && { incrs: steps }),
         scale: ownAxis ? "own" : "y",
         // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- The enum exists only as a type.
         side: ownAxis ? RIGHT : LEFT,
@@ -61,7 +67,7 @@ function timeRange(plot: uPlot): uPlot.Range.MinMax {
   const [times] = plot.data;
   const last = times[times.length - 1] ?? 0;
   const span = Math.max(last - (times[0] ?? 0), LEAST_SECONDS);
-  return [last - span * 1.02, last + span * 0.02];
+  return [last - span * 1.04, last + span * 0.04];
 }
 
 function timeLabels(_: uPlot, ticks: number[], __: number, ___: number, step: number): string[] {

@@ -11,10 +11,13 @@ const COLUMNS: Column<Condition>[] = [
   { title: "Message", class: "grow", cell: (it) => <Sentence text={it.message} /> },
 ];
 
-export function Conditions({ conditions }: { conditions: Condition[] }): VNode {
+/** Those that have something to say. */
+export function Conditions({ conditions }: { conditions: Condition[] }): VNode | null {
+  const rows = conditions.filter((it) => it.message || it.status === "True");
+  if (rows.length === 0) return null;
   return (
     <Card title="Conditions">
-      <Table label="Conditions" columns={COLUMNS} rows={conditions} rowKey={(it) => it.type} />
+      <Table label="Conditions" columns={COLUMNS} rows={rows} rowKey={(it) => it.type} />
     </Card>
   );
 }

@@ -27,7 +27,7 @@ export function Header({ job, onAsk }: { job: Job; onAsk: (action: Action) => vo
             Next restart: <Time time={job.nextRestartTime} ago />.{" "}
           </>
         )}
-        {job.health === "Failed" && <a href={jobLink(job, "timeline")}>See the first cause</a>}
+        {job.phase === "Failed" && <a href={jobLink(job, "timeline")}>See the first cause</a>}
       </p>
     </header>
   );

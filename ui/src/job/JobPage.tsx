@@ -75,7 +75,7 @@ function Panel({ job, route, onAsk }: { job: Job; route: JobRoute; onAsk: (actio
         <>
           {job.graph.length > 0 && <GraphCard job={job} selected={route.query.get("node")} />}
           <Charts job={job} />
-          {job.conditions.length > 0 && <Conditions conditions={job.conditions} />}
+          <Conditions conditions={job.conditions} />
         </>
       );
     case "timeline":

@@ -1,17 +1,14 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Job, LogLine } from "../api";
 import { jobPath } from "../client";
 import { Card } from "../common/Card";
 import { Loaded } from "../common/Loaded";
 import { Placeholder } from "../common/Placeholder";
-import { Time } from "../common/Time";
 import { useKeys } from "../keys";
 import { usePoll } from "../poll";
 import { setQuery } from "../route";
-
-/** The sequences that set a terminal's colours. */
-const COLOURS = /\u001b\[[0-9;]*m/g;
+import { LogLines } from "./LogLines";
 
 export function Logs({ job, query }: { job: Job; query: URLSearchParams }): VNode {
   const [worker, text] = [query.get("worker")?.match(/^\d+$/)?.[0] ?? "", query.get("q") ?? ""];
@@ -48,46 +45,10 @@ export function Logs({ job, query }: { job: Job; query: URLSearchParams }): VNod
       <Loaded poll={poll} what="the logs">
         {(all) => {
           const lines = all.filter((line) => line.text.toLowerCase().includes(text.toLowerCase()));
-          if (lines.length > 0) return <Lines key={`${worker} ${text}`} lines={lines} />;
+          if (lines.length > 0) return <LogLines key={`${worker} ${text}`} lines={lines} />;
           return <Placeholder title={all.length > 0 ? `None of the last ${all.length} lines matches` : "No lines"} />;
         }}
       </Loaded>
     </Card>
-  );
-}
-
-/** Follows the end. While the user has scrolled up, it keeps the lines as they were, so that they can be read. */
-function Lines({ lines }: { lines: LogLine[] }): VNode {
-  const box = useRef<HTMLDivElement>(null);
-  const [held, hold] = useState<LogLine[]>();
-  useLayoutEffect(() => {
-    if (!held) box.current?.scrollTo(0, box.current.scrollHeight);
-  });
-  return (
-    <div class="log-frame">
-      <div
-        ref={box}
-        class="log"
-        role="log"
-        aria-live="off"
-        aria-label="Log lines"
-        tabIndex={0}
-        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
-          hold(scrollHeight - scrollTop - clientHeight < 8 ? undefined : (held ?? lines))
-        }
-      >
-        {(held ?? lines).map((line, index) => (
-          <div key={index}>
-            <span class="muted">
-              {line.time && <Time time={line.time} />}
-              {line.attempt != null && ` attempt ${line.attempt}`}
-              {line.worker != null && ` worker ${line.worker}`}
-            </span>
-            <span>{line.text.replace(COLOURS, "")}</span>
-          </div>
-        ))}
-      </div>
-      {held && <button onClick={() => hold(undefined)}>Follow the end</button>}
-    </div>
   );
 }

@@ -9,7 +9,23 @@ import { Sentence } from "../common/Sentence";
 import { Time } from "../common/Time";
 import { usePoll } from "../poll";
 
-const LOOKS: Record<TimelineEntry["kind"], { tone: string; icon: IconName }> = {
+interface Look {
+  tone: string;
+  icon: IconName;
+}
+
+/** What ends an attempt or undoes a change must not look like what begins one. */
+const BY_REASON: Partial<Record<string, Look>> = {
+  Suspended: { tone: "idle", icon: "pause" },
+  Completed: { tone: "idle", icon: "flag" },
+  RestartsExhausted: { tone: "bad", icon: "stop" },
+  NoRestartStrategy: { tone: "bad", icon: "stop" },
+  EditRefused: { tone: "warn", icon: "edit" },
+  RolledBack: { tone: "warn", icon: "edit" },
+  RescaleRolledBack: { tone: "warn", icon: "scale" },
+};
+
+const BY_KIND: Record<TimelineEntry["kind"], Look> = {
   attempt: { tone: "good", icon: "play" },
   failure: { tone: "bad", icon: "cross" },
   rescale: { tone: "info", icon: "scale" },
@@ -39,7 +55,7 @@ export function Timeline({ job }: { job: Job }): VNode {
 }
 
 function Entry({ entry }: { entry: TimelineEntry }): VNode {
-  const { tone, icon } = LOOKS[entry.kind];
+  const { tone, icon } = BY_REASON[entry.reason] ?? BY_KIND[entry.kind];
   const place = [entry.attempt != null && `attempt ${entry.attempt}`, entry.worker != null && `worker ${entry.worker}`];
   return (
     <li class={tone}>
