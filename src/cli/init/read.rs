@@ -10,6 +10,9 @@ use streamjob_connectors::{
 };
 use streamjob_worker::workload::Context;
 
+/// The most that a chunk of a file has. Room is left for one, so that no record is read past those that gave the types.
+const CHUNK_RECORDS: usize = 8192;
+
 /// As many as the limits of a sample allow. A topic is read up to its present end.
 pub async fn first_chunks(source: &Source, schema: &Schema, context: &Context) -> Result<Vec<Chunk>, Failure> {
     let mut source = source.clone();
@@ -19,7 +22,7 @@ pub async fn first_chunks(source: &Source, schema: &Schema, context: &Context) -
     let mut reader = Registry.open_source(&source, options, context).await?;
     let (mut chunks, mut records, mut bytes, mut files) = (Vec::new(), 0, 0, 0);
     let mut time_is_up = std::pin::pin!(time_is_up(context));
-    while records < MAX_RECORDS && bytes < MAX_BYTES && files < MAX_FILES {
+    while records + CHUNK_RECORDS <= MAX_RECORDS && bytes < MAX_BYTES && files < MAX_FILES {
         let read = tokio::select! {
             read = reader.next() => read,
             () = &mut time_is_up => break,
