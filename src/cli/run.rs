@@ -14,7 +14,7 @@ use streamjob_control::local;
 use self::progress::ProgressLine;
 #[cfg(feature = "pipeline")]
 use super::script;
-use super::{error::Error, input, manifest, ui};
+use super::{error::Error, input, manifest, output::print_stderr, ui};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -82,6 +82,9 @@ async fn run_job(
 ) -> Result<ExitCode, Error> {
     if arguments.silence < Duration::from_secs(1) {
         return Err(Error::Input("--silence must be 1s or more".into()));
+    }
+    if arguments.savepoint.is_some() && resource.spec.restore.as_ref().is_none_or(|it| it.savepoint.is_none()) {
+        print_stderr("warning: --savepoint has no effect, since spec.restore names no savepoint");
     }
     let mut base_dir = std::path::absolute(&arguments.file).map_err(Error::other)?;
     base_dir.pop();

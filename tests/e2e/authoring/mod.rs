@@ -3,6 +3,7 @@
 
 mod check;
 mod explain;
+mod getting_started;
 mod init;
 mod messages;
 mod progress;

@@ -1,78 +1,12 @@
 //! What `streamjob run` shows on a terminal.
 
-use std::{
-    fs::File,
-    io::Write,
-    process::{Child, Command, Stdio},
-};
-
 use serde_json::{Value, json};
 
 use crate::support::{
-    run::{Project, binary, streamjob},
+    run::Project,
+    terminal::Terminal,
     wait::{self, PATIENCE},
 };
-
-/// `streamjob run` in a pseudo-terminal, which `script` provides.
-struct Terminal<'a> {
-    project: &'a Project,
-    columns: usize,
-    script: Child,
-}
-
-impl<'a> Terminal<'a> {
-    /// `rest` follows the command in the shell.
-    fn run(project: &'a Project, kind: &str, columns: usize, rest: &str) -> Self {
-        let mut script = Command::new("script");
-        script.env_clear().envs(streamjob().get_envs().filter_map(|(name, value)| Some((name, value?))));
-        script.env("TERM", kind).env("BINARY", binary()).env("STREAMJOB_SILENCE", "30s").current_dir(project.dir());
-        let command = format!("stty cols {columns} rows 24 -echo; exec \"$BINARY\" run job.yaml {rest}");
-        script.args(["-qefc", &command, "/dev/null"]).stdin(Stdio::piped());
-        Self { project, columns, script: script.stdout(File::create(project.path("tty")).unwrap()).spawn().unwrap() }
-    }
-
-    fn sent(&self) -> String {
-        self.project.read("tty")
-    }
-
-    /// The lines that a terminal would show, with those that have scrolled away, each of them unwrapped.
-    fn screen(&self) -> Vec<String> {
-        let apply = |line: &str| {
-            // Erasing a line that has wrapped would leave its start behind.
-            let (erased, shown) = line.rsplit_once("\r\x1b[2K").unwrap_or(("", line));
-            assert!(erased.split("\r\x1b[2K").all(|it| it.chars().count() <= self.columns), "{line:?}");
-            shown.to_owned()
-        };
-        self.sent().split("\r\n").map(apply).collect()
-    }
-
-    /// Waits for a line of progress that passes `test`, and returns it.
-    #[track_caller]
-    fn until_line(&self, test: impl Fn(&str) -> bool) -> String {
-        wait::until("a line of progress", PATIENCE, || self.screen().pop().filter(|line| test(line)))
-    }
-
-    /// Presses Ctrl-C, and returns what stays on the screen.
-    fn interrupt(&mut self) -> Vec<String> {
-        self.script.stdin.as_ref().unwrap().write_all(b"\x03").unwrap();
-        self.finish()
-    }
-
-    fn finish(&mut self) -> Vec<String> {
-        assert!(wait::until("the run to end", PATIENCE, || self.script.try_wait().unwrap()).success());
-        self.screen()
-    }
-}
-
-impl Drop for Terminal<'_> {
-    fn drop(&mut self) {
-        self.script.kill().ok();
-        self.script.wait().ok();
-        if std::thread::panicking() {
-            eprintln!("--- the terminal: {:?}", self.sent());
-        }
-    }
-}
 
 fn printing(datagen: Value) -> Project {
     let sources = [json!({"name": "numbers", "schema": "id INT", "datagen": datagen})];

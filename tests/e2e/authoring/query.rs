@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 
 use crate::{
     pipeline::duckdb,
-    support::run::{Project, streamjob},
+    support::{
+        run::{Project, streamjob},
+        terminal::Terminal,
+        wait::{self, PATIENCE},
+    },
 };
 
 /// Standard output and standard error.
@@ -80,6 +84,32 @@ fn statements_on_standard_input_run_in_turn_until_one_fails() {
     let tables = "NAME KIND scores source totals step best step";
     assert_eq!(words, format!(r#"{tables} COLUMN TYPE game TEXT player TEXT total BIGINT {{"n":9,"s":";"}}"#));
     assert!(err.contains("line 2, column 3") && err.contains("`player`"), "{err}");
+}
+
+#[test]
+fn at_the_prompt_a_table_follows_its_input_and_neither_ctrl_c_nor_an_error_ends_the_session() {
+    let project = Project::new(
+        "pipeline: {sources: [{name: t, schema: k TEXT, file: {path: in, watch: true}}], sinks: [{name: o, stdout: {}}]}",
+    );
+    project.write("in/1.csv", "k\na\n");
+    let mut terminal = Terminal::start(&project, "xterm", 80, "sql -f job.yaml");
+    // A new frame or prompt follows the text that was waited for last.
+    let mut seen = 0;
+    let mut until =
+        |text: &str| seen += wait::until(text, PATIENCE, || terminal.sent()[seen..].find(text)) + text.len();
+    until("sql> ");
+    terminal.press("SELECT k, count(*) AS n FROM t GROUP BY k;\r");
+    until("│ a ┆ 1 │");
+    project.write("in/2.csv", "k\nb\na\n");
+    until("│ a ┆ 2 │\r\n│ b ┆ 1 │");
+    terminal.press("\x03");
+    until("stopped by Ctrl-C");
+    until("sql> ");
+    terminal.press("SELECT kk FROM t;\r");
+    until("did you mean `k`?");
+    until("sql> ");
+    terminal.press("\x04");
+    terminal.finish();
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub mod port;
 pub mod postgres;
 pub mod proxy;
 pub mod run;
+pub mod terminal;
 pub mod wait;
 
 use std::{
