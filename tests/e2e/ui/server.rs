@@ -1,13 +1,13 @@
 //! `kubectl streamjob ui`, without a browser.
 
 mod actions;
-mod api;
+pub mod api;
 mod guard;
 mod job;
 mod kubelet;
 mod list;
 mod logs;
-mod served;
+pub mod served;
 
 use self::{api::Api, served::Served};
 
