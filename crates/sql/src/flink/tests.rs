@@ -205,9 +205,12 @@ fn what_is_not_supported_is_refused_by_name() {
 #[test]
 fn every_function_that_is_suggested_exists() {
     for name in super::functions::names::all() {
-        let planned = Plan::new(&pipeline("UTC", "n INT", &format!("SELECT {name}(n) FROM t")));
-        let problem = planned.err().map(|invalid| invalid.problem).unwrap_or_default();
-        assert!(!problem.contains("not one of the supported") && !problem.contains("no function"), "{problem}");
+        let is_known = |arguments: &str| {
+            let planned = Plan::new(&pipeline("UTC", "n INT", &format!("SELECT {name}({arguments}) FROM t")));
+            let problem = planned.err().map(|invalid| invalid.problem).unwrap_or_default();
+            !problem.contains("not one of the supported") && !problem.contains("no function")
+        };
+        assert!(is_known("n") || is_known("") || name == "POSITION" && is_known("'a' IN 'b'"), "{name}");
     }
 }
 
