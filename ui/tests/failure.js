@@ -13,7 +13,7 @@ export default async function ({ page, cue }) {
   await shows(cause, "attempt 1, worker 1");
   await shows(cause, /137|SIGKILL|signal 9/);
   await shows(cause.locator("pre"), "INFO");
-  await shows(entries.first(), "attempt 2");
+  await shows(entries, "attempt 2 is running");
   await fact(page, "Restarts", 1);
 
   await page.reload();

@@ -15,7 +15,7 @@ export default async function ({ page }) {
   boxes.slice(1).forEach(({ x }, index) => assert(x > boxes[index].x + boxes[index].width, "rows flow to the right"));
 
   await shows(heavy, "Bottleneck: busy");
-  assert.equal(await graph.getByText("Bottleneck:").count(), 1);
+  await counts(graph.getByText("Bottleneck:"), 1);
   await shows(source, /[1-9][\d.]*K? rows\/s/);
   await isDrawn(page, "Throughput");
   await shows(card(page, "Checkpoints"), "This job takes no checkpoints");

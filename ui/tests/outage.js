@@ -14,13 +14,17 @@ export default async function ({ page, cue }) {
   await alert.waitFor({ state: "detached" });
 
   // An answer that is slow shows as loading, and no second request joins it. The page's clock runs on meanwhile.
-  const held = [];
   await page.clock.install();
-  await page.route("**/job-0", (route) => held.push(route));
+  await page.route("**/job-0", () => undefined);
+  const asked = await page.evaluateHandle(() => {
+    const [paths, send] = [[], fetch];
+    window.fetch = (path, init) => paths.push(path) && send(path, init);
+    return paths;
+  });
   await Promise.all([page.waitForRequest("**/job-0"), rows.first().getByRole("link").click()]);
   await shows(page.getByRole("status"), "Loading this job");
   await page.clock.runFor(10_000);
-  assert.equal(held.length, 1);
+  assert.equal((await asked.jsonValue()).filter((path) => path.endsWith("/job-0")).length, 1);
   await page.unroute("**/job-0");
   await page.getByRole("heading", { name: "job-0" }).waitFor();
 

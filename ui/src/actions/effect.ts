@@ -22,7 +22,7 @@ export function effect(action: Action, job: Job): Effect {
     return harmful("This job takes no checkpoints, so its state is lost and it may repeat work when it starts again.");
   }
   if (action.action === "resume" || action.action === "restore" || job.phase !== "Running") {
-    return safe("Nothing is lost. The job starts again from its newest checkpoint, and redoes any work since.");
+    return safe("Nothing is lost. The next attempt redoes any work since the newest checkpoint.");
   }
   return safe("Nothing is lost. If the last checkpoint fails, the job redoes the work since the one before.");
 }

@@ -51,7 +51,7 @@ export function options(series: Series[], width: number, onPoint: (index: number
       ...series.map(({ bars, ownAxis }, index): uPlot.Series => {
         const stroke = colour(`series-${index + 1}`);
         if (bars) {
-          const paths = uPlot.paths.bars?.({ size: [0.6, 10] });
+          const paths = uPlot.paths.bars?.({ size: [0.6, 10, 3] });
           return { stroke, fill: `${stroke}99`, width: 0, paths, points: { show: false } };
         }
         // A line through one value would be invisible.

@@ -33,7 +33,10 @@ export function Loaded<T>({ poll: { data, time, error }, what, children }: Props
           <Icon name="warning" />
           <span>
             <strong>{isDisconnected(error) ? "Disconnected." : "Not up to date."}</strong> This is as of{" "}
-            {clock(time ?? 0)}, and the page keeps trying. <Sentence text={error.message} />
+            {clock(time ?? 0)}, and the page keeps trying.
+            <span class="line muted">
+              <Sentence text={error.message} />
+            </span>
           </span>
         </p>
       )}

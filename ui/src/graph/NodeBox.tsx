@@ -2,7 +2,7 @@ import type { Point } from "@dagrejs/dagre";
 import type { VNode } from "preact";
 import type { GraphNode } from "../api";
 import { Icon } from "../common/Icon";
-import { compact, UNKNOWN } from "../format";
+import { compact } from "../format";
 import { setQuery } from "../route";
 import { NODE } from "./layout";
 
@@ -32,7 +32,7 @@ export function NodeBox({ node, corner = { x: 0, y: 0 }, isSelected }: Props): V
         <span>
           <b>{compact(rate)}</b> rows/s
         </span>
-        <span>{node.busyPercent == null ? UNKNOWN : share}</span>
+        <span>{node.busyPercent != null && share}</span>
       </span>
       <span class="meter" aria-hidden="true">
         <span class="busy" style={{ width: `${busy}%` }} />

@@ -24,10 +24,14 @@ export function Header({ job, onAsk }: { job: Job; onAsk: (action: Action) => vo
         <Sentence text={job.message} />{" "}
         {job.nextRestartTime && (
           <>
-            Next restart: <Time time={job.nextRestartTime} ago />.{" "}
+            · next restart <Time time={job.nextRestartTime} ago />
           </>
         )}
-        {job.phase === "Failed" && <a href={jobLink(job, "timeline")}>See the first cause</a>}
+        {job.phase === "Failed" && (
+          <>
+            · <a href={jobLink(job, "timeline")}>See the first cause</a>
+          </>
+        )}
       </p>
     </header>
   );

@@ -14,7 +14,7 @@ export function Logs({ job, query }: { job: Job; query: URLSearchParams }): VNod
   const [worker, text] = [query.get("worker")?.match(/^\d+$/)?.[0] ?? "", query.get("q") ?? ""];
   const poll = usePoll<LogLine[]>(`${jobPath(job)}/logs${worker && `?worker=${worker}`}`);
   const input = useRef<HTMLInputElement>(null);
-  useKeys({ "/": () => input.current?.select() });
+  useKeys({ "/": () => input.current?.focus() });
   const workers = new Set(Array.from({ length: Math.max(job.parallelism, job.workers) }, (_, index) => String(index)));
   if (worker) workers.add(worker);
   const controls = (

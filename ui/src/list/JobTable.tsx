@@ -28,7 +28,7 @@ const COLUMNS: Column<JobRow>[] = [
     title: "Message",
     class: "grow wide",
     cell: (job) => (
-      <div class="clip" title={job.message}>
+      <div class="two-lines" title={job.message}>
         <Sentence text={job.message} />
       </div>
     ),

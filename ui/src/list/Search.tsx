@@ -7,7 +7,7 @@ import { JOB_LINKS } from "./JobTable";
 export function Search({ text }: { text: string }): VNode {
   const input = useRef<HTMLInputElement>(null);
   const clear = (): void => setQuery({ q: "", health: "", page: "" });
-  useKeys({ "/": () => input.current?.select(), Escape: clear });
+  useKeys({ "/": () => input.current?.focus(), Escape: clear });
 
   function onKeyDown(event: KeyboardEvent): void {
     if (event.isComposing) return;
@@ -26,7 +26,7 @@ export function Search({ text }: { text: string }): VNode {
       type="search"
       aria-label="Search jobs"
       aria-keyshortcuts="/"
-      placeholder="Search name, namespace or message"
+      placeholder="Search names and messages"
       spellcheck={false}
       value={text}
       onInput={(event) => setQuery({ q: event.currentTarget.value, page: "" })}
