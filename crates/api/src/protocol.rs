@@ -47,6 +47,8 @@ pub mod env {
     pub const MEMORY_LIMIT: &str = "STREAMJOB_MEMORY_LIMIT";
     /// If set, the folder in which a pipeline's worker caches state.
     pub const CACHE_DIR: &str = "STREAMJOB_CACHE_DIR";
+    /// If set, standard output is a terminal whose last line shows progress, and is erased before rows are printed.
+    pub const ERASE_LINE: &str = "STREAMJOB_ERASE_LINE";
     /// `text` or `json`.
     pub const LOG_FORMAT: &str = "STREAMJOB_LOG_FORMAT";
     pub const REPORT_FILE: &str = "STREAMJOB_REPORT_FILE";

@@ -9,7 +9,7 @@ use nix::{
     fcntl::{FcntlArg, fcntl},
     libc,
 };
-use streamjob_api::{Failure, Sink, StdoutSink};
+use streamjob_api::{Failure, Sink, StdoutSink, protocol::env};
 use streamjob_batch::Shape;
 use streamjob_worker::{
     crashed,
@@ -46,9 +46,10 @@ struct StdoutWriter(StdoutSink);
 #[async_trait]
 impl SinkWriter for StdoutWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
-        let mut lines = Vec::new();
+        // In the same write as the rows, so that the line is not drawn again in between.
+        let mut lines = if std::env::var_os(env::ERASE_LINE).is_some() { b"\r\x1b[2K".into() } else { Vec::new() };
         match &self.0.flink_prefix {
-            Some(prefix) => lines = format::print_lines(&rows, prefix)?.into(),
+            Some(prefix) => lines.extend(format::print_lines(&rows, prefix)?.as_bytes()),
             None => format::json_lines(&format::payload(&rows)?, &mut lines)?,
         }
         let printed = tokio::task::spawn_blocking(move || print(&lines)).await.map_err(crashed)?;

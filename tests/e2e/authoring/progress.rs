@@ -68,6 +68,17 @@ fn a_flood_of_rows_reaches_the_terminal_whole_and_leaves_no_line_behind() {
 }
 
 #[test]
+fn a_worker_prints_to_the_terminal_itself_so_that_no_committed_row_waits_in_another_process() {
+    let project = printing(json!({"rowsPerSecond": 100}));
+    let terminal = Terminal::run(&project, "xterm", 80, "");
+    terminal.until_line(|line| line.contains(" rows/s"));
+    let screen = terminal.screen();
+    let worker = screen.iter().find_map(|line| line.strip_prefix("worker 0 of attempt 1 is process ")).unwrap();
+    let output = std::fs::read_link(format!("/proc/{worker}/fd/1")).unwrap();
+    assert!(output.starts_with("/dev/pts"), "{output:?}");
+}
+
+#[test]
 fn endless_input_has_a_rate_and_no_bar() {
     let project = printing(json!({"rowsPerSecond": 100}));
     let mut terminal = Terminal::run(&project, "xterm", 80, "> rows");

@@ -1,4 +1,4 @@
-//! Where the events, the logs and the printed rows of a run go.
+//! Where the events and the logs of a run go.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -18,7 +18,12 @@ impl Console {
     /// Prints to standard error in one write, so that a worker's output on the same terminal cannot land inside the
     /// line.
     pub fn line(&self, line: String) {
-        self.write(io::stderr(), (line + "\n").as_bytes()).ok();
+        let line = line + "\n";
+        let mut write = || _ = io::stderr().write_all(line.as_bytes());
+        match &self.terminal {
+            Some(terminal) => terminal.write_above(&mut write),
+            None => write(),
+        }
     }
 
     pub fn event(&self, event: &Event) {
@@ -38,18 +43,8 @@ impl Console {
         }
     }
 
-    /// Whether a worker that wrote to standard output by itself would write into the line of progress.
+    /// Whether a worker's rows go to the terminal that has the line of progress.
     pub fn shares_stdout(&self) -> bool {
         self.terminal.is_some() && io::stdout().is_terminal()
-    }
-
-    pub fn write(&self, mut output: impl Write, lines: &[u8]) -> io::Result<()> {
-        let mut written = Ok(());
-        let mut write = || written = output.write_all(lines).and_then(|()| output.flush());
-        match &self.terminal {
-            Some(terminal) => terminal.write_above(&mut write),
-            None => write(),
-        }
-        written
     }
 }

@@ -9,7 +9,7 @@ use crate::recovery::{Event, Job, Slot, Worker};
 
 #[derive(Default)]
 pub struct Frontend {
-    /// With one, the lines of progress are left out, and all other output goes through it.
+    /// With one, the lines of progress are left out, and events and logs go through it.
     pub terminal: Option<Arc<dyn Terminal>>,
     pub observers: Vec<Arc<dyn Observer>>,
     /// With one, the run outlives its job, until a signal ends it.

@@ -104,6 +104,10 @@ impl Processes {
                     fs::create_dir_all(&cache)?;
                     command.env(env::CACHE_DIR, &cache);
                 }
+                // Rows that passed through this process could be lost with it, after their checkpoint.
+                if self.console.shares_stdout() {
+                    command.env(env::ERASE_LINE, "1");
+                }
                 command
             }
         };
@@ -117,7 +121,7 @@ impl Processes {
             .spawn()?;
         let group = pid(&guard);
         command.stdin(Stdio::null()).stderr(Stdio::piped()).process_group(group.as_raw());
-        if spec.program.is_some() && spec.parallelism > 1 || self.console.shares_stdout() {
+        if spec.program.is_some() && spec.parallelism > 1 {
             command.stdout(Stdio::piped());
         }
         let name = command.get_program().display().to_string();
@@ -128,8 +132,7 @@ impl Processes {
         self.console.line(format!("worker {index} of attempt {attempt} is process {process}"));
         let relay = tokio::spawn(relay(child.stderr.take(), worker.slot.clone(), index, self.console.clone()));
         let exited = CancellationToken::new();
-        let print = |output| tokio::spawn(print_lines(output, exited.clone(), self.console.clone()));
-        let printing = child.stdout.take().map(print);
+        let printing = child.stdout.take().map(|output| tokio::spawn(print_lines(output, exited.clone())));
         tokio::spawn(async move {
             let status = child.wait().await.ok();
             drop(guard);

@@ -30,8 +30,8 @@ pub fn is_requested(restore: &Restore) -> bool {
     restore.token.starts_with(TOKEN_PREFIX)
 }
 
-/// What a restore that has yet to happen has taken the place of.
-pub struct Replaced(Option<Restore>, SavepointState);
+/// What a restore that has yet to happen has taken the place of, and the attempt during which it was requested.
+pub struct Replaced(Option<Restore>, SavepointState, u32);
 
 impl Run<'_> {
     pub(super) fn answer(&mut self, Envelope { request, dry_run, reply }: Envelope) -> Result<(), Error> {
@@ -105,7 +105,8 @@ impl Run<'_> {
                 let token = format!("{TOKEN_PREFIX}{}", Timestamp::now());
                 let allow_data_loss = allow_data_loss.then_some(true);
                 let restore = spec.restore.replace(Restore { token, from, checkpoint, savepoint, allow_data_loss });
-                self.replaced.get_or_insert(Replaced(restore, std::mem::replace(&mut self.job.savepoint, state)));
+                let savepoint = std::mem::replace(&mut self.job.savepoint, state);
+                self.replaced.get_or_insert(Replaced(restore, savepoint, self.job.status.attempt));
                 self.job.generation += 1;
             }
         }
@@ -123,10 +124,17 @@ impl Run<'_> {
     }
 
     pub(super) fn drop_restore(&mut self, why: &str) {
-        let (Some(Replaced(restore, savepoint)), Ok(spec)) = (self.replaced.take(), &mut self.job.spec) else { return };
+        let (Some(Replaced(restore, savepoint, attempt)), Ok(spec)) = (self.replaced.take(), &mut self.job.spec) else {
+            return;
+        };
         (spec.restore, self.job.savepoint) = (restore, savepoint);
         self.job.generation += 1;
-        let message = format!("the request to restore is taken back, since {why}");
+        let mut message = format!("the request to restore is taken back, since {why}");
+        // The log changes when the attempt claims it, which is before the attempt says so.
+        if self.job.status.attempt > attempt {
+            message +=
+                ". An attempt had begun with it, so the state may be replaced already; `streamjob inspect` tells";
+        }
         self.console.event(&Event { warning: true, reason: "RestoreDropped".into(), message });
     }
 }
