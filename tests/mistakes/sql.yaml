@@ -78,6 +78,9 @@
 # Clauses
 - {sql: "SELECT max(name) AS m, ¦name FROM orders GROUP BY id", says: "column `name` must be in GROUP BY"}
 - {sql: "SELECT id FROM orders ¦WHERE count(*) > 1", says: "write HAVING"}
+- {sql: "SELECT sum() FROM orders", says: "SUM needs a value", only: Flink}
+- {sql: "SELECT max(*) FROM orders", says: "MAX needs a value", only: Flink}
+- {sql: "SELECT id FROM orders WHERE id = ?", says: "? has no value", only: Flink}
 - {sql: "SELECT sum(count(*)) FROM orders", says: "cannot hold another"}
 - {sql: "SELECT id FROM orders ¦WHERE row_number() OVER (ORDER BY ts) = 1", says: "cannot stand in WHERE"}
 - {sql: "SELECT id FROM orders ¦ORDER BY id", says: "ORDER BY without LIMIT"}

@@ -42,6 +42,9 @@ cases:
     sql: SELECT total, count(*) AS keys, min(n) AS least FROM (SELECT n, count(*) AS total FROM t GROUP BY n) GROUP BY total
   - name: aggregate without its key
     sql: SELECT count(*) AS total FROM c GROUP BY n
+  - name: aggregate without its key, which is a time of day
+    sql: SELECT count(*) AS total FROM (SELECT to_timestamp_seconds(n % 5) AS ts FROM t WHERE n > 0) GROUP BY CAST(ts AS TIME)
+    batch: SELECT count(*) FROM t WHERE n > 0 GROUP BY n % 5
   - name: rollup
     sql: SELECT k, b, grouping(k, b) AS level, sum(n) AS n FROM c GROUP BY ROLLUP (k, b) HAVING count(*) > 0
   - name: cube, whose nulls look like the input's

@@ -25,6 +25,9 @@ pub fn rewrite(expr: Expr) -> Result<Expr> {
     Ok(match expr {
         Expr::Value(ref value) if let Value::Number(digits, _) = &value.value => call(NUMBER, [text(digits)]),
         Expr::Value(ref value) if let Value::UnicodeStringLiteral(letters) = &value.value => text(letters),
+        Expr::Value(ref value) if let Value::Placeholder(name) = &value.value => {
+            return plan_err!("{name} has no value; write the value itself");
+        }
         Expr::Identifier(name) if name.quote_style.is_none() && name.value.eq_ignore_ascii_case("pi") => call("PI", []),
         Expr::TypedString(literal) => call("LITERAL", [text(literal.data_type), Expr::Value(literal.value)]),
         Expr::Cast { kind, expr, data_type, format: None } => {
@@ -163,6 +166,10 @@ fn function(mut function: Function) -> Result<Expr> {
     } else if is_aggregate(&name) {
         let mut nulls = function.null_treatment.take();
         if let FunctionArguments::List(list) = &mut function.args {
+            // It is bound as a `count`, which would take these for a 1.
+            if let [] | [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] = list.args[..] {
+                return plan_err!("{name} needs a value as its argument");
+            }
             list.clauses.retain(|clause| {
                 let FunctionArgumentClause::IgnoreOrRespectNulls(given) = clause else { return true };
                 nulls = Some(*given);

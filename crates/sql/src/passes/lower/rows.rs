@@ -42,6 +42,10 @@ pub fn retracting(builder: &mut Builder, input: &Relation) -> Result<Relation> {
         _ => None,
     };
     let mut stored = builder.map_to_stored(input, &all_columns(&input.columns))?;
+    // The cast of a key to its stored type, as of a TIME, loses nothing, since the key has come from state.
+    if stored.properties().keys.is_empty() {
+        stored.stream.properties.keys = input.properties().keys.clone();
+    }
     let name = builder.next_state_name();
     stored.stream = changes::normalize_updates(builder.graph, &builder.step.name, name, stored.stream, ttl);
     builder.map_to(&stored, &all_columns(&stored.columns), input.columns.clone())
