@@ -15,7 +15,7 @@ export interface Session {
   name: string;
 }
 
-/** From worst to best. `Warning` is a job that runs, with a notice or a failing checkpoint. */
+/** From worst to best. `Warning` is a job that runs, with a notice, a failing checkpoint or a long lag. */
 export type Health = "Failed" | "Stalled" | "Reconciling" | "Warning" | "Healthy" | "Suspended" | "Completed";
 
 export interface JobRow {

@@ -11,6 +11,9 @@ use streamjob_api::StreamJob;
 
 use crate::cli::error::Error;
 
+/// Stands for the context's name where a pod's service account is used.
+const IN_CLUSTER: &str = "in-cluster";
+
 #[derive(clap::Args)]
 pub struct ConnectionOptions {
     /// The job's namespace [default: the context's]
@@ -19,6 +22,9 @@ pub struct ConnectionOptions {
     /// The kubeconfig context to use
     #[arg(long)]
     context: Option<String>,
+    /// Suggested commands name the context even if it is the current one, which may change before they are run.
+    #[arg(skip)]
+    pub names_context: bool,
     /// The kubeconfig to use [default: $KUBECONFIG, else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -70,7 +76,8 @@ impl ConnectionOptions {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let client = Client::try_from(config)
             .map_err(|error| Error::Other(format!("cannot log in to {server}: {error}. Check the kubeconfig")))?;
-        let chosen = self.context.as_ref().map(|context| format!(" --context {}", word(context)));
+        let named = self.context.as_ref().or(Some(&context).filter(|it| self.names_context && *it != IN_CLUSTER));
+        let chosen = named.map(|context| format!(" --context {}", word(context)));
         let file = self.kubeconfig.as_ref().map(|file| format!(" --kubeconfig {}", word(&file.to_string_lossy())));
         let cluster_options = chosen.unwrap_or_default() + &file.unwrap_or_default();
         let options = format!("-n {}{cluster_options}", word(&namespace));
@@ -88,7 +95,7 @@ impl ConnectionOptions {
             // In a pod, its service account serves, unless the user pointed elsewhere.
             Err(error) if self.kubeconfig.is_some() || self.context.is_some() => Err(error),
             Err(error) if std::env::var_os("KUBECONFIG").is_some() => Err(error),
-            Err(error) => Ok((Config::incluster().map_err(|_| error)?, "in-cluster".into())),
+            Err(error) => Ok((Config::incluster().map_err(|_| error)?, IN_CLUSTER.into())),
         }
     }
 }

@@ -31,7 +31,8 @@ pub trait Backend: Send + Sync {
     /// The end of the logs of one worker or of all, oldest first. The server keeps the last [`MAX_LOG_LINES`].
     async fn logs(&self, job: &Job, worker: Option<u32>) -> Result<Vec<LogLine>, ApiError>;
 
-    /// The latest lines that [`super::bad_records::parse`] accepts, however many others have followed them.
+    /// The latest lines that [`super::bad_records::parse`] accepts, however many others have followed them. A line
+    /// without a time says what could not be searched.
     async fn bad_record_lines(&self, job: &Job) -> Result<Vec<LogLine>, ApiError>;
 
     async fn savepoints(&self, job: &Job) -> Result<Vec<Savepoint>, ApiError>;
@@ -57,6 +58,8 @@ pub enum Mode {
 pub struct Listing {
     pub jobs: Vec<Arc<Summary>>,
     pub only_namespace: Option<String>,
+    /// Whether the next one costs next to nothing.
+    pub is_watched: bool,
 }
 
 /// A [`streamjob_control::recovery::Event`], and when it happened.

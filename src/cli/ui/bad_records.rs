@@ -17,8 +17,10 @@ pub struct BadRecord {
 
 /// Newest first.
 pub fn latest(job: &Job, lines: Vec<LogLine>) -> Vec<BadRecord> {
-    let logged =
-        lines.into_iter().filter_map(|it| Some(BadRecord { time: it.time, worker: it.worker, text: parse(&it.text)? }));
+    let logged = lines.into_iter().filter_map(|LogLine { time, worker, text, .. }| {
+        let text = if time.is_some() { parse(&text)? } else { format!("this list may be incomplete: {text}") };
+        Some(BadRecord { time, worker, text })
+    });
     let fatal =
         job.status.failures.iter().filter(|it| matches!(it.reason, Reason::BadRecord | Reason::SkipLimitExceeded));
     let fatal = fatal.map(|failure| {
@@ -27,7 +29,7 @@ pub fn latest(job: &Job, lines: Vec<LogLine>) -> Vec<BadRecord> {
         BadRecord { time: Some(failure.time), worker: failure.worker, text }
     });
     let mut records: Vec<_> = logged.chain(fatal).collect();
-    records.sort_by_key(|record| record.time);
+    records.sort_by_key(|record| record.time.unwrap_or(Timestamp::MAX));
     records.into_iter().rev().take(MAX_RECORDS).collect()
 }
 

@@ -33,7 +33,9 @@ pub struct Detail {
 
 impl Detail {
     pub fn of(job: &Job) -> Self {
-        let (Summary { row, checkpoints, .. }, status) = (Summary::of(job), &job.status);
+        let (summary, status) = (Summary::of(job), &job.status);
+        let load = status.load.as_ref().filter(|_| !summary.is_stale());
+        let Summary { row, checkpoints, .. } = summary.current().into_owned();
         // The rates are those of what runs, which an edit that is refused or pending has not replaced.
         let pipeline = match Revision::applied(status) {
             Some(revision) => revision.spec.pipeline,
@@ -48,10 +50,10 @@ impl Detail {
             has_checkpointing: job.need_checkpointing().is_ok(),
             strategy: status.restart_strategy.map(|strategy| strategy.to_string()),
             next_restart_time: status.next_restart_time,
-            load: status.load.as_ref().map(|load| load.summary.clone()),
+            load: load.map(|load| load.summary.clone()),
             records: status.records,
             conditions: status.conditions.clone(),
-            graph: pipeline.map(|pipeline| graph::nodes(&pipeline, status.load.as_ref())).unwrap_or_default(),
+            graph: pipeline.map(|pipeline| graph::nodes(&pipeline, load)).unwrap_or_default(),
             checkpoints,
         }
     }

@@ -15,6 +15,8 @@ use super::{
 };
 
 const PERIOD: Duration = Duration::from_secs(2);
+/// After a refusal, and while each sample would list all jobs again.
+const SLOW_PERIOD: Duration = Duration::from_secs(25);
 /// Figures that stay the same are sampled this often.
 const STEADY_SECONDS: i64 = 10;
 /// With no sample for this long, a chart shows a gap.
@@ -41,6 +43,7 @@ pub struct History {
 
 impl History {
     fn add(&mut self, job: &Summary, time: Timestamp) {
+        let job = job.current();
         for checkpoint in &job.checkpoints {
             if self.checkpoints.back().is_none_or(|last| last.time < checkpoint.time) {
                 push(&mut self.checkpoints, *checkpoint, MAX_CHECKPOINTS);
@@ -77,13 +80,14 @@ impl Histories {
     pub async fn sample_regularly(&self, backend: &dyn Backend) {
         loop {
             // The page learns of an error from its own requests.
-            if let Ok(listing) = backend.jobs().await {
+            let listing = backend.jobs().await;
+            if let Ok(listing) = &listing {
                 let (mut all, now) = (self.0.lock(), Timestamp::now());
                 listing.jobs.iter().for_each(|job| all.entry(job.uid.clone()).or_default().add(job, now));
                 let is_recent = |last: &Sample| now.as_second() - last.time.as_second() < FORGET_SECONDS;
                 all.retain(|_, history| history.samples.back().is_some_and(is_recent));
             }
-            tokio::time::sleep(PERIOD).await;
+            tokio::time::sleep(if listing.is_ok_and(|it| it.is_watched) { PERIOD } else { SLOW_PERIOD }).await;
         }
     }
 

@@ -60,7 +60,7 @@ impl Backend for Local {
 
     async fn jobs(&self) -> Result<Listing, ApiError> {
         let jobs = self.current().iter().map(|job| Arc::new(Summary::of(job))).collect();
-        Ok(Listing { jobs, only_namespace: None })
+        Ok(Listing { jobs, only_namespace: None, is_watched: true })
     }
 
     async fn job(&self, namespace: &str, name: &str) -> Result<Job, ApiError> {

@@ -36,7 +36,8 @@ pub struct Arguments {
 }
 
 /// `kubectl streamjob ui`. It starts even if the cluster does not answer, which the page then shows.
-pub async fn ui(Arguments { connection, port }: Arguments) -> Result<(), Error> {
+pub async fn ui(Arguments { mut connection, port }: Arguments) -> Result<(), Error> {
+    connection.names_context = true;
     let backend = ClusterBackend::new(connection.connect().await?, connection.namespace.is_some());
     let address = serve(Arc::new(backend), port.unwrap_or(0)).await?;
     print(&format!("{address}\n"))?;

@@ -103,7 +103,8 @@ async fn session(server: Shared) -> Answer {
 
 async fn jobs(server: Shared) -> Answer {
     let listing = server.backend.jobs().await?;
-    let mut rows: Vec<_> = listing.jobs.iter().map(|job| &job.row).collect();
+    let jobs: Vec<_> = listing.jobs.iter().map(|job| job.current()).collect();
+    let mut rows: Vec<_> = jobs.iter().map(|job| &job.row).collect();
     rows.sort_unstable_by_key(|&row| (row.health, &row.namespace, &row.name));
     answer(json!({"jobs": rows, "onlyNamespace": listing.only_namespace}))
 }

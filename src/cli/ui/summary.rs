@@ -1,10 +1,17 @@
 //! What is kept of each job: its row in the list, and the figures that its history samples.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use serde::Serialize;
-use streamjob_api::{CheckpointSummary, OperatorKind, Phase, Timestamp};
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use streamjob_api::{CheckpointSummary, Checkpointing, Duration, OperatorKind, Phase, Timestamp};
 
 use crate::cli::kubectl::{Job, retained};
+
+/// Beyond two checkpoint intervals. It allows for slow checkpoints, and for how seldom a crowd's statuses are written.
+const STALE_AFTER: Duration = Duration::from_secs(180);
+
+/// A job whose oldest record has waited this long is not healthy.
+const BEHIND_SECONDS: u64 = 60;
 
 /// From worst to best.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -19,7 +26,7 @@ pub enum Health {
     Completed,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
@@ -49,13 +56,15 @@ impl From<CheckpointSummary> for Checkpoint {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Summary {
     pub uid: String,
     pub row: Row,
     pub written_per_second: Option<f64>,
     /// The retained ones, oldest first.
     pub checkpoints: Vec<Checkpoint>,
+    /// If the status has not changed by then, nobody is writing it.
+    stale_at: Option<Timestamp>,
 }
 
 impl Summary {
@@ -64,7 +73,7 @@ impl Summary {
         // Below its first line, a message has the end of a log.
         let mut message = job.message().lines().next().unwrap_or_default().to_owned();
         if let Some(warning) = warning(job).filter(|_| health == Health::Warning) {
-            message = format!("{message}, but {}", warning.message);
+            message = format!("{message}, but {warning}");
         }
         let row = Row {
             namespace: job.namespace.clone(),
@@ -80,7 +89,24 @@ impl Summary {
             created: job.created,
         };
         let checkpoints = retained(status).into_iter().map(Checkpoint::from).collect();
-        Self { uid: job.uid.clone(), row, written_per_second: rate(job, OperatorKind::Sink), checkpoints }
+        let (written_per_second, stale_at) = (rate(job, OperatorKind::Sink), stale_at(job));
+        Self { uid: job.uid.clone(), row, written_per_second, checkpoints, stale_at }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.stale_at.is_some_and(|time| time < Timestamp::now())
+    }
+
+    /// Jobs run on while the operator is down, but their last figures must not pass for the present ones.
+    pub fn current(&self) -> Cow<'_, Self> {
+        if !self.is_stale() {
+            return Cow::Borrowed(self);
+        }
+        let message =
+            "its status names no recent checkpoint and may be out of date. Check that the operator runs".into();
+        let health = self.row.health.min(Health::Warning);
+        let row = Row { health, message, rows_per_second: None, lag: None, ..self.row.clone() };
+        Cow::Owned(Self { row, written_per_second: None, ..self.clone() })
     }
 
     /// A job whose status this release does not understand.
@@ -102,12 +128,22 @@ fn health(job: &Job) -> Health {
     }
 }
 
-fn warning(job: &Job) -> Option<&Condition> {
+/// A running pipeline keeps committing checkpoints, or else its status says why it does not.
+fn stale_at(job: &Job) -> Option<Timestamp> {
+    let status = Some(&job.status).filter(|status| status.load.is_some() && job.holds("CheckpointHealthy"))?;
+    let interval = Checkpointing::deserialize(&job.spec["checkpointing"]).ok()?.interval();
+    let since = status.last_checkpoint?.time.max(status.condition("Ready")?.last_transition_time.0);
+    since.checked_add(interval.std().saturating_mul(2).saturating_add(STALE_AFTER.std())).ok()
+}
+
+fn warning(job: &Job) -> Option<String> {
     let status = &job.status;
     let failing =
         status.condition("CheckpointHealthy").filter(|it| it.status == "False" && it.reason != "CheckpointingOff");
     let memory = status.condition("MemoryPressure").filter(|it| it.status == "True");
-    failing.or(memory).or_else(|| status.notices().next())
+    let behind = status.load.as_ref().filter(|load| load.lag_seconds >= Some(BEHIND_SECONDS));
+    let condition = failing.or(memory).or_else(|| status.notices().next());
+    condition.map(|it| it.message.clone()).or_else(|| behind.map(|load| format!("it is {}", load.summary)))
 }
 
 /// The rows a second that all sources read, or that all sinks write.

@@ -22,6 +22,7 @@ fn the_server_shows_and_changes_what_kubernetes_allows() {
     list::an_outage_is_told_and_polls_do_not_list_again(&api);
     job::the_graph_is_that_of_what_runs_and_holds_no_secret(&api, &admin);
     job::the_history_outlasts_the_status(&api, &admin);
+    job::a_status_that_nobody_updates_does_not_pass_for_live(&api, &admin);
     job::the_timeline_joins_failures_and_events(&api, &admin);
     actions::each_has_its_effect_and_a_dry_run_has_none(&api);
     actions::what_is_refused_changes_nothing(&api, &admin);

@@ -43,8 +43,9 @@ impl JobList {
             *self.watch.lock() = None;
             *self.narrowed_at.lock() = None;
         })?;
+        let is_watched = self.watch.lock().as_ref().is_none_or(|(_, watch)| !watch.has_ended());
         let jobs = self.watch(everywhere).jobs().await?;
-        Ok(Listing { jobs, only_namespace: (!everywhere).then(|| self.cluster.namespace.clone()) })
+        Ok(Listing { jobs, only_namespace: (!everywhere).then(|| self.cluster.namespace.clone()), is_watched })
     }
 
     /// `false` if the caller may list its own namespace alone, or has asked for no more.

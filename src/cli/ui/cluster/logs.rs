@@ -39,14 +39,7 @@ pub async fn tail(cluster: &Cluster, job: &Job, index: Option<u32>) -> Result<Ve
     for ((log, attempt), result) in logs.iter().zip(results) {
         match result {
             Ok(read) => lines.extend(read),
-            Err(error) if has_any => {
-                lines.push(LogLine {
-                    time: None,
-                    attempt: Some(*attempt),
-                    worker: Some(log.worker),
-                    text: error.to_string(),
-                });
-            }
+            Err(error) if has_any => lines.push(LogLine { attempt: Some(*attempt), ..note(log, error.to_string()) }),
             Err(error) => return Err(error.into()),
         }
     }
@@ -63,6 +56,10 @@ async fn tail_of(cluster: &Cluster, log: &Log, attempt: u32) -> Result<Vec<LogLi
 /// Each log, with the attempt that its pod serves now.
 fn logs_of(workers: &[Worker]) -> Vec<(Log, u32)> {
     workers.iter().flat_map(|worker| Log::all_of(worker).map(|(log, _)| (log, worker.attempt))).collect()
+}
+
+fn note(log: &Log, text: String) -> LogLine {
+    LogLine { time: None, attempt: None, worker: Some(log.worker), text }
 }
 
 fn too_slow(log: &Log) -> Error {
@@ -98,10 +95,10 @@ impl BadRecordSearch {
         logs.retain(|(log, _)| log.container.as_deref() == Some(MAIN));
         let results = join_all(logs.iter().map(|(log, _)| self.search(cluster, job, log))).await;
         let (has_any, mut lines) = (results.iter().any(Result::is_ok), Vec::new());
-        for result in results {
+        for ((log, _), result) in logs.iter().zip(results) {
             match result {
                 Ok(found) => lines.extend(found),
-                Err(Error::Outage(_)) if has_any => {}
+                Err(error @ Error::Outage(_)) if has_any => lines.push(note(log, error.to_string())),
                 Err(error) => return Err(error.into()),
             }
         }
@@ -128,6 +125,11 @@ impl BadRecordSearch {
         };
         let result = timeout(READ_TIMEOUT, read).await;
         self.0.lock().insert(key, Found { cursor, lines: lines.clone(), asked_at: Instant::now() });
-        result.unwrap_or_else(|_| if has_answered { Ok(()) } else { Err(too_slow(log)) }).map(|()| lines)
+        match result {
+            Ok(result) => result?,
+            Err(_) if has_answered => lines.push_back(note(log, "the log is long, and is still being searched".into())),
+            Err(_) => return Err(too_slow(log)),
+        }
+        Ok(lines)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    api::{Api, at, running},
+    api::{Api, at, condition, running},
     served::{Served, each},
 };
 
@@ -77,6 +77,24 @@ pub fn the_history_outlasts_the_status(api: &Api, admin: &Served) {
     let figures = samples[samples.len() - 2..].iter().map(|it| json!([it["read"], it["written"], it["lag"]]));
     assert_eq!(Value::from_iter(figures), json!([[100.0, 5.0, 12], [10.0, 5.0, 0]]));
     assert_eq!(each(&history["checkpoints"], "id"), json!([1, 2]));
+}
+
+pub fn a_status_that_nobody_updates_does_not_pass_for_live(api: &Api, admin: &Served) {
+    let (mut status, mut spec) = (running(), spec("SELECT id FROM clicks"));
+    status["conditions"].as_array_mut().unwrap().push(condition("CheckpointHealthy", "True", "Committed", ""));
+    (status["load"], status["lastCheckpoint"], spec["checkpointing"]) = (load(99.0), checkpoint(1), json!({}));
+    api.job("shop", "forgotten", spec, status);
+    let figures = || {
+        let job = admin.json("api/jobs/shop/forgotten");
+        json!([job["health"], job["rowsPerSecond"], job["graph"][0]["rowsOut"]])
+    };
+    assert_eq!(figures(), json!(["Warning", null, null]));
+    let mut recent = checkpoint(2);
+    recent["time"] = json!(streamjob::api::Timestamp::now());
+    api.set_status("shop", "forgotten", json!({"lastCheckpoint": recent}));
+    assert_eq!(figures(), json!(["Healthy", 100.0, 99.0]));
+    api.set_status("shop", "forgotten", json!({"load": {"lagSeconds": 60}}));
+    assert_eq!(figures(), json!(["Warning", 100.0, 99.0]));
 }
 
 pub fn the_timeline_joins_failures_and_events(api: &Api, admin: &Served) {
