@@ -12,15 +12,16 @@ pub mod cli;
 pub mod api {
     pub use streamjob_api::{
         Autoscaling, AutoscalingStatus, BlackholeSink, CheckpointSummary, Checkpointing, Companion, DatagenField,
-        DatagenKind, DatagenNumber, DatagenSource, Delivery, Dialect, Duration, EnvVar, Envelope, EventTime, Extent, Failure,
-        FailureRecord, FileSink, FileSource, Flink, FlinkFormat, FlinkProcess, Function, Hold, IcebergOauth,
+        DatagenKind, DatagenNumber, DatagenSource, Delivery, Dialect, Duration, EnvVar, Envelope, EventTime, Extent,
+        Failure, FailureRecord, FileSink, FileSource, Flink, FlinkFormat, FlinkProcess, Function, Hold, IcebergOauth,
         IcebergSigv4, IcebergSink, InputFormat, Invalid, KafkaColumns, KafkaFormat, KafkaKeyFormat, KafkaOauth,
         KafkaSink, KafkaSource, Load, Lookup, MskIam, Names, NotADuration, Notice, NoticeKind, OnError, OperatorKind,
-        OperatorLoad, OperatorRates, OutputFormat, ParquetCompression, Phase, Pipeline, PostgresSink, PostgresSource, Program,
-        Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy, Restore, RestoreFrom, RestoredFrom,
-        Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink, SinkEnvelope, Size, SkipLimit, Source, Spec,
-        StartFrom, StateSettings, Status, StdoutSink, Step, StopAt, Storage, Strategy, StrategyInForce, StrategySource,
-        StreamJob, SuccessFile, Timestamp, WorkerLoad, compact, containers, crds, is_bucket, parse, protocol, require,
+        OperatorLoad, OperatorRates, OutputFormat, ParquetCompression, Phase, Pipeline, PostgresSink, PostgresSource,
+        Program, Protobuf, RESTARTED_AT, Reason, Records, Replacement, RestartStrategy, Restore, RestoreFrom,
+        RestoredFrom, Savepoint, SavepointSpec, SavepointStatus, SchemaRegistry, Sink, SinkEnvelope, Size, SkipLimit,
+        Source, Spec, StartFrom, StateSettings, Status, StdoutSink, Step, StopAt, Storage, Strategy, StrategyInForce,
+        StrategySource, StreamJob, SuccessFile, Timestamp, WorkerLoad, compact, containers, crds, is_bucket, parse,
+        protocol, require,
     };
 }
 

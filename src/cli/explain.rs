@@ -2,13 +2,12 @@
 
 mod tree;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use kube::ResourceExt;
 use serde::Serialize;
 use streamjob_api::{Pipeline, Sink, Source};
 use streamjob_engine::{
-    Pipelines, embedded,
+    Pipelines,
     outline::{Outline, Role},
 };
 
@@ -16,7 +15,6 @@ use super::{
     error::Error,
     input, manifest,
     output::{Output, print},
-    script::{self, SecretFolders},
     site::Access,
 };
 
@@ -47,27 +45,12 @@ struct Node {
     inputs: Vec<String>,
 }
 
-pub async fn explain(Arguments { file, output, mut access }: Arguments) -> Result<(), Error> {
-    let (job, _secrets) = if input::is_script(&file) {
-        let imported = script::read(&file, None)?;
-        script::print_notes(&file, &imported.notes);
-        let folders = SecretFolders::write(&imported.secrets).map_err(Error::other)?;
-        // Of two with one name, the user's own is the later, and counts.
-        access.secrets.splice(..0, folders.by_name.clone());
-        (imported.job, Some(folders))
-    } else {
-        (manifest::read_one(&file)?, None)
-    };
-    let Some(mut pipeline) = job.spec.pipeline.clone() else {
-        return Err(input::refuse(&file, "only a job with spec.pipeline has steps to explain"));
-    };
+pub async fn explain(Arguments { file, output, access }: Arguments) -> Result<(), Error> {
+    let job = access.open(&file)?;
+    let pipeline = access.complete(&job.pipeline, &job.site).await?;
     let refuse = |invalid| manifest::refuse(&file, &invalid);
-    if !Pipelines::incomplete_sources(&pipeline).map_err(refuse)?.is_empty() {
-        let site = access.site(file.parent().unwrap_or(Path::new("")))?;
-        pipeline = embedded::complete(&pipeline, site, access.wait).await.map_err(Error::other)?;
-    }
     let outlines = Pipelines::outline(&pipeline).map_err(refuse)?;
-    let explanation = Explanation { job: job.name_any(), nodes: nodes(&pipeline, outlines) };
+    let explanation = Explanation { job: job.name, nodes: nodes(&pipeline, outlines) };
     print(&output.choose(&explanation, &tree::draw(&explanation.nodes, input::is_script(&file))))
 }
 

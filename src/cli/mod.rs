@@ -62,7 +62,7 @@ struct Arguments {
 enum Command {
     /// Run a manifest on this machine, with a process for each worker
     Run(run::Arguments),
-    /// Validate a manifest and its SQL, and print the restart strategy in force
+    /// Validate manifests and their SQL, and print the restart strategy and each step's columns
     Check(check::Arguments),
     /// Sample a file, a bucket prefix, a topic or a table, and print a manifest that reads it
     #[cfg(feature = "pipeline")]

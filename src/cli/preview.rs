@@ -43,5 +43,5 @@ pub async fn preview(arguments: Arguments) -> Result<(), Error> {
     let selection = Selection::new(&job.pipeline, &[], &[name], false).map_err(refuse)?;
     let run = access.plan(selection, &job.site, refuse).await?;
     let view = View { is_json: output.is_json(), time_limit: Some(time_limit), row_limit: Some(rows as usize) };
-    result::show(run, job.site.clone(), access.wait, &view).await
+    result::show(run, job.site.clone(), access.wait, &view).await.map(drop)
 }

@@ -2,8 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use streamjob_api::{Duration, Invalid, Pipeline, protocol::Site};
-use streamjob_engine::embedded::{self, Run, Selection};
+use kube::ResourceExt;
+use streamjob_api::{Duration, Invalid, Pipeline, Source, protocol::Site};
+use streamjob_engine::{
+    Pipelines,
+    embedded::{self, Run, Selection},
+};
 
 use super::{
     error::Error,
@@ -34,6 +38,7 @@ impl Access {
         let (job, folders) = match input::is_script(path) {
             true => {
                 let imported = script::read(path, None)?;
+                script::print_notes(path, &imported.notes);
                 let folders = SecretFolders::write(&imported.secrets).map_err(Error::other)?;
                 // Of two with one name, the user's own counts.
                 site.secrets = folders.by_name.iter().cloned().chain(site.secrets).collect();
@@ -41,8 +46,18 @@ impl Access {
             }
             false => (manifest::read_one(path)?, None),
         };
-        let pipeline = job.spec.pipeline.ok_or_else(|| input::refuse(path, "has no `pipeline`, and so no steps"))?;
-        Ok(OpenJob { pipeline, site, _secrets: folders })
+        let name = job.name_any();
+        let pipeline =
+            job.spec.pipeline.ok_or_else(|| input::refuse(path, "only a job with spec.pipeline has steps"))?;
+        Ok(OpenJob { name, pipeline, site, _secrets: folders })
+    }
+
+    /// `pipeline` with the columns and keys that its sources leave out. No other source is reached.
+    pub async fn complete(&self, pipeline: &Pipeline, site: &Site) -> Result<Pipeline, Error> {
+        let incomplete = Pipelines::incomplete_sources(pipeline).map_err(Error::other)?;
+        let reached = pipeline.sources.iter().filter(|source| incomplete.contains(&source.name.as_str()));
+        require_secrets(reached.filter_map(Source::secret_name), site)?;
+        embedded::complete(pipeline, site.clone(), self.wait).await.map_err(result::failed)
     }
 
     /// Finds the columns and keys that the sources leave out, and plans the selection.
@@ -52,20 +67,24 @@ impl Access {
         site: &Site,
         refuse: impl Fn(Invalid) -> Error,
     ) -> Result<Run, Error> {
-        if let Some(name) = selection.pipeline.secret_names().into_iter().find(|name| !site.secrets.contains_key(*name))
-        {
-            let problem =
-                format!("the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key");
-            return Err(Error::Input(problem));
-        }
-        let completed = embedded::complete(&selection.pipeline, site.clone(), self.wait).await;
-        selection.pipeline = completed.map_err(result::failed)?;
+        require_secrets(selection.pipeline.secret_names(), site)?;
+        selection.pipeline = self.complete(&selection.pipeline, site).await?;
         Run::plan(selection).map_err(refuse)
     }
 }
 
+/// A connector would wait for a missing one, as it does in a cluster.
+fn require_secrets<'a>(names: impl IntoIterator<Item = &'a str>, site: &Site) -> Result<(), Error> {
+    names.into_iter().find(|name| !site.secrets.contains_key(*name)).map_or(Ok(()), |name| {
+        Err(Error::Input(format!(
+            "the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key"
+        )))
+    })
+}
+
 /// A pipeline, with where its paths start and its Secrets are.
 pub struct OpenJob {
+    pub name: String,
     pub pipeline: Pipeline,
     pub site: Site,
     _secrets: Option<SecretFolders>,
@@ -73,6 +92,6 @@ pub struct OpenJob {
 
 impl OpenJob {
     pub fn new(pipeline: Pipeline, site: Site) -> Self {
-        Self { pipeline, site, _secrets: None }
+        Self { name: String::new(), pipeline, site, _secrets: None }
     }
 }

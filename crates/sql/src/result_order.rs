@@ -4,7 +4,7 @@
 use datafusion::{
     arrow::{compute::SortOptions, datatypes::Schema},
     sql::sqlparser::{
-        ast::{Expr, LimitClause, OrderByExpr, OrderByKind, OrderBySort, Query, SelectItem, Statement},
+        ast::{Distinct, Expr, LimitClause, OrderByExpr, OrderByKind, OrderBySort, Query, SelectItem, Statement},
         keywords::Keyword,
         tokenizer::Token,
     },
@@ -53,7 +53,8 @@ impl ResultOrder {
             }
             _ => Vec::new(),
         };
-        let only_sorts = !keys.is_empty() && query.limit_clause.is_none() && query.fetch.is_none();
+        let chooses_rows = query.body.as_select().is_some_and(|it| matches!(it.distinct, Some(Distinct::On(_))));
+        let only_sorts = !keys.is_empty() && !chooses_rows && query.limit_clause.is_none() && query.fetch.is_none();
         let sql = if only_sorts { before_order_by(sql)? } else { sql.into() };
         Some(Self { sql, limit: limit.and_then(number), keys })
     }
@@ -85,7 +86,13 @@ impl Key {
             Some(number) => number.checked_sub(1),
             None => selected.position(|expr| *expr == key.expr),
         };
-        let name = if let Expr::Identifier(name) = &key.expr { Some(name.value.clone()) } else { None };
+        let name = match &key.expr {
+            Expr::Identifier(name) if name.quote_style.is_some() || dialect == Dialect::Flink => {
+                Some(name.value.clone())
+            }
+            Expr::Identifier(name) => Some(name.value.to_lowercase()),
+            _ => None,
+        };
         let descending = match key.options.sort {
             Some(OrderBySort::Using(_)) => return None,
             ref sort => *sort == Some(OrderBySort::Desc),

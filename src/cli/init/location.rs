@@ -11,7 +11,7 @@ const KAFKA: &str = "kafka://";
 /// Leaves room, within a name's 63 characters, for a prefix and a suffix.
 const MAX_NAME_LEN: usize = 40;
 
-#[derive(clap::Args, Default)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Options {
     /// How the records are written [default: by the files' names, or else by the content]
     #[arg(long, ignore_case = true, value_parser = ["csv", "json", "raw", "parquet", "avro", "protobuf"])]

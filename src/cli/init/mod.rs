@@ -11,10 +11,10 @@ mod yaml;
 
 use std::path::Path;
 
-use streamjob_api::{Duration, Source, protocol::Site};
+use streamjob_api::{Duration, protocol::Site};
 
-use self::location::Options;
-pub use self::location::name_for;
+use self::location::name_for;
+pub use self::{location::Options, sample::Sampled};
 use super::{
     error::Error,
     output::{print, print_stderr},
@@ -52,8 +52,9 @@ pub async fn init(Arguments { source, event_time, options, access }: Arguments) 
 }
 
 /// The source at `location`, with the format, the columns and the event time that a sample of it shows.
-pub async fn source(location: &str, name: &str, site: &Site, wait: Duration) -> Result<Source, Error> {
-    let sampled = sample::sample(location::parse(location, name, Options::default(), site)?, None, site, wait).await?;
+pub async fn source(location: &str, options: Options, site: &Site, wait: Duration) -> Result<Sampled, Error> {
+    let sampled =
+        sample::sample(location::parse(location, &name_for(location), options, site)?, None, site, wait).await?;
     sampled.notes.iter().for_each(|note| print_stderr(&format!("note: {note}")));
-    Ok(sampled.source)
+    Ok(sampled)
 }

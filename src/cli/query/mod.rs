@@ -1,5 +1,6 @@
 //! `streamjob sql`.
 
+mod places;
 mod prompt;
 mod session;
 
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 use streamjob_api::{Dialect, Duration};
 
 use self::session::Session;
-use super::{error::Error, output::Output, site::Access};
+use super::{error::Error, init, output::Output, site::Access};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,12 +28,14 @@ pub struct Arguments {
     access: Access,
     #[command(flatten)]
     output: Output,
+    #[command(flatten, next_help_heading = "How the places that a query names are read")]
+    options: init::Options,
 }
 
 pub async fn sql(arguments: Arguments) -> Result<(), Error> {
     let mut session = Session::open(&arguments, arguments.flink.then_some(Dialect::Flink))?;
     match &arguments.query {
-        Some(query) => session.execute(query).await,
+        Some(query) => session.execute(query).await.map(drop),
         None => prompt::run(&mut session).await,
     }
 }

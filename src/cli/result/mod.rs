@@ -7,10 +7,8 @@ pub mod text;
 use streamjob_api::{Duration, Failure, Reason, protocol::Site};
 use streamjob_engine::embedded::{Change, Event, Output, Progress, Run, Table};
 
-use self::{
-    live::LiveTable,
-    summary::{Ending, Summary},
-};
+pub use self::summary::Ending;
+use self::{live::LiveTable, summary::Summary};
 use super::{
     error::Error,
     output::{print_more, print_stderr},
@@ -29,7 +27,7 @@ pub struct View {
 }
 
 /// Runs until the input ends, `view` has enough, or Ctrl-C. `run` has one output.
-pub async fn show(mut run: Run, site: Site, wait: Duration, view: &View) -> Result<(), Error> {
+pub async fn show(mut run: Run, site: Site, wait: Duration, view: &View) -> Result<Ending, Error> {
     for source in run.read_once() {
         print_stderr(&format!("note: source `{source}` is read once, since its changes would need a replication slot"));
     }
@@ -138,13 +136,13 @@ impl<'a> Shown<'a> {
         self.live.iter_mut().try_for_each(|live| live.draw(&frame))
     }
 
-    fn finish(&self, ending: Ending) -> Result<(), Error> {
+    fn finish(&self, ending: Ending) -> Result<Ending, Error> {
         let (rows, summary) = self.visible(self.most_shown());
         let fit = self.live.as_ref().map_or(text::Fit::Whole, |live| text::Fit::Wrap(live.size().0));
         let text =
             if self.view.is_json { text::json_lines(&self.output, rows) } else { text::table(&self.output, rows, fit) };
         print_more("", &text)?;
         print_stderr(&summary.at(ending));
-        Ok(())
+        Ok(ending)
     }
 }

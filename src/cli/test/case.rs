@@ -9,6 +9,7 @@ use super::{
     compare::Expected,
     file::{Test, require_declared},
     given,
+    typos::find,
 };
 use crate::cli::{error::Error, manifest, result::text::count, site::OpenJob};
 
@@ -87,7 +88,7 @@ fn target<'a>(pipeline: &'a Pipeline, name: &str) -> Result<Target<'a>, String> 
     let steps = pipeline.steps.iter().map(|step| step.name.as_str());
     let tables = Vec::from_iter(steps.chain(pipeline.sources.iter().map(|source| source.name.as_str())));
     let names = Vec::from_iter(sinks.chain(tables.iter().copied()));
-    let index = given::find(&names, name, "sink, step or source").map_err(|problem| format!("expect: {problem}"))?;
+    let index = find(&names, name, "sink, step or source").map_err(|problem| format!("expect: {problem}"))?;
     Ok(match index.checked_sub(names.len() - tables.len()) {
         Some(table) => Target::Table(tables[table]),
         None if index < pipeline.sinks.len() => Target::Sink(index),

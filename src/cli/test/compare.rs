@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Map, Value};
 use streamjob_engine::embedded::{Output, Row, Table, from_json};
 
-use super::given::find;
+use super::typos::check_row;
 use crate::cli::result::text::count;
 
 /// A sum of floats depends on the order in which it is added up.
-const FLOAT_DIGITS: usize = 12;
+const FLOAT_DIGITS: usize = 14;
 const MOST_LISTED: usize = 20;
 
 pub struct Expected {
@@ -22,15 +22,14 @@ pub struct Expected {
 
 impl Expected {
     pub fn new(name: &str, output: &Output, rows: &[Map<String, Value>]) -> Result<Self, String> {
-        let (names, mut columns, mut typed) = (output.column_names(), BTreeSet::new(), Vec::new());
+        let (mut columns, mut typed) = (BTreeSet::new(), Vec::new());
         for (index, row) in rows.iter().enumerate() {
             let refuse = |problem| format!("expect.{name} row {}: {problem}", index + 1);
-            for key in row.keys() {
-                columns.insert(find(&names, key, "column").map_err(refuse)?);
-            }
+            columns.extend(check_row(output.schema.fields(), row, "column").map_err(refuse)?);
             typed.push(from_json(&output.schema, &Value::from(row.clone()).to_string()).map_err(refuse)?);
         }
-        let columns = if columns.is_empty() { (0..names.len()).collect() } else { Vec::from_iter(columns) };
+        let columns =
+            if columns.is_empty() { (0..output.schema.fields().len()).collect() } else { Vec::from_iter(columns) };
         Ok(Self { name: name.into(), output: output.clone(), columns, rows: typed })
     }
 

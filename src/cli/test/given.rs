@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use datafusion::arrow::datatypes::Fields;
 use serde_json::{Map, Value, json};
-use streamjob_api::{Envelope, FileSource, InputFormat, Pipeline, Source, suggestion};
-use streamjob_batch::find_name;
+use streamjob_api::{Envelope, FileSource, InputFormat, Pipeline, Source};
+
+use super::typos::{check_row, find};
 
 /// In a row for a source of changes, `$delete: true` removes the row with that key.
 const DELETE: &str = "$delete";
@@ -12,12 +14,6 @@ const DELETE: &str = "$delete";
 pub fn source_index(pipeline: &Pipeline, name: &str) -> Result<usize, String> {
     let names = Vec::from_iter(pipeline.sources.iter().map(|source| source.name.as_str()));
     find(&names, name, "source")
-}
-
-/// The index of `name` among the `names` of some `kind`.
-pub fn find(names: &[&str], name: &str, kind: &str) -> Result<usize, String> {
-    find_name(names.iter().copied(), name)
-        .ok_or_else(|| format!("no {kind} is named `{name}`; {}", suggestion(name, names.iter().copied())))
 }
 
 pub fn replace(source: &mut Source, folder: &Path) {
@@ -34,8 +30,8 @@ pub fn replace(source: &mut Source, folder: &Path) {
     source.event_time.iter_mut().for_each(|time| (time.idle_after, time.advance_after) = (None, None));
 }
 
-/// What the file of a replaced `source` holds. A source passes over a key that is no column, but here that is a typo.
-pub fn lines(source: &Source, columns: &[&str], rows: &[Map<String, Value>]) -> Result<String, String> {
+/// What the file of a replaced `source` holds.
+pub fn lines(source: &Source, columns: &Fields, rows: &[Map<String, Value>]) -> Result<String, String> {
     let line = |(index, row): (usize, &Map<String, Value>)| {
         let mut row = row.clone();
         let refuse = |problem: String| format!("given.{} row {}: {problem}", source.name, index + 1);
@@ -45,7 +41,7 @@ pub fn lines(source: &Source, columns: &[&str], rows: &[Map<String, Value>]) -> 
             Some(_) => return Err(refuse(format!("{DELETE} must be true or false"))),
             None => false,
         };
-        row.keys().try_for_each(|key| find(columns, key, "column that is read").map(drop)).map_err(refuse)?;
+        check_row(columns, &row, "column that is read").map_err(refuse)?;
         Ok(match (source.has_changes(), is_delete) {
             (false, _) => format!("{}\n", Value::from(row)),
             (true, false) => format!("{}\n", json!({"op": "u", "after": row})),

@@ -4,6 +4,7 @@ mod case;
 mod compare;
 mod file;
 mod given;
+mod typos;
 mod yaml;
 
 use std::{

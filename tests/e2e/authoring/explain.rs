@@ -85,6 +85,9 @@ fn each_state_has_its_bound_and_is_unbounded_just_where_check_warns() {
         ("SELECT count(*) AS n FROM t", None, "updates", "fixed"),
         ("SELECT count(DISTINCT k) AS n FROM t", None, "updates", "unbounded"),
         ("SELECT k, count(*) AS n FROM t GROUP BY k, session(ts, INTERVAL '1 minute')", None, "appends", "watermark"),
+        ("SELECT count(DISTINCT k) AS n FROM t", Some("1h"), "updates", "unbounded"),
+        ("SELECT count(DISTINCT k) OVER (ORDER BY ts) AS n FROM t", None, "appends", "unbounded"),
+        ("SELECT k FROM t QUALIFY rank() OVER (ORDER BY n) <= 3", None, "retracts", "unbounded"),
         (join, None, "retracts", "unbounded"),
         (join, Some("1h"), "retracts", "stateTtl"),
         (&format!("{join} AND a.ts BETWEEN b.ts AND b.ts + INTERVAL '1' HOUR"), None, "appends", "watermark"),
@@ -95,7 +98,7 @@ fn each_state_has_its_bound_and_is_unbounded_just_where_check_warns() {
         let step = node(&project, "s");
         let bounds: Vec<_> = step["state"].as_array().unwrap().iter().map(|state| &state["bound"]).collect();
         assert!(step["emits"] == emits && !bounds.is_empty() && bounds.iter().all(|it| *it == bound), "{sql}: {step}");
-        assert_eq!(step["state"][0]["stateTtl"], json!(ttl));
+        assert_eq!(step["state"][0]["stateTtl"], json!(ttl.filter(|_| bound == "stateTtl")));
         assert_eq!(printed(&project, &["check", "job.yaml"]).contains("without bound"), bound == "unbounded", "{sql}");
     }
 }

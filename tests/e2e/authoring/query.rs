@@ -39,6 +39,7 @@ fn queries_over_a_file_give_duckdbs_rows_in_its_order() {
         "SELECT n, count(*) AS k FROM (SELECT dest, count(*) AS n FROM 'flights.csv' GROUP BY 1) GROUP BY n ORDER BY n",
         "SELECT f.flight, n.name FROM 'flights.csv' f LEFT JOIN 'names.jsonl' n ON n.code = f.origin \
          WHERE f.dest = 'ORD' ORDER BY n.name NULLS FIRST, f.flight",
+        "SELECT DISTINCT ON (origin) origin, dep_delay FROM 'flights.csv' ORDER BY origin, dep_delay",
         "SELECT count(*) AS n FROM 'flights.csv' WHERE dest IS DISTINCT FROM 'a.csv'",
     ];
     let theirs = queries.map(|query| query.replace("'flights.csv'", "read_csv('flights.csv', nullstr = 'NA')"));
@@ -58,6 +59,15 @@ fn a_window_over_a_file_loses_no_row_that_is_far_out_of_order() {
                  GROUP BY window_start, window_end ORDER BY 1";
     let day = |start: &str, n: u32| json!({"window_start": format!("{start}T00:00:00Z"), "n": n});
     assert_eq!(rows(&project, &["sql", query]), [day("2001-01-01", 1), day("2024-06-01", 30_000)]);
+}
+
+#[test]
+fn a_file_has_its_own_columns_unless_the_query_names_the_event_time() {
+    let project = Project::new("{}");
+    project.write("t.csv", "7,day\n1,2025-01-02\n");
+    let query = |sql| rows(&project, &["sql", "--header", "true", sql]);
+    assert_eq!(query("SELECT * FROM 't.csv'"), [json!({"7": 1, "day": "2025-01-02"})]);
+    assert_eq!(query("SELECT event_time FROM 't.csv'"), [json!({"event_time": "2025-01-02T00:00:00Z"})]);
 }
 
 #[test]
@@ -173,9 +183,10 @@ fn a_query_that_cannot_be_answered_names_the_cause() {
         (&["SELECT dest FROM 'flights.csv' ORDER BY flight"], 2, "ORDER BY flight names no column of the result"),
         (&["SELECT * FROM flights.csv"], 2, "a file goes in quotes"),
         (&["-f", "mirror/job.yaml", "SELECT * FROM products"], 2, "pass --secret shop-db=DIR"),
+        (&["--header", "true", "SELECT 1"], 2, "it names none"),
         (&["DROP TABLE flights"], 2, "must be one SELECT"),
         (&["-f", "bad.yaml", "SELECT * FROM flights"], 1, "bad.csv line 2"),
-        (&["-f", "hello.yaml", "SELECT 1"], 2, "has no `pipeline`"),
+        (&["-f", "hello.yaml", "SELECT 1"], 2, "only a job with spec.pipeline"),
     ] {
         let (out, err) = printed(project.command(&[&["sql"], arguments].concat()), code);
         assert!(out.is_empty() && err.contains(part), "{out}{err}");

@@ -11,7 +11,8 @@ const SHOP: &str = "
 pipeline:
   sources:
     - name: orders
-      schema: id BIGINT NOT NULL, customer INT, zip TEXT, amount DECIMAL(30, 2), weight DOUBLE, tags ARRAY<TEXT>
+      schema: id BIGINT NOT NULL, customer INT, zip TEXT, amount DECIMAL(30, 2), weight DOUBLE, tags ARRAY<TEXT>,
+        items ARRAY<ROW<sku TEXT>>
       kafka: {brokers: '127.0.0.1:1', topic: orders}
     - name: customers
       postgres: {url: 'postgres://app@127.0.0.1:1/shop', secretName: db, table: customers, changes: true}
@@ -108,6 +109,9 @@ fn a_mistake_in_a_test_is_refused_and_does_not_pass() {
         ("expect: {by_zap: []}", "no sink, step or source is named `by_zap`"),
         ("expect: {by_zip: [{totl: 1}]}", "expect.by_zip row 1: no column is named `totl`"),
         ("expect: {by_zip: [{n: 1.5}]}", "column `n`"),
+        ("expect: {orders: [{items: [{sk: a}]}]}", "`items`: no field is named `sk`; did you mean `sku`?"),
+        ("expect: {orders: [{amount: 4.504}]}", "4.504 would be rounded"),
+        ("expect: {orders: [{id: 1, ID: 2}]}", "is named twice"),
         ("expect: {named: []}", "source `customers` leaves its columns or its key to be found"),
         ("expect: {}", "expects nothing"),
         ("expected: {}", "unknown field `expected`"),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::Fields;
 use streamjob_api::{Duration, Failure, Invalid, Records, protocol::Site};
 use streamjob_sql::Plan;
 use streamjob_state::Limits;
@@ -57,11 +58,10 @@ impl Run {
         Ok(Self { outputs: Output::all(&plan), selection, plan, events: None, task: JoinSet::new() })
     }
 
-    /// The names of the columns that a source reads, and that are not computed.
-    pub fn columns_read(&self, source: &str) -> Vec<&str> {
+    /// The columns that a source reads, and that are not computed.
+    pub fn columns_read(&self, source: &str) -> Fields {
         let plans = self.plan.sources.iter().chain(&self.plan.lookup_tables).filter(|it| it.spec.name == source);
-        let own = plans.flat_map(|plan| &plan.schema.fields()[..streamjob_batch::own_columns(&plan.schema)]);
-        own.map(|field| streamjob_batch::spelling(field)).collect()
+        plans.flat_map(|plan| &plan.schema.fields()[..streamjob_batch::own_columns(&plan.schema)]).cloned().collect()
     }
 
     /// The sources whose table is read once, in place of its changes.

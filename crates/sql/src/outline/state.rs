@@ -6,7 +6,7 @@ use streamjob_api::Duration;
 use crate::{
     graph::Graph,
     keyed::{Keyed, KeyedKind},
-    passes::keyed_state::{grows, is_endless, unbounded},
+    passes::keyed_state::{grows, is_endless, keeps_values, unbounded},
     plan::{NodeId, Op, SinkMode},
 };
 
@@ -58,6 +58,10 @@ pub fn describe(graph: &Graph, node: NodeId) -> Option<State> {
         Op::Keyed(_, keyed, _) => {
             let ttl = keyed.inputs.iter().filter_map(|input| input.ttl).max();
             match (grows(keyed), &keyed.kind) {
+                (Some(_), KeyedKind::Aggregate(calls)) if ttl.is_some() && calls.iter().any(keeps_values) => (
+                    "every key of its GROUP BY, with all its values for as long as it gets rows",
+                    ttl_or(ttl, Bound::Table),
+                ),
                 (Some((kept, _)), _) => (kept, ttl_or(ttl, Bound::Table)),
                 (_, KeyedKind::TemporalJoin { .. }) => {
                     ("the last version of each key, and what the watermark has not passed", ttl_or(ttl, as_input))

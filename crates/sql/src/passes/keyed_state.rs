@@ -5,7 +5,7 @@ use streamjob_api::Duration;
 
 use crate::{
     graph::{Graph, KeyedDraft},
-    keyed::{Call, CallFunction, Frame, JoinTiming, Keyed, KeyedKind, OverCall},
+    keyed::{Call, CallFunction, Frame, JoinTiming, Keyed, KeyedKind, OverCall, Ranking},
     plan::{NodeId, Op, StateSpec},
     state::{fingerprint, lineage},
 };
@@ -79,6 +79,9 @@ pub fn unbounded(graph: &Graph, id: NodeId) -> Option<Growth> {
         Op::Keyed(_, keyed, _) if matches!(keyed.kind, KeyedKind::TemporalJoin { .. }) && keyed.inputs[0].retracts => {
             return Some(Growth { kept: EVERY_VERSION, way_out: "join rows that only append to it".into() });
         }
+        Op::Keyed(_, keyed, _) if let Some(growth) = grows_within_a_key(keyed) => {
+            return is_endless(graph, id).then_some(growth);
+        }
         Op::Keyed(inputs, keyed, _) => {
             let is_present = matches!(&keyed.kind, KeyedKind::Join(join) if join.timing == JoinTiming::Present);
             let mut kept = keyed.inputs.iter().zip(inputs).skip(is_present.into());
@@ -89,9 +92,32 @@ pub fn unbounded(graph: &Graph, id: NodeId) -> Option<Growth> {
     is_endless(graph, id).then(|| Growth { kept, way_out: format!("set stateTtl{way_out}") })
 }
 
+pub fn keeps_values(call: &Call) -> bool {
+    use CallFunction::*;
+    call.is_distinct || matches!(call.function, Array | Text(_) | Percentile { is_approximate: false, .. })
+}
+
+/// What grows although a time to live is set, since all rows renew the only key.
+fn grows_within_a_key(keyed: &Keyed) -> Option<Growth> {
+    let never_ends = |call: &OverCall| matches!(call, OverCall::Aggregate(call, Frame { preceding: None, .. }) if keeps_values(call));
+    let (kept, way_out) = match &keyed.kind {
+        _ if keyed.closes || keyed.key_columns > 0 => return None,
+        KeyedKind::Aggregate(calls) if calls.iter().any(keeps_values) => {
+            ("every value that it aggregates", "group by a window")
+        }
+        KeyedKind::Over(over) if over.is_in_time && over.calls.iter().any(never_ends) => {
+            ("every value that its OVER aggregates", "give it a RANGE of time")
+        }
+        KeyedKind::TopN(top) if !matches!(top.ranking, Ranking::RowNumber) && !keyed.inputs[0].retracts => {
+            ("every row that ties for its first ranks", "rank with ROW_NUMBER, or partition by a window")
+        }
+        _ => return None,
+    };
+    Some(Growth { kept, way_out: way_out.into() })
+}
+
 /// What of its state no watermark frees, and another way than a time to live to change that.
 pub fn grows(keyed: &Keyed) -> Option<(&'static str, &'static str)> {
-    use CallFunction::*;
     let (has_keys, retracts) = (keyed.key_columns > 0, keyed.inputs[0].retracts);
     match &keyed.kind {
         _ if keyed.closes => None,
@@ -101,12 +127,6 @@ pub fn grows(keyed: &Keyed) -> Option<(&'static str, &'static str)> {
         }
         KeyedKind::SetOperation { .. } => Some(("every row of its INTERSECT or EXCEPT", "")),
         KeyedKind::Aggregate(_) if has_keys => Some(("every key of its GROUP BY", ", or group by a window too")),
-        KeyedKind::Aggregate(calls) => {
-            let keeps_values = |call: &Call| {
-                call.is_distinct || matches!(call.function, Array | Text(_) | Percentile { is_approximate: false, .. })
-            };
-            calls.iter().any(keeps_values).then_some(("every value that it aggregates", ", or group by a window"))
-        }
         KeyedKind::TopN(_) | KeyedKind::BestRow { .. } | KeyedKind::FirstRows(_) => (has_keys || retracts)
             .then_some(("every key that it ranks or deduplicates", ", or partition by a window too")),
         KeyedKind::Over(over) if over.is_in_time => {
@@ -116,6 +136,8 @@ pub fn grows(keyed: &Keyed) -> Option<(&'static str, &'static str)> {
                 .then_some(("every key of its OVER", ", or give it a RANGE of time"))
         }
         KeyedKind::Over(_) => Some(("every row of its OVER", ", or sort rows that only append by their event time")),
-        KeyedKind::TemporalJoin { .. } | KeyedKind::Session { .. } | KeyedKind::Recall => None,
+        KeyedKind::Aggregate(_) | KeyedKind::TemporalJoin { .. } | KeyedKind::Session { .. } | KeyedKind::Recall => {
+            None
+        }
     }
 }
