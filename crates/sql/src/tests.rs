@@ -280,7 +280,6 @@ fn state_that_nothing_frees_is_warned_of_unless_it_expires() {
     for (sql, grows) in [
         (COUNT, true),
         ("SELECT DISTINCT k FROM t", true),
-        ("SELECT count(DISTINCT k) FROM t", true),
         ("SELECT a.n FROM t a JOIN t b ON a.k = b.k", true),
         ("SELECT a.n FROM t a JOIN t b ON a.k = b.k AND a.seen >= b.seen", true),
         ("SELECT lag(n) OVER (PARTITION BY k ORDER BY seen) FROM t", true),
@@ -301,6 +300,10 @@ fn state_that_nothing_frees_is_warned_of_unless_it_expires() {
         pipeline.state_ttl = Some(api::Duration::from_secs(60));
         assert_eq!(Plan::new(&pipeline).unwrap().warnings, [""; 0], "{sql}");
     }
+    // Every row renews the only key, so nothing expires.
+    let pipeline =
+        Pipeline { state_ttl: Some(api::Duration::from_secs(60)), ..of_sql("SELECT count(DISTINCT k) FROM t") };
+    assert_eq!(Plan::new(&pipeline).unwrap().warnings.len(), 1);
 }
 
 #[test]

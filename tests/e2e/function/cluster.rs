@@ -8,7 +8,7 @@ use crate::{
     pipeline::{column, merged},
     support::{
         cluster::{Job, Namespace, PYTHON_IMAGE, busybox, command, ready},
-        output,
+        output, repository,
         wait::{self, PATIENCE},
     },
 };
@@ -35,6 +35,41 @@ fn assert_crashed_once(status: &Status, message: &str) {
     let [failure] = &status.failures[..] else { panic!("{:?}", status.failures) };
     assert_eq!((failure.reason, status.restarts), (Reason::Crashed, 0));
     assert!(failure.message.contains(message), "{}", failure.message);
+}
+
+#[test]
+fn the_python_package_runs_the_example_beside_a_worker() {
+    let Some(namespace) = Namespace::new("function-package") else { return };
+    let file = |path: &str| format!("--from-file={}", repository(path).display());
+    namespace.kubectl(&["create", "configmap", "package", &file("python/streamjob")]);
+    namespace.kubectl(&["create", "configmap", "code", &file("examples/function/balance.py")]);
+    namespace.bucket.put(&namespace.key("in.csv"), "account,cents\na,500\na,-900\na,-200\n");
+    let function = json!({
+        "image": PYTHON_IMAGE,
+        "command": ["python3", "-m", "streamjob", "/code/balance.py"],
+        "env": [{"name": "PYTHONPATH", "value": "/packages"}],
+        "keyBy": ["account"],
+        "schema": "account TEXT, balance BIGINT",
+    });
+    let pipeline = json!({
+        "sources": [{"name": "payments", "schema": "account TEXT, cents BIGINT", "file": namespace.file("in.csv")}],
+        "steps": [{"name": "balances", "function": function}],
+        "sinks": [{"name": "out", "file": namespace.file("out")}],
+        "onError": {"skipLimit": 1},
+    });
+    let mounts = [("package", "/packages/streamjob"), ("code", "/code")];
+    let pod = json!({
+        "volumes": mounts.map(|(name, _)| json!({"name": name, "configMap": {"name": name}})),
+        "containers": [{
+            "name": "function-balances",
+            "volumeMounts": mounts.map(|(name, path)| json!({"name": name, "mountPath": path})),
+        }],
+    });
+    namespace
+        .job("balances", json!({"pipeline": pipeline, "podTemplate": {"spec": pod}}))
+        .until_phase(Phase::Completed);
+    let balances = Value::from_iter(published(&namespace, "out").iter().map(|row| row["balance"].clone()));
+    assert_eq!(balances, json!([500, 300]));
 }
 
 #[test]
