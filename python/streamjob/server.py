@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 from queue import Empty, SimpleQueue
 from socketserver import ThreadingTCPServer
 from threading import Thread
-from typing import NoReturn
+from typing import Any, NoReturn
 
 PORT = "STREAMJOB_FUNCTION_PORT"
 
@@ -22,6 +22,11 @@ class _Server(ThreadingTCPServer):
 
     allow_reuse_address = True
     daemon_threads = True
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        # A worker that has ended, or a preview that has its rows, leaves in the middle of a call.
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            super().handle_error(request, client_address)
 
 
 def serve(answer: Callable[[bytes], bytes]) -> NoReturn:

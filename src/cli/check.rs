@@ -37,6 +37,9 @@ pub fn check(Arguments { files, against }: &Arguments) -> Result<(), Error> {
     } else if let [file] = &files[..] {
         return check_file(file, against.as_deref());
     }
+    // As `*.yaml` brings them along.
+    let (tests, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| input::test_stem(file).is_some());
+    tests.iter().for_each(|file| print_stderr(&format!("note: {} is left to `streamjob test`", file.display())));
     let mut refused = Vec::new();
     for (at, file) in files.iter().enumerate() {
         print(&format!("{}==> {} <==\n", if at > 0 { "\n" } else { "" }, input::name(file)))?;

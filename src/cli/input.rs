@@ -53,3 +53,10 @@ pub fn documents(path: &Path, text: &str) -> Result<Vec<Value>, Error> {
     let options = serde_saphyr::options! { with_snippet: false };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| refuse(path, error))
 }
+
+pub const TEST_SUFFIXES: [&str; 2] = [".test.yaml", ".test.yml"];
+
+/// For a file of tests, the path of its manifest without the extension.
+pub fn test_stem(path: &Path) -> Option<&str> {
+    TEST_SUFFIXES.iter().find_map(|suffix| path.to_str()?.strip_suffix(suffix))
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kube::ResourceExt;
-use streamjob_api::{Duration, Invalid, Pipeline, Source, protocol::Site};
+use streamjob_api::{Duration, Invalid, Pipeline, Source, is_bucket, protocol::Site};
 use streamjob_engine::{
     Pipelines,
     embedded::{self, Run, Selection},
@@ -68,6 +68,12 @@ impl Access {
         refuse: impl Fn(Invalid) -> Error,
     ) -> Result<Run, Error> {
         require_secrets(selection.pipeline.secret_names(), site)?;
+        let files = selection.pipeline.sources.iter().filter_map(|source| Some((&source.name, source.file.as_ref()?)));
+        for (name, file) in files.filter(|(_, file)| file.watch != Some(true) && !is_bucket(&file.path)) {
+            // A job would wait for it to appear.
+            let missing = |error| Error::Input(format!("source `{name}`: {}: {error}", file.path));
+            site.base_dir.join(&file.path).metadata().map_err(missing)?;
+        }
         selection.pipeline = self.complete(&selection.pipeline, site).await?;
         Run::plan(selection).map_err(refuse)
     }

@@ -82,6 +82,8 @@ export interface Job extends JobRow {
   suspended: boolean;
   parallelism: number;
   hasCheckpointing: boolean;
+  /** The next attempt carries out a restore. */
+  hasPendingRestore: boolean;
   strategy?: string | null;
   nextRestartTime?: string | null;
   /** The sentence that names the bottleneck. */

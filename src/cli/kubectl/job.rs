@@ -3,7 +3,7 @@
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 use streamjob_api::{FailureRecord, Status, Timestamp, parse};
-use streamjob_control::recovery::Revision;
+use streamjob_control::recovery::{Revision, has_restored};
 
 use super::cluster::{Cluster, ConnectionOptions, name};
 use crate::cli::{error::Error, output::Output};
@@ -69,6 +69,11 @@ impl Job {
     /// Whether the status answers the spec as it now is.
     pub fn is_observed(&self) -> bool {
         self.status.observed_generation >= Some(self.generation)
+    }
+
+    /// Whether the next attempt carries out `spec.restore`.
+    pub fn has_pending_restore(&self) -> bool {
+        parse("", &self.spec["restore"]).is_ok_and(|restore| !has_restored(&self.status, &restore))
     }
 
     pub fn is_suspended(&self) -> bool {

@@ -107,8 +107,8 @@ impl<'a> Session<'a> {
         }
         let field = format!("spec.pipeline.steps[{}]", pipeline.steps.len());
         pipeline.steps.push(Step { name: QUERY.into(), sql: Some(sql.into()), ..Step::default() });
-        let lacks_table =
-            pipeline.sources.is_empty() && sql.split_whitespace().any(|it| it.eq_ignore_ascii_case("from"));
+        let after_from = sql.split_whitespace().skip_while(|word| !word.eq_ignore_ascii_case("from")).nth(1);
+        let lacks_table = pipeline.sources.is_empty() && after_from.is_some_and(|name| !name.starts_with(['\'', '(']));
         let refuse = |invalid: Invalid| match &self.arguments.file {
             Some(file) if !invalid.field.starts_with(&field) => manifest::refuse(file, &invalid),
             _ if lacks_table => Error::Input(format!("{}\n{NO_TABLES}", caret::in_sql(&invalid, sql))),

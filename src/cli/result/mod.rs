@@ -39,9 +39,14 @@ pub async fn show(mut run: Run, site: Site, wait: Duration, view: &View) -> Resu
         () = tokio::time::sleep(time_limit) => Ok(Ending::TimeLimit(view.time_limit.unwrap_or_default())),
         _ = tokio::signal::ctrl_c() => Ok(Ending::Interrupted),
     };
+    let outage = run.outage();
     drop(run);
     shown.live.iter_mut().try_for_each(LiveTable::clear)?;
-    shown.finish(ending?)
+    match (shown.finish(ending?)?, outage) {
+        // Otherwise a source that cannot be read would pass for one with no rows.
+        (Ending::TimeLimit(_) | Ending::Interrupted, Some(outage)) => Err(Error::Other(outage)),
+        (ending, _) => Ok(ending),
+    }
 }
 
 pub fn failed(failure: Failure) -> Error {

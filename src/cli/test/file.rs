@@ -12,9 +12,11 @@ use streamjob_engine::Pipelines;
 use walkdir::WalkDir;
 
 use super::yaml;
-use crate::cli::{error::Error, input};
+use crate::cli::{
+    error::Error,
+    input::{self, TEST_SUFFIXES, test_stem},
+};
 
-const TEST_SUFFIXES: [&str; 2] = [".test.yaml", ".test.yml"];
 const MANIFEST_SUFFIXES: [&str; 4] = [".yaml", ".yml", ".json", ".sql"];
 
 /// By the name of a source, a step or a sink.
@@ -50,7 +52,6 @@ pub fn find(path: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
     let beside = |stem: &str, suffixes: &[&str]| {
         suffixes.iter().map(|suffix| PathBuf::from(format!("{stem}{suffix}"))).find(|path| path.is_file())
     };
-    let test_stem = |path: &Path| TEST_SUFFIXES.iter().find_map(|it| Some(path.to_str()?.strip_suffix(it)?.to_owned()));
     if path.metadata().map_err(|error| input::refuse(path, error))?.is_file() && test_stem(path).is_none() {
         let stem = path.with_extension("").display().to_string();
         let missing = || input::refuse(path, format!("has no tests; write them in {stem}{}", TEST_SUFFIXES[0]));
@@ -63,7 +64,7 @@ pub fn find(path: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
         let tests = entry.path().strip_prefix(".").unwrap_or(entry.path());
         let Some(stem) = test_stem(tests) else { continue };
         let missing = || input::refuse(tests, format!("has no manifest; it must be beside {stem}.yaml or {stem}.sql"));
-        found.push((tests.into(), beside(&stem, &MANIFEST_SUFFIXES).ok_or_else(missing)?));
+        found.push((tests.into(), beside(stem, &MANIFEST_SUFFIXES).ok_or_else(missing)?));
     }
     match found.is_empty() {
         true => Err(input::refuse(path, "holds no tests; those of job.yaml go in job.test.yaml beside it")),

@@ -34,6 +34,7 @@ impl Action {
         let name = &job.name;
         let has_checkpointing = job.need_checkpointing().is_ok();
         let origin = match has_checkpointing {
+            true if job.has_pending_restore() => "with the state of the restore that was requested",
             true => "from its newest checkpoint",
             false => "with empty state, since it has no checkpointing",
         };

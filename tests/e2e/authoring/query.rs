@@ -164,6 +164,20 @@ fn a_preview_reads_only_what_its_step_needs() {
         let (_, err) = printed(project.command(&["preview", "job.yaml", "--step", step, "--wait", "300ms"]), code);
         assert!(err.contains(part), "{err}");
     }
+    // The time is up before the wait is, and an empty table would be a wrong answer.
+    project.write(
+        "job.yaml",
+        project
+            .read("job.yaml")
+            .replace("path: t.csv", "path: 's3://b/k', endpoint: 'http://127.0.0.1:1', secretName: s3"),
+    );
+    project.write("s3/AWS_ACCESS_KEY_ID", "a");
+    project.write("s3/AWS_SECRET_ACCESS_KEY", "b");
+    wait::until("the outage to be told", PATIENCE, || {
+        let output = project.command(&["preview", "job.yaml", "--secret", "s3=s3", "--for", "2s", "--wait", "1h"]);
+        (output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("error: source here"))
+            .then_some(())
+    });
 }
 
 #[test]
@@ -177,6 +191,7 @@ fn a_script_is_previewed_and_queried_in_flinks_dialect() {
 fn a_query_that_cannot_be_answered_names_the_cause() {
     let project = Project::example("quickstart.yaml");
     project.write("bad.csv", "time_hour,dep_delay\nsoon,1\n");
+    project.write("gone.yaml", project.read("job.yaml").replace("path: flights.csv", "path: gone.csv"));
     project.write("bad.yaml", project.read("job.yaml").replace("path: flights.csv", "path: bad.csv"));
     for (arguments, code, part) in [
         (&["SELECT * FROM 'flihgts.csv'"][..], 2, "flihgts.csv"),
@@ -184,6 +199,7 @@ fn a_query_that_cannot_be_answered_names_the_cause() {
         (&["SELECT * FROM flights.csv"], 2, "a file goes in quotes"),
         (&["-f", "mirror/job.yaml", "SELECT * FROM products"], 2, "pass --secret shop-db=DIR"),
         (&["--header", "true", "SELECT 1"], 2, "it names none"),
+        (&["-f", "gone.yaml", "SELECT * FROM flights"], 2, "source `flights`: gone.csv: No such file"),
         (&["DROP TABLE flights"], 2, "must be one SELECT"),
         (&["-f", "bad.yaml", "SELECT * FROM flights"], 1, "bad.csv line 2"),
         (&["-f", "hello.yaml", "SELECT 1"], 2, "only a job with spec.pipeline"),

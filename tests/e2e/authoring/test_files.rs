@@ -38,6 +38,12 @@ fn the_examples_pass_their_tests() {
 }
 
 #[test]
+fn check_passes_over_the_tests_that_a_wildcard_brings_along() {
+    let (out, err) = printed(Project::example("windows/job.yaml").command(&["check", "job.test.yaml", "job.yaml"]), 0);
+    assert!(out.contains("is valid") && err.contains("job.test.yaml is left to `streamjob test`"), "{out}{err}");
+}
+
+#[test]
 fn a_job_on_kafka_and_postgresql_is_tested_without_them() {
     let tests = "\u{feff}sources:
   customers: {schema: 'id INT, name TEXT', primaryKey: id}

@@ -121,7 +121,7 @@ fn suspend_resume_and_restart_lose_and_double_no_record() {
     page.act(json!({"action": "suspend"}));
     assert_eq!(page.get("")["suspended"], true);
     page.until("", is("Suspended", 1));
-    assert!(run.stderr().contains("Press Ctrl-C to end"));
+    assert!(run.stderr().contains("the web page stays up at http://127.0.0.1:"));
     page.refuses(json!({"action": "restart"}), "resume it");
     add(&project, 200..300);
     page.act(json!({"action": "resume"}));
@@ -186,8 +186,11 @@ fn a_savepoint_serves_the_page_a_later_run_and_another_job() {
     page.until("", |job| is("Running", 1)(job) && job["records"]["written"] == 3);
     page.act(json!({"action": "suspend"}));
     page.until("", is("Suspended", 1));
+    page.until("", |job| job["hasPendingRestore"] == false);
     page.act(json!({"action": "restore", "empty": true}));
+    page.until("", |job| job["hasPendingRestore"] == true);
     run.stop();
+    assert!(run.stderr().contains("RestoreRequested: the state is to be replaced by the savepoint lost"));
     assert!(run.stderr().contains("taken back, since the run has ended"));
 
     let mut run = project.start(&["--ui"]);

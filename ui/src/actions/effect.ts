@@ -18,6 +18,9 @@ export function effect(action: Action, job: Job): Effect {
     const losses = [(action.checkpoint != null || action.savepoint) && since, action.allowDataLoss && allowed];
     if (losses.some(Boolean)) return harmful(losses.filter(Boolean).join(" "));
   }
+  if (job.hasPendingRestore && (action.action === "resume" || action.action === "restart")) {
+    return harmful("A restore is waiting. It replaces the job's state, and output may be repeated.");
+  }
   if (!job.hasCheckpointing) {
     return harmful("This job takes no checkpoints, so its state is lost and it may repeat work when it starts again.");
   }

@@ -27,7 +27,7 @@ pub struct Run<'a> {
     pub savepoints: Savepoints,
     pub replaced: Option<Replaced>,
     /// The run goes on after its job has ended.
-    pub has_page: bool,
+    pub page_address: Option<String>,
     /// The run ends as soon as its job has stopped.
     pub is_leaving: bool,
     processes: Processes,
@@ -81,7 +81,7 @@ impl<'a> Run<'a> {
             ended: None,
             completed_with: (job.status.phase == Phase::Completed).then_some(job.status.attempt),
             replaced: None,
-            has_page: false,
+            page_address: None,
             is_leaving: job.suspend,
             console,
             savepoints,
@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
             return Err(Error::Interrupted);
         }
         // A job that has failed must stay so, for the exit code.
-        self.job.suspend |= !(self.has_page && self.has_ended());
+        self.job.suspend |= !(self.page_address.is_some() && self.has_ended());
         Ok(())
     }
 
@@ -154,12 +154,14 @@ impl<'a> Run<'a> {
     }
 
     fn goes_on_after_end(&mut self) -> bool {
-        let (phase, stays) = (self.job.status.phase, self.has_page && !self.is_leaving);
+        let (phase, stays) = (self.job.status.phase, self.page_address.is_some() && !self.is_leaving);
         let (since, before) = *self.ended.get_or_insert((Instant::now(), Phase::Running));
         self.ended = Some((since, phase));
         if stays && before != phase {
             self.tell_if_already_completed();
-            self.console.line("the web page stays up, and can start the job again. Press Ctrl-C to end.".into());
+            let address = self.page_address.as_deref().unwrap_or_default();
+            self.console
+                .line(format!("the web page stays up at {address} and can start the job again. Ctrl-C ends it."));
         }
         let may_wait = since.elapsed() < EXIT_WAIT && !self.workers.iter().all(Worker::has_stopped);
         stays || may_wait || self.savepoints.is_busy()
@@ -170,7 +172,8 @@ impl<'a> Run<'a> {
             let name = &self.job.id.name;
             self.console.line(format!(
                 "{name} is already completed. To read new input, edit its spec. To run it afresh, remove its output, \
-                 which would be written again, and pass a new --state-dir or restore it from Empty."
+                 which would be written again, and then remove {}, pass a new --state-dir, or restore it from Empty.",
+                self.options.state_dir.display()
             ));
         }
     }

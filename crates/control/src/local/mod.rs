@@ -49,7 +49,7 @@ pub async fn run_with(resource: StreamJob, options: Options, frontend: Frontend)
     let mut run = Run::new(job, folder, &options, Console { terminal, observers }, wake.clone())?;
     run.show();
     if let Some(page) = &page {
-        (run.has_page, run.is_leaving) = (true, false);
+        (run.page_address, run.is_leaving) = (Some(page.address.clone()), false);
         run.console.line(format!("the web page is at {}", page.address));
     }
     while let Some(pause) = run.step().await? {

@@ -102,6 +102,14 @@ impl Run<'_> {
                 let Ok(spec) = &mut self.job.spec else { return };
                 let url = savepoint.as_ref().and_then(|name| self.savepoints.find(name)?.url());
                 let state = url.map_or(SavepointState::Absent, |url| SavepointState::Ready(url.into()));
+                let what = match (&savepoint, checkpoint) {
+                    (Some(name), _) => format!("the savepoint {name}"),
+                    (_, Some(id)) => format!("checkpoint {id}"),
+                    _ if from == RestoreFrom::Empty => "empty state".into(),
+                    _ => "the newest checkpoint".into(),
+                };
+                let message = format!("the state is to be replaced by {what}");
+                self.console.event(&Event { warning: false, reason: "RestoreRequested".into(), message });
                 let token = format!("{TOKEN_PREFIX}{}", Timestamp::now());
                 let allow_data_loss = allow_data_loss.then_some(true);
                 let restore = spec.restore.replace(Restore { token, from, checkpoint, savepoint, allow_data_loss });

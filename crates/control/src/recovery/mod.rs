@@ -47,7 +47,6 @@ pub use capabilities::Capabilities;
 pub use decision::{Action, Event, Plan};
 pub(crate) use edit::refuse_removed_checkpointing;
 pub use in_place::{PodOrder, pod_orders};
-pub(crate) use internal::has_restored;
-pub use internal::{Revision, interrupted, is_readable};
+pub use internal::{Revision, has_restored, interrupted, is_readable};
 pub use observed::{Contact, Exit, Job, Process, Role, SavepointState, Settings, Slot, Worker};
 pub use plan::plan;

@@ -35,6 +35,10 @@ impl EmbeddedHost {
         }
     }
 
+    pub fn hold_message(&self) -> Option<String> {
+        self.holds.lock().values().next().map(|(hold, _)| hold.message.clone())
+    }
+
     /// A sentence for each outage and each notice.
     pub fn warnings(&self) -> Vec<String> {
         let holds = Vec::from_iter(self.holds.lock().values().map(|(hold, _)| hold.message.clone()));

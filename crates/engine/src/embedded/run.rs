@@ -48,6 +48,7 @@ pub struct Run {
     selection: Selection,
     plan: Plan,
     events: Option<mpsc::Receiver<Result<Event, Failure>>>,
+    host: Arc<EmbeddedHost>,
     task: JoinSet<()>,
 }
 
@@ -55,7 +56,14 @@ impl Run {
     /// Every source must have its columns and its key.
     pub fn plan(selection: Selection) -> Result<Self, Invalid> {
         let plan = Plan::new(&selection.pipeline).map_err(|invalid| selection.in_whole(invalid))?;
-        Ok(Self { outputs: Output::all(&plan), selection, plan, events: None, task: JoinSet::new() })
+        Ok(Self {
+            outputs: Output::all(&plan),
+            selection,
+            plan,
+            events: None,
+            host: Arc::default(),
+            task: JoinSet::new(),
+        })
     }
 
     /// The columns that a source reads, and that are not computed.
@@ -72,7 +80,7 @@ impl Run {
 
     /// An outage is waited out for `wait`.
     pub fn start(&mut self, site: Site, wait: Duration) {
-        let ((events, receiver), host) = (mpsc::channel(2), Arc::new(EmbeddedHost::default()));
+        let ((events, receiver), host) = (mpsc::channel(2), self.host.clone());
         let connectors = Collecting { outputs: self.outputs.clone(), events: events.clone() };
         let (pipeline, plan) = (self.selection.pipeline.clone(), self.plan.clone());
         self.events = Some(receiver);
@@ -99,6 +107,11 @@ impl Run {
             };
             events.send(Err(failure)).await.ok();
         });
+    }
+
+    /// What the run is waiting for, if a source cannot be read.
+    pub fn outage(&self) -> Option<String> {
+        self.host.hold_message()
     }
 
     /// It may be cancelled. The run waits while this is not called.

@@ -47,6 +47,9 @@ pub async fn ask(
 fn without_page(action: &Action, job: &Job) -> &'static str {
     match action {
         Action::Suspend {} => "Ctrl-C in the terminal does the same, and also ends this page.",
+        Action::Resume {} | Action::Restart {} if job.has_pending_restore() => {
+            "Ctrl-C would take a restore from this page back."
+        }
         Action::Resume {} => "Ctrl-C and a new `streamjob run` do the same.",
         Action::Restart {} => "For a job that is not completed, Ctrl-C and a new `streamjob run` do the same.",
         Action::Savepoint { .. } => {

@@ -5,7 +5,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use crate::format::text;
 
 /// What programs write for a missing value.
-pub const NULL_WORDS: [&str; 5] = ["NA", "N/A", "NULL", "null", "\\N"];
+pub const NULL_WORDS: [&str; 6] = ["NA", "N/A", "n/a", "NULL", "null", "\\N"];
 
 /// A DOUBLE holds every whole number up to this.
 const MAX_EXACT_INTEGER: u64 = 1 << 53;
