@@ -1,5 +1,6 @@
 //! `streamjob explain`.
 
+mod node;
 mod tree;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use streamjob_engine::{
     outline::{Outline, Role},
 };
 
+use self::node::Node;
 use super::{
     error::Error,
     input, manifest,
@@ -33,16 +35,6 @@ struct Explanation {
     job: String,
     /// Sources, steps and sinks.
     nodes: Vec<Node>,
-}
-
-#[derive(Serialize)]
-struct Node {
-    #[serde(flatten)]
-    outline: Outline,
-    /// What a source reads or a sink writes.
-    connector: Option<String>,
-    /// The names of the sources and steps that it reads.
-    inputs: Vec<String>,
 }
 
 pub async fn explain(Arguments { file, output, access }: Arguments) -> Result<(), Error> {

@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use datafusion::{
     common::{Result, plan_err},
     logical_expr::{ExprSchemable, LogicalPlan},
-    sql::sqlparser::ast::Statement,
 };
 use streamjob_api::{Dialect, Failure, Invalid, Pipeline, Reason, Replacement, Source, Step, require};
 
@@ -18,8 +17,8 @@ use crate::{
     literal::{LiteralColumn, LiteralColumns},
     outline::{self, Outline, Role},
     passes::{
-        analyze, bind, check_plan, check_syntax, clauses, hints::Hints, keyed_state, lower, names::Names,
-        needed_columns, parse, simplify, subqueries, typing, unnest, window_periods,
+        analyze, bind, check_plan, check_syntax, hints::Hints, keyed_state, lower, names::Names, needed_columns, parse,
+        simplify, subqueries, syntax_tree, typing, unnest, window_periods,
     },
     plan::{Node, Plan},
     schema,
@@ -226,16 +225,8 @@ fn is_read_whole(pipeline: &Pipeline, name: &str) -> bool {
     readers.any(|(from, steps_before)| pipeline.input(from.as_deref(), steps_before, "") == Ok(name))
 }
 
-/// `sql` as it is ready to be bound.
-pub(crate) fn syntax_tree(sql: &str, catalog: &Catalog) -> Result<Statement> {
-    let mut statement = parse::run(sql, catalog.dialect)?;
-    check_syntax::run(&statement)?;
-    clauses::run(&mut statement)?;
-    Ok(statement)
-}
-
 pub(crate) fn logical_plan(sql: &str, catalog: &Catalog) -> Result<(LogicalPlan, LiteralColumns)> {
-    let bound = bind::run(syntax_tree(sql, catalog)?, catalog)?;
+    let bound = bind::run(syntax_tree::run(sql, catalog)?, catalog)?;
     let flink_types = bound.schema().fields().iter().map(|it| Some(LiteralColumn::Flink(Type::of(it)))).collect();
     let logical = unnest::run(bound)?;
     let mut names = Names::default();

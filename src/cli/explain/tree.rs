@@ -7,7 +7,7 @@ use streamjob_engine::{
     script::with_script_terms,
 };
 
-use super::Node;
+use super::node::Node;
 use crate::cli::check::column_list;
 
 pub fn draw(nodes: &[Node], is_script: bool) -> String {

@@ -3,10 +3,10 @@
 use streamjob_api::Envelope;
 
 use super::{
-    input::{Access, Input, Interrupt, damaged, unreadable},
+    input::{Access, Input, Interrupt, damaged, share, unreadable},
     listing::File,
     records::{Position, Records},
-    split::{CHUNK_BYTES, Split, SplitReader, share},
+    split::{CHUNK_BYTES, Split, SplitReader},
 };
 use crate::{
     Chunk,

@@ -17,7 +17,6 @@ use streamjob_worker::{crashed, outage::wait_out, workload::Host};
 use super::{
     listing::File,
     name::{Compression, compression},
-    split::share,
 };
 use crate::reader_thread::{SourceOutput, Stop};
 
@@ -157,4 +156,9 @@ impl Read for Blocks {
         self.consume(count);
         Ok(count)
     }
+}
+
+/// The share of `bytes` that `part` is of `whole`.
+pub fn share(bytes: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(bytes) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
 }

@@ -13,11 +13,11 @@ use parquet::{
 };
 
 use super::{
-    input::{Access, Interrupt, damaged, unreadable},
+    input::{Access, Interrupt, damaged, share, unreadable},
     listing::File,
     ranges::{Ranges, footer},
     records::Position,
-    split::{CHUNK_BYTES, Split, SplitReader, share},
+    split::{CHUNK_BYTES, Split, SplitReader},
 };
 use crate::{
     Chunk,

@@ -90,8 +90,3 @@ pub trait SplitReader {
     /// About how much of [`Split::size`] the records so far take up.
     fn bytes_read(&self) -> u64;
 }
-
-/// The share of `bytes` that `part` is of `whole`.
-pub fn share(bytes: u64, part: u64, whole: u64) -> u64 {
-    (u128::from(bytes) * u128::from(part.min(whole)) / u128::from(whole.max(1))) as u64
-}

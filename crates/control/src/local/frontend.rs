@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::{requests::Envelope, savepoints::Savepoint};
+use super::{requests::Envelope, savepoint::Savepoint};
 use crate::recovery::{Event, Job, Slot, Worker};
 
 #[derive(Default)]

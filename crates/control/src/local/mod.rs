@@ -1,5 +1,6 @@
 //! Carries out plans with processes on this machine.
 
+mod answer;
 mod console;
 mod driver;
 mod error;
@@ -11,6 +12,7 @@ mod process;
 mod progress;
 mod random;
 mod requests;
+mod savepoint;
 mod savepoints;
 
 use std::sync::Arc;
@@ -30,7 +32,7 @@ pub use self::{
     frontend::{Frontend, Observer, Page, Snapshot, Terminal},
     options::Options,
     requests::{Envelope, Request},
-    savepoints::{Savepoint, SavepointProgress},
+    savepoint::{Savepoint, SavepointProgress},
 };
 
 /// Runs a valid job until it is completed, failed, or stopped by a signal, and tells which.

@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::FutureExt;
-use serde::{Deserialize, Serialize};
 use streamjob_api::{
     Phase, Timestamp,
     protocol::{Ending, Report, SavepointTask, Site, env},
@@ -19,38 +18,9 @@ use super::{
     error::{Error, failed_to},
     folder::{read, replace},
     random::random_name,
+    savepoint::{Savepoint, SavepointProgress},
 };
 use crate::recovery::{Event, Job};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Savepoint {
-    pub name: String,
-    pub created: Timestamp,
-    pub progress: SavepointProgress,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum SavepointProgress {
-    /// It is to hold all that the job had read when it was asked for, so it waits for the next checkpoint.
-    Waiting,
-    Copying,
-    Ready {
-        url: String,
-    },
-    Failed {
-        message: String,
-    },
-}
-
-impl Savepoint {
-    pub fn url(&self) -> Option<&str> {
-        match &self.progress {
-            SavepointProgress::Ready { url } => Some(url),
-            _ => None,
-        }
-    }
-}
 
 pub struct Savepoints {
     pub all: Vec<Savepoint>,

@@ -22,8 +22,8 @@ use tokio::sync::mpsc;
 
 use super::{
     cells::{self, Row},
+    event::{Change, Event},
     read_only,
-    run::Event,
 };
 
 /// The table that a sink's rows make.
@@ -63,15 +63,6 @@ impl Output {
     pub fn column_names(&self) -> Vec<&str> {
         self.schema.fields().iter().map(|field| field.name().as_str()).collect()
     }
-}
-
-/// An insert, an update or a delete. An update lacks `before` if the key is enough to find the old row.
-#[derive(Debug)]
-pub struct Change {
-    pub before: Option<Row>,
-    pub after: Option<Row>,
-    /// The bytes by which `after` is sorted.
-    pub sort_key: Vec<u8>,
 }
 
 pub struct Collecting {

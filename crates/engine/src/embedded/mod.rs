@@ -5,6 +5,7 @@
 
 mod cells;
 mod collect;
+mod event;
 mod host;
 mod reach;
 mod read_only;
@@ -23,9 +24,10 @@ use streamjob_worker::workload::Context;
 use self::host::EmbeddedHost;
 pub use self::{
     cells::{Row, from_json},
-    collect::{Change, Output},
+    collect::Output,
+    event::{Change, Event, Progress},
     reach::context_and_outage,
-    run::{Event, Progress, Run},
+    run::Run,
     select::Selection,
     table::Table,
 };

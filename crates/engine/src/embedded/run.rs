@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::Fields;
-use streamjob_api::{Duration, Failure, Invalid, Records, protocol::Site};
+use streamjob_api::{Duration, Failure, Invalid, protocol::Site};
 use streamjob_sql::Plan;
 use streamjob_state::Limits;
 use streamjob_worker::{
@@ -13,7 +13,8 @@ use streamjob_worker::{
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
-    Change, Output, Selection, collect::Collecting, context_with, host::EmbeddedHost, read_only::followed_table,
+    Event, Output, Progress, Selection, collect::Collecting, context_with, host::EmbeddedHost,
+    read_only::followed_table,
 };
 use crate::{
     dataflow::Transport,
@@ -23,23 +24,6 @@ use crate::{
 const PROGRESS_INTERVAL: std::time::Duration = std::time::Duration::from_millis(200);
 /// Small, so that the first rows come soon and little is read for a caller that wants few.
 const EPOCH_BYTES: usize = 1 << 20;
-
-#[derive(Debug)]
-pub enum Event {
-    /// Holds an index into [`Run::outputs`].
-    Changes(usize, Vec<Change>),
-    /// Comes a few times a second, after the changes that the records counted in it have caused.
-    Progress(Progress),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Progress {
-    pub records: Records,
-    /// A sentence for each outage, and for each thing that a job's conditions would tell.
-    pub warnings: Vec<String>,
-    /// All input is read, and no event follows.
-    pub has_ended: bool,
-}
 
 /// It ends when it is dropped.
 pub struct Run {

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 use streamjob_api::Position;
 
-use super::{position, tokens};
+use super::location::{position, tokens};
 
 /// How some messages start, each with the words that it can be about.
 const SUBJECTS: [(&str, &[&str]); 9] = [

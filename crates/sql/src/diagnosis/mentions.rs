@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::{
     tokenizer::Location,
 };
 
-use crate::{catalog::Catalog, planner::syntax_tree};
+use crate::{catalog::Catalog, passes::syntax_tree};
 
 /// The parts of a name with dots.
 pub type Path = Vec<Ident>;
@@ -32,7 +32,7 @@ impl Mentions {
     /// Empty if `sql` cannot be parsed.
     pub fn of(sql: &str, catalog: &Catalog) -> Self {
         let mut mentions = Self::default();
-        if let Ok(statement) = syntax_tree(sql, catalog) {
+        if let Ok(statement) = syntax_tree::run(sql, catalog) {
             let _ = statement.visit(&mut mentions);
         }
         mentions

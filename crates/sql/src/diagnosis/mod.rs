@@ -4,21 +4,19 @@
 //! fingerprint. A position that is in doubt is left out.
 
 mod keywords;
+mod location;
 mod mentions;
 mod names;
 mod trace;
 mod type_names;
 mod wording;
 
-use datafusion::{
-    common::DataFusionError,
-    sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer},
-};
+use datafusion::common::DataFusionError;
 use streamjob_api::{Dialect, Position};
-pub use trace::TRACE;
 pub use wording::message;
 
-use crate::{catalog::Catalog, dialect, error::parser_position};
+use self::location::{position, tokens};
+use crate::{catalog::Catalog, error::parser_position};
 
 /// Says why `sql` was refused with `error`, after the line and the column if they are known.
 pub fn of_query(error: &DataFusionError, sql: &str, catalog: &Catalog) -> String {
@@ -48,15 +46,4 @@ pub fn of_syntax(error: &DataFusionError, text: &str, sql_dialect: Dialect) -> S
 /// The same for a computed column, whose SQL is planned within other text and so has no positions of its own.
 pub fn of_expression(error: &DataFusionError, catalog: &Catalog) -> String {
     names::diagnose(error, "", catalog).map_or_else(|| message(error, catalog.dialect), |(problem, _)| problem)
-}
-
-/// `None` for a token that a rewrite has made up.
-fn position(Location { line, column }: Location) -> Option<Position> {
-    (line > 0).then_some(Position { line: line as usize, column: column as usize })
-}
-
-fn tokens(sql: &str) -> Vec<TokenWithSpan> {
-    let mut tokens = Tokenizer::new(dialect::SYNTAX, sql).tokenize_with_location().unwrap_or_default();
-    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-    tokens
 }

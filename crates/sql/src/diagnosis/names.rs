@@ -11,15 +11,14 @@ use datafusion::{
 use streamjob_api::{Dialect, Position, nearest, suggestion};
 
 use super::{
+    location::position,
     mentions::{Mentions, Path},
-    position,
 };
 use crate::{
     catalog::Catalog,
     error::error_message,
     flink::functions::names as flink_functions,
-    passes::{bind, names::GENERATED},
-    planner::syntax_tree,
+    passes::{bind, names::GENERATED, syntax_tree},
     types,
 };
 
@@ -68,7 +67,7 @@ impl Query<'_> {
         if starts.len() < 2 {
             return starts.first().copied();
         }
-        let error = bind::run(syntax_tree(self.sql, self.catalog).ok()?, &self.catalog.with_positions()).err()?;
+        let error = bind::run(syntax_tree::run(self.sql, self.catalog).ok()?, &self.catalog.with_positions()).err()?;
         let blamed = error.diagnostic()?.span?.start;
         let blamed = Position { line: blamed.line as usize, column: blamed.column as usize };
         starts.contains(&blamed).then_some(blamed).filter(|_| error_message(&error) == self.message)

@@ -25,19 +25,17 @@ use crate::{
     catalog::Catalog,
     error::error_message,
     expr::compile::compile,
-    flink::syntax::calls::{named_call, take, text},
+    flink::syntax::calls::{TRACE, named_call, take, text},
     functions::{scalar::Function, window},
-    passes::bind,
-    planner::syntax_tree,
+    passes::{bind, syntax_tree},
 };
 
-pub const TRACE: &str = "_trace";
 /// Each expression is compiled by itself, which takes too long for more.
 const MAX_EXPRESSIONS: usize = 500;
 
 /// The start of the innermost expression of `sql` that gives `error`.
 pub fn culprit(error: &DataFusionError, sql: &str, catalog: &Catalog) -> Option<Position> {
-    let (mut statement, mut marked) = (syntax_tree(sql, catalog).ok()?, Marker(Vec::new()));
+    let (mut statement, mut marked) = (syntax_tree::run(sql, catalog).ok()?, Marker(Vec::new()));
     let _ = VisitMut::visit(&mut statement, &mut marked);
     if marked.0.len() > MAX_EXPRESSIONS {
         return None;
@@ -85,7 +83,7 @@ impl VisitorMut for Marker {
         if !is_kept && self.0.len() <= MAX_EXPRESSIONS {
             // An error within a subquery may be far from its start.
             let has_subquery = Visit::visit(expr, &mut SubqueryFinder).is_break();
-            self.0.push(super::position(expr.span().start).filter(|_| !has_subquery));
+            self.0.push(super::location::position(expr.span().start).filter(|_| !has_subquery));
             *expr = named_call(TRACE, [named_call(TRACE, [text(self.0.len() - 1)]), take(expr)]);
         }
         ControlFlow::Continue(())

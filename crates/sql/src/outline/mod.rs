@@ -1,10 +1,11 @@
 //! What the planner knows of each source, step and sink, for people to read.
 
 mod operation;
+mod part;
 mod state;
 
-use std::{fmt, ops::Range};
-
+pub(crate) use part::Part;
+pub use part::Role;
 use serde::Serialize;
 pub use state::{Bound, State};
 use streamjob_api::Dialect;
@@ -16,24 +17,6 @@ use crate::{
     stream::{ChangelogMode, Stream},
     types,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Role {
-    Source,
-    Step,
-    Sink,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Source => "source",
-            Self::Step => "step",
-            Self::Sink => "sink",
-        })
-    }
-}
 
 /// How rows relate to earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -69,14 +52,6 @@ pub struct Outline {
     pub key: Option<Vec<String>>,
     pub event_time: Vec<String>,
     pub state: Vec<State>,
-}
-
-/// Is noted while planning, since a finished plan has neither the types nor the properties of its streams.
-pub(crate) struct Part {
-    role: Role,
-    name: String,
-    nodes: Range<NodeId>,
-    stream: Stream,
 }
 
 impl Graph {

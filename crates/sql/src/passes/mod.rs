@@ -13,6 +13,7 @@ pub mod needed_columns;
 pub mod parse;
 pub mod simplify;
 pub mod subqueries;
+pub mod syntax_tree;
 pub mod typing;
 pub mod unnest;
 mod unnest_functions;

@@ -9,6 +9,9 @@ use datafusion::sql::sqlparser::ast::{
 
 use crate::flink::{functions::dispatch::NUMBER, planner::PLACEHOLDER};
 
+/// The function with which a diagnosis marks an expression. The rewrite leaves its calls as they are.
+pub const TRACE: &str = "_trace";
+
 pub fn take(expr: &mut Expr) -> Expr {
     std::mem::replace(expr, Expr::value(Value::Null))
 }

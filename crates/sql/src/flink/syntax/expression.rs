@@ -9,9 +9,8 @@ use datafusion::{
     },
 };
 
-use super::calls::{binary, call, not_if, restore_numbers, text};
+use super::calls::{TRACE, binary, call, not_if, restore_numbers, text};
 use crate::{
-    diagnosis::TRACE,
     flink::{
         aggregate::{IGNORE_NULLS, is_aggregate},
         functions::dispatch::NUMBER,
