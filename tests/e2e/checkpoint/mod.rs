@@ -1,6 +1,7 @@
 //! The log in a real bucket, and workers as real processes.
 
 mod cache;
+mod connections;
 mod damage;
 mod outage;
 pub mod restore;

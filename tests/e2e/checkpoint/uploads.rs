@@ -16,18 +16,22 @@ use crate::support::{
 
 /// The log as a new process opens it.
 fn open(minio: &Minio, prefix: &str) -> Log {
-    let (url, endpoint) = (minio.url(prefix), Some(minio.endpoint()));
+    open_at(minio, minio.endpoint(), prefix)
+}
+
+pub fn open_at(minio: &Minio, endpoint: String, prefix: &str) -> Log {
+    let (url, endpoint) = (minio.url(prefix), Some(endpoint));
     let storage = Storage { url, endpoint, secret_name: Some("s3".into()), ..Storage::default() };
     Log::open(&storage, &Site { secrets: [("s3".into(), minio.secret())].into(), ..Site::default() }).unwrap()
 }
 
-async fn claim(log: &Log, attempt: u32) -> (Committer, Author) {
+pub async fn claim(log: &Log, attempt: u32) -> (Committer, Author) {
     let request = Request { uid: "job".into(), attempt, token: attempt.into(), ..Request::default() };
     let (committer, start) = Claimant::new(log.clone(), request).claim(Timestamp::now()).await.unwrap();
     (committer, Author { claim: start.claim, worker: 0, serial: 0 })
 }
 
-async fn commit(committer: &mut Committer, file: &StateFile) {
+pub async fn commit(committer: &mut Committer, file: &StateFile) {
     let (id, time, parts) =
         (committer.next_id(), Timestamp::now(), vec![Part { files: vec![file.clone()], ..Part::default() }]);
     committer.commit(&Checkpoint { id, time, duration: Duration::ZERO, parts }, false).await.unwrap();

@@ -29,9 +29,16 @@ pub struct Proxy {
 #[derive(Default)]
 struct Faults {
     blackhole: AtomicBool,
-    trigger: Mutex<Option<Vec<u8>>>,
+    trigger: Mutex<Option<(Vec<u8>, Fault)>>,
     dropped: AtomicUsize,
+    resets: AtomicUsize,
     reply_bytes: AtomicUsize,
+}
+
+#[derive(Clone, Copy)]
+enum Fault {
+    DropReply,
+    Reset,
 }
 
 impl Proxy {
@@ -79,7 +86,16 @@ impl Proxy {
     /// Once: the next request that holds `bytes` reaches the server, and its connection is closed
     /// in place of the reply.
     pub fn drop_reply_after(&self, bytes: impl AsRef<[u8]>) {
-        *self.faults.trigger.lock().unwrap() = Some(bytes.as_ref().to_vec());
+        *self.faults.trigger.lock().unwrap() = Some((bytes.as_ref().to_vec(), Fault::DropReply));
+    }
+
+    /// Once: the next request that holds `bytes` goes no further, and its connection is reset.
+    pub fn reset_at(&self, bytes: impl AsRef<[u8]>) {
+        *self.faults.trigger.lock().unwrap() = Some((bytes.as_ref().to_vec(), Fault::Reset));
+    }
+
+    pub fn resets(&self) -> usize {
+        self.faults.resets.load(SeqCst)
     }
 
     pub fn dropped_replies(&self) -> usize {
@@ -121,7 +137,14 @@ async fn relay(mut client: TcpStream, target: SocketAddr, faults: Arc<Faults>) -
                     return Ok(());
                 }
                 if !faults.blackhole.load(SeqCst) {
-                    doomed |= faults.is_triggered(&mut seen, bytes);
+                    match faults.triggered(&mut seen, bytes) {
+                        Some(Fault::DropReply) => doomed = true,
+                        Some(Fault::Reset) => {
+                            faults.resets.fetch_add(1, SeqCst);
+                            return client.set_zero_linger();
+                        }
+                        None => {}
+                    }
                     server.write_all(bytes).await?;
                 }
             }
@@ -147,13 +170,13 @@ async fn relay(mut client: TcpStream, target: SocketAddr, faults: Arc<Faults>) -
 
 impl Faults {
     /// `seen` carries the end of earlier reads, since the trigger may straddle two.
-    fn is_triggered(&self, seen: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    fn triggered(&self, seen: &mut Vec<u8>, bytes: &[u8]) -> Option<Fault> {
         let mut trigger = self.trigger.lock().unwrap();
-        let Some(wanted) = trigger.as_deref() else { return false };
+        let (wanted, _) = trigger.as_ref()?;
         seen.extend_from_slice(bytes);
         let found = memchr::memmem::find(seen, wanted).is_some();
         seen.drain(..seen.len().saturating_sub(wanted.len() - 1));
-        trigger.take_if(|_| found).is_some()
+        trigger.take_if(|_| found).map(|(_, fault)| fault)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig, multipart::MultipartStore};
 use streamjob_api::Storage;
 
-use super::{connector::Connector, keys::EscapeKeys, secret::Secret};
+use super::{connector::Connector, keys::EscapeKeys, resend::Resend, secret::Secret};
 
 pub(super) trait Client: ObjectStore + MultipartStore {}
 
@@ -20,8 +20,8 @@ pub(super) struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    pub fn connector(&self) -> EscapeKeys<Connector> {
-        EscapeKeys(Connector(self.secret.map(|secret| secret.certificates.clone()).unwrap_or_default()))
+    pub fn connector(&self) -> EscapeKeys<Resend<Connector>> {
+        EscapeKeys(Resend(Connector(self.secret.map(|secret| secret.certificates.clone()).unwrap_or_default())))
     }
 
     /// The HTTP client's options. `asks_for_token` says that credentials come from a second server.
@@ -41,7 +41,7 @@ impl Settings<'_> {
     }
 }
 
-/// One retry hides a pooled connection that the server had closed. Callers wait out the rest.
+/// One retry hides a single error of the server. Callers wait out the rest.
 pub(super) fn retry() -> RetryConfig {
     RetryConfig { max_retries: 1, retry_timeout: Duration::from_secs(1), ..RetryConfig::default() }
 }

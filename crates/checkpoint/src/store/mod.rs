@@ -7,6 +7,7 @@ mod connector;
 mod errors;
 mod google;
 mod keys;
+mod resend;
 mod s3;
 mod secret;
 pub(crate) mod uploads;
