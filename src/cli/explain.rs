@@ -6,7 +6,7 @@ mod tree;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use streamjob_api::{Pipeline, Sink, Source};
+use streamjob_api::{Pipeline, Source};
 use streamjob_engine::{
     Pipelines,
     outline::{Outline, Role},
@@ -15,7 +15,7 @@ use streamjob_engine::{
 use self::node::Node;
 use super::{
     error::Error,
-    input, manifest,
+    input, label, manifest,
     output::{Output, print},
     site::Access,
 };
@@ -51,35 +51,15 @@ fn nodes(pipeline: &Pipeline, outlines: Vec<Outline>) -> Vec<Node> {
     let steps = Pipelines::step_inputs(pipeline).into_iter().map(|inputs| (None, inputs));
     let sinks = pipeline.sinks.iter().map(|sink| {
         let from = pipeline.input(sink.from.as_deref(), pipeline.steps.len(), "");
-        (Some(written_by(sink)), Vec::from_iter(from.map(String::from)))
+        (Some(label::of_sink(sink, " ")), Vec::from_iter(from.map(String::from)))
     });
     let parts = outlines.into_iter().zip(sources.chain(steps).chain(sinks));
     parts.map(|(outline, (connector, inputs))| Node { outline, connector, inputs }).collect()
 }
 
-/// It names no server, since an address may hold a password.
 fn read_by(source: &Source) -> String {
-    let place = match source {
-        Source { file: Some(file), .. } => format!("file {}", file.path),
-        Source { postgres: Some(postgres), .. } => format!("postgres {}", postgres.table),
-        Source { kafka: Some(kafka), .. } => {
-            let several = kafka.topics.as_ref().map(|topics| topics.join(", ")).or(kafka.topic_pattern.clone());
-            format!("kafka {}", several.as_ref().unwrap_or(&kafka.topic))
-        }
-        _ => "datagen".into(),
-    };
+    let place = label::of_source(source, " ");
     if source.lookup.is_some() { format!("{place}, as a lookup table") } else { place }
-}
-
-fn written_by(sink: &Sink) -> String {
-    match sink {
-        Sink { file: Some(file), .. } => format!("file {}", file.path),
-        Sink { postgres: Some(postgres), .. } => format!("postgres {}", postgres.table),
-        Sink { kafka: Some(kafka), .. } => format!("kafka {}", kafka.topic),
-        Sink { iceberg: Some(iceberg), .. } => format!("iceberg {}", iceberg.table),
-        Sink { stdout: Some(_), .. } => "stdout".into(),
-        _ => "blackhole".into(),
-    }
 }
 
 impl Node {

@@ -14,6 +14,7 @@ mod inspect;
 #[cfg(feature = "pipeline")]
 mod inspect_state;
 mod kubectl;
+mod label;
 mod locate;
 mod logging;
 mod manifest;

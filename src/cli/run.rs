@@ -64,11 +64,8 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     if input::is_script(&path) {
         let imported = script::read(&path, None)?;
         script::print_notes(&path, &imported.notes);
-        let folders = (!imported.secrets.0.is_empty()).then(|| script::SecretFolders::write(&imported.secrets));
-        let folders =
-            folders.transpose().map_err(|error| Error::Other(format!("cannot write the Secrets: {error}")))?;
-        // Of two with one name, the user's own is the later, and counts.
-        let secrets = folders.iter().flat_map(|folders| folders.by_name.clone()).chain(arguments.secrets).collect();
+        let folders = script::SecretFolders::write(&imported.secrets, &arguments.secrets)?;
+        let secrets = folders.by_name.clone();
         let refuse = |invalid| script::refuse(&path, &imported.locate(&invalid));
         return run_job(imported.job.clone(), Arguments { secrets, ..arguments }, refuse).await;
     }

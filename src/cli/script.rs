@@ -30,14 +30,26 @@ pub fn print_notes(path: &Path, notes: &[Remark]) {
     notes.iter().for_each(|note| print_stderr(&format!("note: {} {note}", path.display())));
 }
 
-/// Secrets as folders that only this user can read. They are deleted when this is dropped.
+/// A script's Secrets as folders that only this user can read. They are deleted when this is dropped.
 pub struct SecretFolders {
-    _root: TempDir,
+    _root: Option<TempDir>,
+    /// The user's own come last, so that of two with one name theirs counts.
     pub by_name: Vec<(String, PathBuf)>,
 }
 
 impl SecretFolders {
-    pub fn write(secrets: &Secrets) -> std::io::Result<Self> {
+    pub fn write(secrets: &Secrets, own: &[(String, PathBuf)]) -> Result<Self, Error> {
+        let mut folders = match secrets.0.is_empty() {
+            true => Self { _root: None, by_name: Vec::new() },
+            false => {
+                Self::create(secrets).map_err(|error| Error::Other(format!("cannot write the Secrets: {error}")))?
+            }
+        };
+        folders.by_name.extend_from_slice(own);
+        Ok(folders)
+    }
+
+    fn create(secrets: &Secrets) -> std::io::Result<Self> {
         let private = fs::Permissions::from_mode(0o700);
         let root = tempfile::Builder::new().prefix("streamjob-secrets-").permissions(private).tempdir()?;
         let mut by_name = Vec::new();
@@ -47,6 +59,6 @@ impl SecretFolders {
             values.iter().try_for_each(|(key, value)| fs::write(folder.join(key), value))?;
             by_name.push((name.clone(), folder));
         }
-        Ok(Self { _root: root, by_name })
+        Ok(Self { _root: Some(root), by_name })
     }
 }

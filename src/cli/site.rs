@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kube::ResourceExt;
 use streamjob_api::{Duration, Invalid, Pipeline, Source, is_bucket, protocol::Site};
+use streamjob_control::local::require_secrets;
 use streamjob_engine::{
     Pipelines,
     embedded::{self, Run, Selection},
@@ -39,9 +40,8 @@ impl Access {
             true => {
                 let imported = script::read(path, None)?;
                 script::print_notes(path, &imported.notes);
-                let folders = SecretFolders::write(&imported.secrets).map_err(Error::other)?;
-                // Of two with one name, the user's own counts.
-                site.secrets = folders.by_name.iter().cloned().chain(site.secrets).collect();
+                let folders = SecretFolders::write(&imported.secrets, &self.secrets)?;
+                site.secrets = folders.by_name.iter().cloned().collect();
                 (imported.job, Some(folders))
             }
             false => (manifest::read_one(path)?, None),
@@ -56,7 +56,7 @@ impl Access {
     pub async fn complete(&self, pipeline: &Pipeline, site: &Site) -> Result<Pipeline, Error> {
         let incomplete = Pipelines::incomplete_sources(pipeline).map_err(Error::other)?;
         let reached = pipeline.sources.iter().filter(|source| incomplete.contains(&source.name.as_str()));
-        require_secrets(reached.filter_map(Source::secret_name), site)?;
+        require_secrets(reached.filter_map(Source::secret_name), &site.secrets).map_err(Error::Input)?;
         embedded::complete(pipeline, site.clone(), self.wait).await.map_err(result::failed)
     }
 
@@ -67,7 +67,8 @@ impl Access {
         site: &Site,
         refuse: impl Fn(Invalid) -> Error,
     ) -> Result<Run, Error> {
-        require_secrets(selection.pipeline.secret_names(), site)?;
+        // A connector would wait for a missing one, as it does in a cluster.
+        require_secrets(selection.pipeline.secret_names(), &site.secrets).map_err(Error::Input)?;
         let files = selection.pipeline.sources.iter().filter_map(|source| Some((&source.name, source.file.as_ref()?)));
         for (name, file) in files.filter(|(_, file)| file.watch != Some(true) && !is_bucket(&file.path)) {
             // A job would wait for it to appear.
@@ -77,15 +78,6 @@ impl Access {
         selection.pipeline = self.complete(&selection.pipeline, site).await?;
         Run::plan(selection).map_err(refuse)
     }
-}
-
-/// A connector would wait for a missing one, as it does in a cluster.
-fn require_secrets<'a>(names: impl IntoIterator<Item = &'a str>, site: &Site) -> Result<(), Error> {
-    names.into_iter().find(|name| !site.secrets.contains_key(*name)).map_or(Ok(()), |name| {
-        Err(Error::Input(format!(
-            "the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key"
-        )))
-    })
 }
 
 /// A pipeline, with where its paths start and its Secrets are.

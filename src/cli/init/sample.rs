@@ -36,7 +36,7 @@ pub struct Sampled {
 /// `time_column` is the one that the user has chosen for the event time.
 pub async fn sample(source: Source, time_column: Option<&str>, site: &Site, wait: Duration) -> Result<Sampled, Error> {
     validate(&source)?;
-    let (context, outage) = embedded::context_and_outage(site.clone(), wait);
+    let (context, outage) = embedded::context_and_outage(&Pipeline::default(), site.clone(), wait);
     let limit = wait.std().saturating_add(MAX_TIME_BEYOND_WAIT);
     let too_slow =
         format!("source {}: no sample after {}. Name a smaller part of it", source.name, Duration::from(limit));

@@ -1,7 +1,9 @@
 //! A pipeline's sources, steps and sinks, with what each reads and how hard it works.
 
 use serde::Serialize;
-use streamjob_api::{BottleneckCause, Load, OperatorKind, Pipeline, Sink, Source};
+use streamjob_api::{BottleneckCause, Load, OperatorKind, Pipeline};
+
+use crate::cli::label;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +44,8 @@ pub fn nodes(pipeline: &Pipeline, load: Option<&Load>) -> Vec<Node> {
     let id_of = |read: &str| {
         tables.clone().find(|(_, name)| name.eq_ignore_ascii_case(read)).map(|(kind, name)| id(kind, name))
     };
-    let sources = pipeline.sources.iter().map(|it| node(OperatorKind::Source, &it.name, source_label(it), Vec::new()));
+    let sources =
+        pipeline.sources.iter().map(|it| node(OperatorKind::Source, &it.name, label::of_source(it, ": "), Vec::new()));
     let steps = pipeline.steps.iter().zip(step_inputs(pipeline)).map(|(step, inputs)| {
         let label = if step.function.is_some() { "function" } else { "SQL" };
         let inputs = inputs.iter().filter_map(|name| id_of(name)).collect();
@@ -50,11 +53,12 @@ pub fn nodes(pipeline: &Pipeline, load: Option<&Load>) -> Vec<Node> {
     });
     let sinks = pipeline.sinks.iter().map(|sink| {
         let input = pipeline.input(sink.from.as_deref(), pipeline.steps.len(), "").ok().and_then(id_of);
-        node(OperatorKind::Sink, &sink.name, sink_label(sink), input.into_iter().collect())
+        node(OperatorKind::Sink, &sink.name, label::of_sink(sink, ": "), input.into_iter().collect())
     });
     let dead_letters = pipeline.on_error.as_ref().and_then(|policy| policy.named_dead_letter());
-    let dead_letters = dead_letters
-        .map(|it| node(OperatorKind::Sink, &it.name, format!("bad records to {}", sink_label(&it)), Vec::new()));
+    let dead_letters = dead_letters.map(|it| {
+        node(OperatorKind::Sink, &it.name, format!("bad records to {}", label::of_sink(&it, ": ")), Vec::new())
+    });
     sources.chain(steps).chain(sinks).chain(dead_letters).collect()
 }
 
@@ -71,36 +75,4 @@ fn step_inputs(pipeline: &Pipeline) -> Vec<Vec<String>> {
 #[cfg(not(feature = "pipeline"))]
 fn step_inputs(pipeline: &Pipeline) -> Vec<Vec<String>> {
     vec![Vec::new(); pipeline.steps.len()]
-}
-
-fn source_label(source: &Source) -> String {
-    match source {
-        Source { file: Some(file), .. } => file_label(&file.path),
-        Source { postgres: Some(postgres), .. } => format!("postgres: {}", postgres.table),
-        Source { kafka: Some(kafka), .. } => {
-            let topics = kafka.topics.as_ref().map(|topics| topics.join(", ")).or(kafka.topic_pattern.clone());
-            format!("kafka: {}", topics.as_ref().unwrap_or(&kafka.topic))
-        }
-        Source { datagen: Some(_), .. } => "datagen".into(),
-        _ => "source".into(),
-    }
-}
-
-fn sink_label(sink: &Sink) -> String {
-    match sink {
-        Sink { file: Some(file), .. } => file_label(&file.path),
-        Sink { postgres: Some(postgres), .. } => format!("postgres: {}", postgres.table),
-        Sink { kafka: Some(kafka), .. } => format!("kafka: {}", kafka.topic),
-        Sink { iceberg: Some(iceberg), .. } => format!("iceberg: {}", iceberg.table),
-        Sink { stdout: Some(_), .. } => "stdout".into(),
-        Sink { blackhole: Some(_), .. } => "blackhole".into(),
-        _ => "sink".into(),
-    }
-}
-
-/// Leaves out a URL's user and query, which may hold a password or a signature. The spec need not be valid.
-fn file_label(path: &str) -> String {
-    let Some((scheme, rest)) = path.split_once("://") else { return format!("file: {path}") };
-    let place = rest.rsplit('@').next().and_then(|place| place.split('?').next()).unwrap_or_default();
-    format!("file: {scheme}://{place}")
 }

@@ -3,7 +3,7 @@
 use std::{fs::File, process::Output};
 
 use serde_json::json;
-use streamjob_api::{Reason, StreamJob, protocol::Site};
+use streamjob_api::{Duration, Reason, StreamJob, protocol::Site};
 use streamjob_engine::{Pipelines, embedded};
 use streamjob_worker::workload::Launcher;
 
@@ -160,7 +160,8 @@ fn a_mistake_in_a_script_is_shown_with_its_place_and_without_comments() {
 async fn the_operators_check_of_an_edit_says_the_same() {
     let text = manifest("|\n          SELECT id,\n            uper('a') AS a FROM orders");
     let pipeline = serde_saphyr::from_str::<StreamJob>(&text).unwrap().spec.pipeline.unwrap();
-    let failure = Pipelines.check(embedded::context(&pipeline, Site::default())).await.unwrap_err();
+    let (context, _) = embedded::context_and_outage(&pipeline, Site::default(), Duration::ZERO);
+    let failure = Pipelines.check(context).await.unwrap_err();
     let problem = "there is no function `uper`; did you mean `upper`?";
     assert_eq!(failure.reason, Reason::InvalidSpec);
     assert_eq!(failure.message, format!("spec.pipeline.steps[0].sql: line 2, column 3: {problem}"));

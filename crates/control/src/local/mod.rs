@@ -15,7 +15,7 @@ mod requests;
 mod savepoint;
 mod savepoints;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use futures::future::OptionFuture;
 use streamjob_api::{Invalid, Phase, StreamJob, require};
@@ -77,10 +77,16 @@ fn check(resource: &StreamJob, options: &Options) -> Result<(), Invalid> {
     let has_storage = !options.use_storage || spec.checkpointing.is_none() || spec.storage().is_some();
     require(has_storage, "spec.checkpointing.storage", "set it, or leave out --use-storage")?;
     let storage = spec.storage().filter(|_| options.use_storage).and_then(|storage| storage.secret_name.as_deref());
-    for name in spec.pipeline.iter().flat_map(|pipeline| pipeline.secret_names()).chain(storage) {
-        let problem =
-            format!("the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key");
-        require(options.secrets.contains_key(name), "spec", problem)?;
-    }
-    Ok(())
+    let needed = spec.pipeline.iter().flat_map(|pipeline| pipeline.secret_names()).chain(storage);
+    require_secrets(needed, &options.secrets).map_err(|problem| Invalid::new("spec", problem))
+}
+
+/// Says how to pass the first of `names` that no folder stands in for.
+pub fn require_secrets<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    folders: &BTreeMap<String, PathBuf>,
+) -> Result<(), String> {
+    names.into_iter().find(|name| !folders.contains_key(*name)).map_or(Ok(()), |name| {
+        Err(format!("the Secret {name} is needed; pass --secret {name}=DIR, a folder with a file for each key"))
+    })
 }

@@ -7,7 +7,6 @@ mod cells;
 mod collect;
 mod event;
 mod host;
-mod reach;
 mod read_only;
 mod run;
 mod select;
@@ -26,16 +25,21 @@ pub use self::{
     cells::{Row, from_json},
     collect::Output,
     event::{Change, Event, Progress},
-    reach::context_and_outage,
     run::Run,
     select::Selection,
     table::Table,
 };
 use crate::discovery;
 
-/// What a connector needs in order to be opened in this process.
-pub fn context(pipeline: &Pipeline, site: Site) -> Context {
-    context_with(pipeline, site, Arc::default())
+/// What a connector needs in order to be opened in this process, and a future that ends once one has had an outage for
+/// `wait`.
+pub fn context_and_outage(
+    pipeline: &Pipeline,
+    site: Site,
+    wait: Duration,
+) -> (Context, impl Future<Output = Failure> + use<>) {
+    let host = Arc::new(EmbeddedHost::default());
+    (context_with(pipeline, site, host.clone()), async move { host.outage(wait).await })
 }
 
 fn context_with(pipeline: &Pipeline, site: Site, host: Arc<EmbeddedHost>) -> Context {
@@ -62,10 +66,9 @@ fn context_with(pipeline: &Pipeline, site: Site, host: Arc<EmbeddedHost>) -> Con
 /// `pipeline` with the columns and keys that it leaves to a registry, a file or a table. An outage is waited out for
 /// `wait`.
 pub async fn complete(pipeline: &Pipeline, site: Site, wait: Duration) -> Result<Pipeline, Failure> {
-    let host = Arc::new(EmbeddedHost::default());
-    let context = context_with(pipeline, site, host.clone());
+    let (context, outage) = context_and_outage(pipeline, site, wait);
     tokio::select! {
         discoveries = discovery::discover(pipeline, &context) => Ok(discovery::completed(pipeline, &discoveries?)),
-        outage = host.outage(wait) => Err(outage),
+        failure = outage => Err(failure),
     }
 }
