@@ -26,3 +26,16 @@ fn a_request_that_meets_a_reset_is_sent_again() {
         assert_eq!(minio.list(&format!("{prefix}/state")), [format!("{prefix}/{}", file.path)], "{request}");
     }
 }
+
+#[test]
+fn a_claim_whose_reply_is_lost_claims_on_top_of_itself() {
+    let Some(minio) = Minio::start() else { return };
+    let proxy = Proxy::start("127.0.0.1:0", minio.address());
+    let log = open_at(&minio, proxy.endpoint(), "job");
+    proxy.drop_reply_after("\"stopped\":false");
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let (mut committer, author) = claim(&log, 1).await;
+        assert_eq!((proxy.dropped_replies(), author.claim), (1, 2));
+        commit(&mut committer, &log.write_state(author, "kept", "1".into()).await.unwrap()).await;
+    });
+}

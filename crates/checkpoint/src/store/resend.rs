@@ -5,6 +5,7 @@
 //! repeats neither a create nor a bulk delete, and it waits before it repeats anything else.
 //!
 //! The first request may have taken effect, so a create can be refused because of itself. The log allows for that.
+//! Any other write puts the same bytes in the same place, though the bucket may then notify its consumers twice.
 
 use async_trait::async_trait;
 use object_store::{
