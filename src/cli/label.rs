@@ -34,6 +34,28 @@ pub fn of_sink(sink: &Sink, separator: &str) -> String {
 /// Leaves out a URL's user and query, which may hold a password or a signature. The spec need not be valid.
 fn without_login(path: &str) -> String {
     let Some((scheme, rest)) = path.split_once("://") else { return path.into() };
-    let place = rest.rsplit('@').next().and_then(|place| place.split('?').next()).unwrap_or_default();
+    let mut place = rest.split('?').next().unwrap_or_default();
+    // A key may hold `@`, and a password `/`. No bucket's name holds `:` or `@`.
+    if place.split('/').next().is_some_and(|bucket| bucket.contains([':', '@'])) {
+        place = place.rsplit_once('@').map_or("", |(_, place)| place);
+    }
     format!("{scheme}://{place}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_place_and_loses_its_login() {
+        for (path, shown) in [
+            ("in/a@b?.csv", "in/a@b?.csv"),
+            ("s3://shop/team@2024/10:00", "s3://shop/team@2024/10:00"),
+            ("az://shop/in?user=a@b&sig=secret", "az://shop/in"),
+            ("s3://me:se/cr@et@shop/in", "s3://shop/in"),
+            ("s3://me:sec?ret@shop/in", "s3://"),
+        ] {
+            assert_eq!(without_login(path), shown);
+        }
+    }
 }
