@@ -16,9 +16,7 @@ use super::{error::Error, input, locate};
 pub fn read(path: &Path) -> Result<Vec<StreamJob>, Error> {
     #[cfg(feature = "pipeline")]
     if input::is_script(path) {
-        let imported = script::read(path, None)?;
-        script::print_notes(path, &imported.notes);
-        return Ok(vec![imported.job]);
+        return Ok(vec![script::open(path)?.job]);
     }
     let text = input::text(path)?;
     let documents = input::documents(path, &text);

@@ -62,10 +62,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode, Error> {
     let path = arguments.file.clone();
     #[cfg(feature = "pipeline")]
     if input::is_script(&path) {
-        let imported = script::read(&path, None)?;
-        script::print_notes(&path, &imported.notes);
-        let folders = script::SecretFolders::write(&imported.secrets, &arguments.secrets)?;
-        let secrets = folders.by_name.clone();
+        let imported = script::open(&path)?;
+        let folders = script::SecretFolders::write(&imported.secrets)?;
+        let secrets = folders.and(arguments.secrets).collect();
         let refuse = |invalid| script::refuse(&path, &imported.locate(&invalid));
         return run_job(imported.job.clone(), Arguments { secrets, ..arguments }, refuse).await;
     }

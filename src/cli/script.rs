@@ -21,6 +21,11 @@ pub fn read(path: &Path, name: Option<JobName>) -> Result<Imported, Error> {
     Ok(imported)
 }
 
+/// Reads a script under its own name, and prints its notes.
+pub fn open(path: &Path) -> Result<Imported, Error> {
+    read(path, None).inspect(|imported| print_notes(path, &imported.notes))
+}
+
 pub fn refuse(path: &Path, remark: &Remark) -> Error {
     let excerpt = remark.excerpt.as_ref().map(|(before, after)| caret::between((before, after)));
     Error::Input(format!("{} {remark}{}", input::name(path), excerpt.unwrap_or_default()))
@@ -31,34 +36,22 @@ pub fn print_notes(path: &Path, notes: &[Remark]) {
 }
 
 /// A script's Secrets as folders that only this user can read. They are deleted when this is dropped.
-pub struct SecretFolders {
-    _root: Option<TempDir>,
-    /// The user's own come last, so that of two with one name theirs counts.
-    pub by_name: Vec<(String, PathBuf)>,
-}
+pub struct SecretFolders(Vec<(String, TempDir)>);
 
 impl SecretFolders {
-    pub fn write(secrets: &Secrets, own: &[(String, PathBuf)]) -> Result<Self, Error> {
-        let mut folders = match secrets.0.is_empty() {
-            true => Self { _root: None, by_name: Vec::new() },
-            false => {
-                Self::create(secrets).map_err(|error| Error::Other(format!("cannot write the Secrets: {error}")))?
-            }
-        };
-        folders.by_name.extend_from_slice(own);
-        Ok(folders)
+    pub fn write(secrets: &Secrets) -> Result<Self, Error> {
+        let folders = secrets.0.iter().map(|(name, values)| {
+            let private = fs::Permissions::from_mode(0o700);
+            let folder = tempfile::Builder::new().prefix("streamjob-secret-").permissions(private).tempdir()?;
+            values.iter().try_for_each(|(key, value)| fs::write(folder.path().join(key), value))?;
+            Ok((name.clone(), folder))
+        });
+        let folders: std::io::Result<_> = folders.collect();
+        folders.map(Self).map_err(|error| Error::Other(format!("cannot write the Secrets: {error}")))
     }
 
-    fn create(secrets: &Secrets) -> std::io::Result<Self> {
-        let private = fs::Permissions::from_mode(0o700);
-        let root = tempfile::Builder::new().prefix("streamjob-secrets-").permissions(private).tempdir()?;
-        let mut by_name = Vec::new();
-        for (name, values) in &secrets.0 {
-            let folder = root.path().join(name);
-            fs::create_dir(&folder)?;
-            values.iter().try_for_each(|(key, value)| fs::write(folder.join(key), value))?;
-            by_name.push((name.clone(), folder));
-        }
-        Ok(Self { _root: Some(root), by_name })
+    /// These and then the user's `own`, so that of two with one name the user's counts.
+    pub fn and(&self, own: impl IntoIterator<Item = (String, PathBuf)>) -> impl Iterator<Item = (String, PathBuf)> {
+        self.0.iter().map(|(name, folder)| (name.clone(), folder.path().into())).chain(own)
     }
 }

@@ -38,10 +38,9 @@ impl Access {
         let mut site = self.site(path.parent().unwrap_or(path))?;
         let (job, folders) = match input::is_script(path) {
             true => {
-                let imported = script::read(path, None)?;
-                script::print_notes(path, &imported.notes);
-                let folders = SecretFolders::write(&imported.secrets, &self.secrets)?;
-                site.secrets = folders.by_name.iter().cloned().collect();
+                let imported = script::open(path)?;
+                let folders = SecretFolders::write(&imported.secrets)?;
+                site.secrets = folders.and(site.secrets).collect();
                 (imported.job, Some(folders))
             }
             false => (manifest::read_one(path)?, None),

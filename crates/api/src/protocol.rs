@@ -65,6 +65,8 @@ pub mod env {
 pub const CONTROL_PORT: u16 = 7070;
 pub const ADMIN_PORT: u16 = 9090;
 pub const POLL_WAIT: Duration = Duration::from_secs(1);
+/// How many of the retained checkpoints a report lists, and so a status.
+pub const REPORTED_CHECKPOINTS: usize = 10;
 
 /// The exit code of a worker that ended only because it lost a peer.
 pub const BYSTANDER_EXIT: i32 = 75;

@@ -37,18 +37,22 @@ impl SinkFactory for StdoutSink {
     }
 
     async fn open(&self, _: &Sink, _: &Shape, _: &Context, _: SharedPolicy) -> Result<SinkParts, Failure> {
-        Ok(SinkParts { writer: Box::new(StdoutWriter(self.clone())), committer: None })
+        let writer = StdoutWriter { sink: self.clone(), erases_line: std::env::var_os(env::ERASE_LINE).is_some() };
+        Ok(SinkParts { writer: Box::new(writer), committer: None })
     }
 }
 
-struct StdoutWriter(StdoutSink);
+struct StdoutWriter {
+    sink: StdoutSink,
+    erases_line: bool,
+}
 
 #[async_trait]
 impl SinkWriter for StdoutWriter {
     async fn write(&mut self, rows: RecordBatch) -> Result<Vec<BadRecord>, Failure> {
         // In the same write as the rows, so that the line is not drawn again in between.
-        let mut lines = if std::env::var_os(env::ERASE_LINE).is_some() { b"\r\x1b[2K".into() } else { Vec::new() };
-        match &self.0.flink_prefix {
+        let mut lines = if self.erases_line { b"\r\x1b[2K".into() } else { Vec::new() };
+        match &self.sink.flink_prefix {
             Some(prefix) => lines.extend(format::print_lines(&rows, prefix)?.as_bytes()),
             None => format::json_lines(&format::payload(&rows)?, &mut lines)?,
         }

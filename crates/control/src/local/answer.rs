@@ -1,6 +1,6 @@
 //! Answers requests. Each changes the job as `kubectl streamjob` would change the resource, and the next plan follows it.
 
-use streamjob_api::{Phase, Restore, RestoreFrom, Timestamp};
+use streamjob_api::{Phase, Restore, RestoreFrom, Timestamp, protocol::REPORTED_CHECKPOINTS};
 
 use super::{
     Error, Run,
@@ -49,9 +49,10 @@ impl Run<'_> {
                 Some(_) => format!("cannot restore the savepoint {name}, which is not ready"),
                 None => format!("has no savepoint {name}"),
             },
-            // The status lists only the newest ten. The worker looks for an older one.
+            // The status lists only the newest. The worker looks for an older one.
             Request::Restore { checkpoint: Some(id), .. } if status.checkpoints.iter().all(|it| it.id != *id) => {
-                status.checkpoints.first().filter(|oldest| status.checkpoints.len() < 10 || oldest.id < *id)?;
+                let lists_all = status.checkpoints.len() < REPORTED_CHECKPOINTS;
+                status.checkpoints.first().filter(|oldest| lists_all || oldest.id < *id)?;
                 let ids = Vec::from_iter(status.checkpoints.iter().map(|it| it.id.to_string())).join(", ");
                 format!("has no checkpoint {id} (retained: {ids})")
             }

@@ -12,7 +12,7 @@ use std::mem;
 
 use streamjob_api::{
     CheckpointSummary, Checkpointing, Duration, Failure, Records, Spec, Timestamp,
-    protocol::{Ending, Report, StopOrder},
+    protocol::{Ending, REPORTED_CHECKPOINTS, Report, StopOrder},
 };
 use streamjob_checkpoint::{Checkpoint, Part, Start};
 
@@ -21,8 +21,6 @@ use crate::{crashed, workload::Barrier};
 
 /// The time between snapshots without checkpointing.
 const UNSAVED_INTERVAL: Duration = Duration::from_millis(200);
-/// How many of the retained checkpoints a report lists.
-const REPORTED_CHECKPOINTS: usize = 10;
 
 /// When an event happened.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use streamjob_api::{
     Failure, Hold, Reason,
-    protocol::{Ending, Report, Stage, StartOrder},
+    protocol::{Ending, REPORTED_CHECKPOINTS, Report, Stage, StartOrder},
 };
 use tokio::time::{Instant, sleep};
 use tracing::warn;
@@ -149,7 +149,7 @@ fn report_checkpoints(state: &WorkerState, Checkpoints { latest, history }: &Che
     let completed = latest.completed.as_ref().map(|checkpoint| checkpoint.summary());
     state.update(|report| {
         report.last_checkpoint = completed.or(report.last_checkpoint);
-        let retained = history.iter().filter(|checkpoint| checkpoint.is_retained()).take(10);
+        let retained = history.iter().filter(|checkpoint| checkpoint.is_retained()).take(REPORTED_CHECKPOINTS);
         report.checkpoints.insert(retained.map(|checkpoint| checkpoint.summary()).collect()).reverse();
     });
     let failed = latest.failed.as_ref().filter(|failed| completed.is_none_or(|completed| completed.id < failed.id));
